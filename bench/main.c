@@ -1,0 +1,231 @@
+/* orthon-bench: times Orthon on Gaussian matrices beside the fastest vendor routine, and prints TSV. */
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "peers.h"
+#include "support/arguments.h"
+#include "support/check.h"
+#include "support/families.h"
+
+#ifdef WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+static const char usage[] =
+    "usage: orthon-bench [options] OP TYPE BATCH ROWS COLUMNS\n"
+    "       orthon-bench [options] < CASES       the same five words on each line; the rest is ignored\n"
+    "  OP              eigh, eigvalsh, svd, svd_full, svdvals, qr, qr_complete or qr_r\n"
+    "  TYPE            f32, f64, c64 or c128\n"
+    "  --cpu           host arrays, even if there is a GPU\n"
+    "  --route NAME    force a route\n"
+    "  --threads N     at most N threads, for Orthon and for LAPACK\n"
+    "  --layout NAME   row-major (default), column-major, sliced, reversed or batch-innermost\n"
+    "  --family NAME   a family of the accuracy gate, such as \"low rank\", in place of Gaussian\n"
+    "  --no-peers      time Orthon alone\n"
+    "  --stages        the time that each stage adds, in place of the peers";
+
+enum { CASE_WORDS = 5 };
+
+typedef struct {
+    int64_t device;
+    orthon_context context;
+    layout layout;
+    int family;
+    bool wants_peers, wants_stages;
+} settings;
+
+typedef struct {
+    contender base;
+    const call *c;
+    orthon_context context;
+} orthon_contender;
+
+static void run_orthon(contender *self)
+{
+    const orthon_contender *o = (orthon_contender *)self;
+    if (call_run(o->c, &o->context) != ORTHON_OK)
+        give_up("%s", orthon_message());
+#ifdef WITH_CUDA
+    if (o->c->shape.device != ORTHON_HOST && cudaStreamSynchronize(NULL) != cudaSuccess)
+        give_up("a kernel failed: %s", cudaGetErrorString(cudaGetLastError()));
+#endif
+}
+
+static peer_result time_peers(const settings *s, const call *c)
+{
+#ifdef WITH_CUDA
+    static gpu_peers *const on_gpu[] = {EACH_TYPE(time_gpu_peers)};
+    if (s->device != ORTHON_HOST)
+        return on_gpu[c->shape.type](c);
+#endif
+    return time_cpu_peers(c, s->context.threads);
+}
+
+/* An empty field for NaN. */
+static void print_number(const char *format, double x)
+{
+    printf("\t");
+    if (!isnan(x))
+        printf(format, x);
+}
+
+static void print_measurement(measurement m)
+{
+    printf("\t%s", m.name);
+    print_number("%.4g", m.ms);
+    print_number("%.1f", m.residual);
+    print_number("%.1f", m.orthogonality);
+    print_number("%.1f", m.gap);
+}
+
+static void print_header(const settings *s)
+{
+    printf("op\ttype\tbatch\trows\tcols\troute\tms\tresidual\torthogonality\tgap");
+    if (s->wants_stages)
+        printf("\tload_ms\treduce_ms\tsolve_ms\tback_transform_ms\tstore_ms");
+    else if (s->wants_peers)
+        printf("\tpeer\tpeer_ms\tpeer_residual\tpeer_orthogonality\tpeer_gap\tgesvda_ms\tspeedup");
+    printf("\n");
+}
+
+/* The first stage includes the call, the launch and the wait. */
+static void print_stages(orthon_contender o, double whole_ms)
+{
+    double before = 0;
+    for (int stage = ORTHON_STAGE_LOAD; stage <= ORTHON_STAGE_BACK_TRANSFORM; stage++) {
+        o.context.last_stage = stage;
+        const double ms = median_ms(&o.base);
+        print_number("%.4f", ms - before);
+        before = ms;
+    }
+    print_number("%.4f", whole_ms - before);
+}
+
+static call generate(const settings *s, call_shape shape)
+{
+    const call c = call_new(shape);
+    generator g = {1};
+    for (int64_t index = 0; index < shape.batch; index++) {
+        const matrix a = family_member(s->family, (family_shape){shape.type, shape.m, shape.n, is_eigh(shape.operation)}, &g);
+        call_set_input(&c, index, a);
+        matrix_free(a);
+    }
+    array_upload(&c.a);
+    return c;
+}
+
+static void run_case(const settings *s, char *const words[CASE_WORDS])
+{
+    const call_shape shape = {parse_name("operation", words[0], operation_names, OPERATION_COUNT),
+                              parse_name("type", words[1], type_names, TYPE_COUNT),
+                              s->device,
+                              parse_count("BATCH", words[2]),
+                              parse_count("ROWS", words[3]),
+                              parse_count("COLUMNS", words[4]),
+                              s->layout,
+                              s->layout,
+                              ORTHON_LOWER};
+    const orthon_view like = orthon_row_major(NULL, shape.type, shape.device, shape.batch, shape.m, shape.n);
+    orthon_plan plan;
+    if (orthon_explain(&s->context, shape.operation, &like, &plan) != ORTHON_OK)
+        give_up("%s", orthon_message());
+
+    call c = generate(s, shape);
+    array workspace = array_new(ORTHON_FLOAT32, shape.device, 1, 1, (int64_t)(plan.workspace_bytes / sizeof(float)), ROW_MAJOR);
+    orthon_contender o = {{NULL, run_orthon}, &c, s->context};
+    o.context.workspace = workspace.view.data;
+    o.context.workspace_bytes = plan.workspace_bytes;
+    measurement ours = {.ms = median_ms(&o.base)};
+    snprintf(ours.name, sizeof ours.name, "%s", plan.route);
+    call_download(&c);
+    measure_errors(&c, &ours);
+
+    printf("%s\t%s\t%s\t%s\t%s", words[0], words[1], words[2], words[3], words[4]);
+    print_measurement(ours);
+    if (s->wants_stages) {
+        print_stages(o, ours.ms);
+    } else if (s->wants_peers) {
+        const peer_result peer = time_peers(s, &c);
+        print_measurement(peer.best);
+        print_number("%.4g", peer.approximate_ms);
+        print_number("%.2f", peer.best.ms / ours.ms);
+    }
+    printf("\n");
+    fflush(stdout);
+    array_free(&workspace);
+    call_free(&c);
+}
+
+/* Skips blank lines, comments and a header. */
+static void run_cases(const settings *s, FILE *file)
+{
+    char *line = NULL;
+    size_t room = 0;
+    for (int number = 1; getline(&line, &room, file) >= 0; number++) {
+        char *words[CASE_WORDS];
+        for (int i = 0; i < CASE_WORDS; i++)
+            words[i] = strtok(i == 0 ? line : NULL, " \t\r\n");
+        if (!words[0] || words[0][0] == '#' || strcmp(words[0], "op") == 0)
+            continue;
+        if (!words[CASE_WORDS - 1])
+            give_up("line %d is not OP TYPE BATCH ROWS COLUMNS, with spaces or tabs between", number);
+        run_case(s, words);
+    }
+    free(line);
+}
+
+static int parse_family(const char *word)
+{
+    const char *names[64];
+    for (int i = 0; i < MIN(family_count(), COUNT(names)); i++)
+        names[i] = family_name(i);
+    return parse_name("family", word, names, MIN(family_count(), COUNT(names)));
+}
+
+static settings parse_options(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"cpu", no_argument, NULL, 'c'},           {"route", required_argument, NULL, 'r'},
+        {"threads", required_argument, NULL, 't'}, {"layout", required_argument, NULL, 'l'},
+        {"family", required_argument, NULL, 'f'},  {"no-peers", no_argument, NULL, 'n'},
+        {"stages", no_argument, NULL, 's'},        {NULL, 0, NULL, 0},
+    };
+    settings s = {.device = ORTHON_CUDA(0), .family = GAUSSIAN, .wants_peers = true};
+    for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == 'c')
+            s.device = ORTHON_HOST;
+        else if (option == 'r')
+            s.context.route = optarg;
+        else if (option == 't')
+            s.context.threads = (int)parse_count("--threads", optarg);
+        else if (option == 'l')
+            s.layout = parse_name("layout", optarg, layout_names, LAYOUT_COUNT);
+        else if (option == 'f')
+            s.family = parse_family(optarg);
+        else if (option == 'n')
+            s.wants_peers = false;
+        else if (option == 's')
+            s.wants_stages = true;
+        else
+            give_up("%s", usage);
+    }
+    if (argc != optind && argc != optind + CASE_WORDS)
+        give_up("%s", usage);
+    if (s.device != ORTHON_HOST && orthon_gpu_count() == 0)
+        s.device = ORTHON_HOST;
+    return s;
+}
+
+int main(int argc, char **argv)
+{
+    const settings s = parse_options(argc, argv);
+    print_header(&s);
+    if (argc == optind)
+        run_cases(&s, stdin);
+    else
+        run_case(&s, argv + optind);
+    return 0;
+}

@@ -1,0 +1,25 @@
+# Enables CUDA if it is wanted and there is an nvcc.
+
+if(ORTHON_CUDA)
+    include(CheckLanguage)
+    check_language(CUDA)
+endif()
+if(NOT ORTHON_CUDA OR NOT CMAKE_CUDA_COMPILER)
+    message(STATUS "Orthon is built without its GPU routes")
+    return()
+endif()
+
+# Machine code for 8.x and 9.0, and PTX for later GPUs.
+if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES "80-real;90")
+endif()
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+
+# The kernels are C, so the library needs no C++ runtime.
+set(CMAKE_CUDA_IMPLICIT_LINK_LIBRARIES "")
+target_compile_options(orthon_options INTERFACE
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")

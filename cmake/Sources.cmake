@@ -1,0 +1,58 @@
+# The library's sources, and how each is compiled once per type and size class. The emulator's build in
+# tests/ uses the same lists.
+
+add_library(orthon_options INTERFACE)
+target_include_directories(orthon_options INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(orthon_options INTERFACE $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+target_compile_options(orthon_options INTERFACE
+    "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wvla;-Wdouble-promotion;-fno-math-errno>")
+
+# Adds the sources to `target` once per type, with `platform` as the folder of platform.h. With CLASSES, also
+# once per size class. OPTIONS are libraries whose settings apply.
+function(orthon_add_typed target name platform)
+    cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "SOURCES;CLASSES;OPTIONS")
+    if(NOT arg_CLASSES)
+        set(arg_CLASSES any)
+    endif()
+    foreach(class IN LISTS arg_CLASSES)
+        foreach(type RANGE 3)
+            set(objects ${target}_${name}_${class}_${type})
+            add_library(${objects} OBJECT ${arg_SOURCES})
+            target_include_directories(${objects} PRIVATE ${platform})
+            target_compile_definitions(${objects} PRIVATE TYPE=${type} SIZE_CLASS=${class})
+            target_link_libraries(${objects} PRIVATE orthon_options orthon_lapack ${arg_OPTIONS})
+            target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
+        endforeach()
+    endforeach()
+endfunction()
+
+function(orthon_sources variable)
+    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+    set(${variable} ${ARGN} PARENT_SCOPE)
+endfunction()
+
+function(orthon_add_cpu_sources target)
+    orthon_sources(plain
+        core/api.c core/overlap.c core/pool.c core/problem.c core/route.c core/status.c core/validate.c
+        core/view.c core/workspace.c cpu/blas.c cpu/lapack_route.c)
+    orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_qr.c cpu/lapack_svd.c)
+    target_sources(${target} PRIVATE ${plain})
+    target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
+                                            Threads::Threads m ${ARGN})
+    orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
+endfunction()
+
+function(orthon_add_gpu_sources target platform language)
+    orthon_sources(routes
+        gpu/routes/golub_kahan.c gpu/routes/householder.c gpu/routes/ql.c gpu/routes/thread.c
+        gpu/routes/through_host.c)
+    orthon_sources(typed
+        gpu/kernels/copy_view.c gpu/kernels/multiply_right.c gpu/kernels/skinny_qr.c
+        gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)
+    orthon_sources(classed gpu/kernels/golub_kahan.c gpu/kernels/ql.c gpu/kernels/register_qr.c)
+    set_source_files_properties(${typed} ${classed} PROPERTIES LANGUAGE ${language})
+    target_sources(${target} PRIVATE ${routes})
+    target_compile_definitions(${target} PRIVATE HAS_GPU=1)
+    orthon_add_typed(${target} gpu ${platform} SOURCES ${typed} OPTIONS ${ARGN})
+    orthon_add_typed(${target} gpu ${platform} SOURCES ${classed} CLASSES 8 16 32 OPTIONS ${ARGN})
+endfunction()

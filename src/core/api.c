@@ -1,0 +1,130 @@
+/* The public calls. Each goes one way: validate, choose a route, size the workspace, run. */
+#include "core/pool.h"
+#include "core/route.h"
+#include "core/status.h"
+#include "core/validate.h"
+#include "core/view.h"
+#include "gpu/runtime.h"
+
+static const orthon_context default_context;
+
+static orthon_status open_queue(const orthon_context *context, int64_t device, queue *q)
+{
+    TRY(validate_context(context));
+    *q = (queue){.device = device, .stream = context->stream, .thread_cap = context->threads};
+    if (q->thread_cap == 0)
+        TRY(pool_default_cap(&q->thread_cap));
+    return device == ORTHON_HOST ? ORTHON_OK : gpu_describe(device, &q->gpu);
+}
+
+static bool has_results(const problem *p)
+{
+    const orthon_view info = problem_info_view(p);
+    return !view_is_empty(&p->left) || !view_is_empty(&p->values) || !view_is_empty(&p->right) ||
+           !view_is_empty(&info);
+}
+
+static size_t arena_bytes(const route *r, const queue *q, const problem *p)
+{
+    return r->workspace && p->a.batch > 0 ? r->workspace(q, p) : 0;
+}
+
+static orthon_status run(const orthon_context *context, const route *r, const queue *q, const problem *p)
+{
+    if (r->waits && gpu_is_capturing(q))
+        return FAIL(ORTHON_CANNOT_CAPTURE,
+                    "stream is capturing a CUDA graph, but route \"%s\", which a gets, waits for the GPU",
+                    r->name);
+    workspace w;
+    TRY(workspace_acquire(context, q, arena_bytes(r, q, p), &w));
+    const orthon_status status = r->run(q, p, &w.scratch);
+    workspace_release(context, q, &w);
+    return status;
+}
+
+static orthon_status decompose(const orthon_context *context, orthon_operation operation,
+                               orthon_triangle triangle, arrays given)
+{
+    context = context ? context : &default_context;
+    problem p;
+    queue q;
+    TRY(validate_input(operation, given.a, &p));
+    TRY(validate_arrays(&given, context, &p));
+    TRY(open_queue(context, p.a.device, &q));
+    if (q.device != ORTHON_HOST)
+        TRY(validate_residence(&p, context));
+    problem_normalize(&p, triangle);
+    if (context->last_stage != ORTHON_STAGE_ALL)
+        p.last_stage = (int)context->last_stage;
+
+    const route *r = NULL;
+    TRY(route_choose(&q, &p, context->route, &r));
+    if (!has_results(&p))
+        return ORTHON_OK;
+    if (q.device == ORTHON_HOST)
+        return run(context, r, &q, &p);
+
+    int64_t previous = 0;
+    TRY(gpu_enter(q.device, &previous));
+    const orthon_status status = run(context, r, &q, &p);
+    gpu_leave(q.device, previous);
+    return status;
+}
+
+static bool is_square(const orthon_view *view)
+{
+    return view->rows == view->columns;
+}
+
+orthon_status orthon_eigh(const orthon_context *context, const orthon_view *a, orthon_triangle triangle,
+                          const orthon_view *values, const orthon_view *vectors, int32_t *info)
+{
+    if (triangle != ORTHON_LOWER && triangle != ORTHON_UPPER)
+        return FAIL(ORTHON_BAD_ARGUMENT, "triangle is neither ORTHON_LOWER nor ORTHON_UPPER: %d", (int)triangle);
+    const orthon_operation operation = vectors ? ORTHON_EIGH : ORTHON_EIGVALSH;
+    return decompose(context, operation, triangle, (arrays){a, vectors, values, NULL, info});
+}
+
+orthon_status orthon_svd(const orthon_context *context, const orthon_view *a, const orthon_view *u,
+                         const orthon_view *values, const orthon_view *vh, int32_t *info)
+{
+    if (!u != !vh)
+        return FAIL(ORTHON_BAD_ARGUMENT, "%s is NULL: pass both u and vh, or neither", u ? "vh" : "u");
+    orthon_operation operation = ORTHON_SVDVALS;
+    if (u)
+        operation = is_square(u) && is_square(vh) ? ORTHON_SVD_FULL : ORTHON_SVD_THIN;
+    return decompose(context, operation, ORTHON_LOWER, (arrays){a, u, values, vh, info});
+}
+
+orthon_status orthon_qr(const orthon_context *context, const orthon_view *a, const orthon_view *q,
+                        const orthon_view *r, int32_t *info)
+{
+    const orthon_operation operation = !q ? ORTHON_QR_R : is_square(q) ? ORTHON_QR_COMPLETE : ORTHON_QR_REDUCED;
+    return decompose(context, operation, ORTHON_LOWER, (arrays){a, q, NULL, r, info});
+}
+
+orthon_status orthon_explain(const orthon_context *context, orthon_operation operation, const orthon_view *a,
+                             orthon_plan *plan)
+{
+    context = context ? context : &default_context;
+    if (!plan)
+        return FAIL(ORTHON_BAD_ARGUMENT, "plan is NULL");
+    problem p;
+    queue q;
+    TRY(validate_input(operation, a, &p));
+    TRY(open_queue(context, p.a.device, &q));
+    problem_normalize(&p, ORTHON_LOWER);
+
+    const route *r = NULL;
+    TRY(route_choose(&q, &p, context->route, &r));
+    plan->route = r->name;
+    plan->workspace_bytes = workspace_bytes(arena_bytes(r, &q, &p));
+    plan->waits = r->waits;
+    route_explain(&q, &p, r, context->route != NULL, plan->reason, sizeof plan->reason);
+    return ORTHON_OK;
+}
+
+int orthon_gpu_count(void)
+{
+    return gpu_count();
+}

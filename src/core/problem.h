@@ -1,0 +1,43 @@
+/* One call's arrays, in the form that routes see. Kernels take it by value. */
+#pragma once
+
+#include "core/common.h"
+
+BEGIN_C
+
+typedef enum { EIGH, SVD, QR } decomposition;
+
+/* A = left · diag(values) · leftᴴ (eigh), left · diag(values) · right (SVD) or left · right (QR).
+ * An output that is not asked for is an empty view. */
+typedef struct {
+    decomposition kind;
+    bool wants_vectors; /* whether `left` is asked for */
+    bool conjugated;    /* eigh: `a` holds the conjugate of the matrix */
+    int last_stage;     /* an orthon_stage, or STAGE_STORE for a whole run */
+    orthon_view a, left, values, right;
+    int32_t *info;
+} problem;
+
+enum { STAGE_STORE = ORTHON_STAGE_BACK_TRANSFORM + 1 };
+
+/* Whether a profiling run ends before `stage`. A macro, as kernels use it too. */
+#define stops_before(p, stage) ((p)->last_stage < (int)(stage))
+
+decomposition decomposition_of(orthon_operation operation);
+
+/* The problem that `operation` poses for `a`, with row-major outputs that have no memory yet. */
+problem problem_for(orthon_operation operation, const orthon_view *a);
+
+/* Transposes views so that routes meet fewer cases: eigh reads the lower triangle, and the SVD has m ≥ n. */
+void problem_normalize(problem *p, orthon_triangle triangle);
+
+/* Matrices first, ..., first + count - 1 of the batch. */
+problem problem_slice(const problem *p, int64_t first, int64_t count);
+
+/* How many matrices a route takes at a time if each needs `bytes` of workspace: at least one. */
+int64_t matrices_in_chunk(const problem *p, int64_t bytes);
+
+/* `info` as a view of four-byte elements, empty if it is not asked for. */
+orthon_view problem_info_view(const problem *p);
+
+END_C

@@ -1,0 +1,16 @@
+/* Where a call runs. */
+#pragma once
+
+#include "core/common.h"
+
+typedef struct {
+    int multiprocessors;
+    size_t shared_bytes; /* the most shared memory that a block may have */
+} gpu_properties;
+
+typedef struct {
+    int64_t device;
+    void *stream;
+    gpu_properties gpu;
+    int thread_cap; /* 0 for none */
+} queue;

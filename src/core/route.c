@@ -1,0 +1,96 @@
+#include "core/route.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/status.h"
+
+/* A call gets the first route that takes it. Rows for host and for device arrays may share a name. */
+static const route *const table[] = {
+#if HAS_GPU
+    &thread_route, &ql_route, &golub_kahan_route, &householder_route, &through_host_route,
+#endif
+    &lapack_route,
+};
+
+static bool computes(const route *r, decomposition kind)
+{
+    return r->decompositions >> kind & 1U;
+}
+
+static bool serves(const route *r, const problem *p)
+{
+    return computes(r, p->kind) && r->arrays == (p->a.device == ORTHON_HOST ? ON_HOST : ON_GPU);
+}
+
+/* The first row with this name for the decomposition, or NULL. */
+static const route *find(decomposition kind, const char *name)
+{
+    for (int i = 0; i < COUNT(table); i++)
+        if (computes(table[i], kind) && strcmp(table[i]->name, name) == 0)
+            return table[i];
+    return NULL;
+}
+
+static const char *nth_name(decomposition kind, int index)
+{
+    for (int i = 0; i < COUNT(table); i++)
+        if (find(kind, table[i]->name) == table[i] && index-- == 0)
+            return table[i]->name;
+    return NULL;
+}
+
+const char *orthon_route_name(orthon_operation operation, int index)
+{
+    return (unsigned)operation > ORTHON_QR_R || index < 0 ? NULL : nth_name(decomposition_of(operation), index);
+}
+
+__attribute__((format(printf, 3, 4))) static void append(char *text, size_t size, const char *format, ...)
+{
+    const size_t length = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + length, size - length, format, arguments);
+    va_end(arguments);
+}
+
+static orthon_status fail_unknown(decomposition kind, const char *name)
+{
+    char known[256] = "";
+    for (int i = 0; nth_name(kind, i); i++)
+        append(known, sizeof known, "%s%s", i ? ", " : "", nth_name(kind, i));
+    return FAIL(ORTHON_BAD_ROUTE, "route \"%.64s\" is unknown: this operation has %s", name, known);
+}
+
+orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen)
+{
+    const char *refusal = p->a.device == ORTHON_HOST ? "it needs arrays on a GPU" : "it needs host arrays";
+    for (int i = 0; i < COUNT(table); i++) {
+        if (!serves(table[i], p) || (forced && strcmp(table[i]->name, forced) != 0))
+            continue;
+        *chosen = table[i];
+        refusal = table[i]->refusal(q, p);
+        if (!refusal)
+            return ORTHON_OK;
+    }
+    if (!forced)
+        return FAIL(ORTHON_TOO_LARGE, "no route can take a: %s", refusal);
+    if (!find(p->kind, forced))
+        return fail_unknown(p->kind, forced);
+    return FAIL(ORTHON_BAD_ROUTE, "route \"%s\" cannot take a: %s", forced, refusal);
+}
+
+void route_explain(const queue *q, const problem *p, const route *chosen, bool forced, char *text, size_t size)
+{
+    snprintf(text, size, "%s.", chosen->method);
+    if (forced) {
+        append(text, size, " The route was forced.");
+        return;
+    }
+    append(text, size, " It is the first route for %s arrays that takes this input.",
+           chosen->arrays == ON_HOST ? "host" : "GPU");
+    for (int i = 0; i < COUNT(table) && table[i] != chosen; i++)
+        if (serves(table[i], p))
+            append(text, size, " Not %s: %s.", table[i]->name, table[i]->refusal(q, p));
+}

@@ -1,0 +1,29 @@
+/* Routes: the ways to solve a problem, and the choice among them. */
+#pragma once
+
+#include "core/problem.h"
+#include "core/workspace.h"
+
+typedef enum { ON_HOST, ON_GPU } residence;
+
+typedef struct {
+    const char *name;
+    const char *method;
+    unsigned decompositions; /* bit `kind` is set for each that it computes */
+    residence arrays;
+    bool waits; /* for the GPU */
+
+    /* Why it cannot solve the problem, or NULL if it can. Only correctness counts here, never speed. */
+    const char *(*refusal)(const queue *q, const problem *p);
+    /* The bytes that `run` takes from its arena. NULL for none. */
+    size_t (*workspace)(const queue *q, const problem *p);
+    orthon_status (*run)(const queue *q, const problem *p, arena *scratch);
+} route;
+
+extern const route thread_route, ql_route, golub_kahan_route, householder_route, through_host_route, lapack_route;
+
+/* The route called `forced`, or with NULL the preferred one, among those that take the problem. */
+orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen);
+
+/* Says in words what `chosen` does and why the problem got it. */
+void route_explain(const queue *q, const problem *p, const route *chosen, bool forced, char *text, size_t size);

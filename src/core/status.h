@@ -1,0 +1,11 @@
+/* Failures: a status for the program, and a message for its user. */
+#pragma once
+
+#include "core/common.h"
+
+BEGIN_C
+__attribute__((format(printf, 1, 2))) void set_message(const char *format, ...);
+END_C
+
+/* Sets this thread's message, and has `status` as its value. */
+#define FAIL(status, ...) (set_message(__VA_ARGS__), (status))

@@ -1,0 +1,123 @@
+#include "core/validate.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/overlap.h"
+#include "core/status.h"
+#include "core/view.h"
+#include "gpu/runtime.h"
+
+enum { A, LEFT, VALUES, RIGHT, INFO, WORKSPACE, ARRAY_COUNT };
+
+static const char *const names[][ARRAY_COUNT] = {
+    [EIGH] = {"a", "vectors", "values", "", "info", "workspace"},
+    [SVD] = {"a", "u", "values", "vh", "info", "workspace"},
+    [QR] = {"a", "q", "", "r", "info", "workspace"},
+};
+
+typedef struct {
+    char text[32];
+} device_name;
+
+static device_name name_device(int64_t device)
+{
+    device_name name = {"the host"};
+    if (device != ORTHON_HOST)
+        snprintf(name.text, sizeof name.text, "GPU %" PRId64, device - ORTHON_CUDA(0));
+    return name;
+}
+
+orthon_status validate_context(const orthon_context *context)
+{
+    if (context->threads < 0)
+        return FAIL(ORTHON_BAD_ARGUMENT, "threads is negative: %d", context->threads);
+    if (!context->allocator.allocate != !context->allocator.release)
+        return FAIL(ORTHON_BAD_ARGUMENT, "allocator needs both allocate and release");
+    if (!context->workspace && context->workspace_bytes)
+        return FAIL(ORTHON_BAD_ARGUMENT, "workspace is NULL, but workspace_bytes is not zero");
+    if ((unsigned)context->last_stage > ORTHON_STAGE_BACK_TRANSFORM)
+        return FAIL(ORTHON_BAD_ARGUMENT, "last_stage is unknown: %d", (int)context->last_stage);
+    return ORTHON_OK;
+}
+
+orthon_status validate_input(orthon_operation operation, const orthon_view *a, problem *p)
+{
+    if ((unsigned)operation > ORTHON_QR_R)
+        return FAIL(ORTHON_BAD_ARGUMENT, "operation is unknown: %d", (int)operation);
+    TRY(view_check_shape(a, "a"));
+    *p = problem_for(operation, a);
+    if (p->kind == EIGH && a->rows != a->columns)
+        return FAIL(ORTHON_BAD_ARGUMENT, "a must be square for eigh, but is %" PRId64 " x %" PRId64, a->rows,
+                    a->columns);
+    TRY(view_check_shape(&p->left, names[p->kind][LEFT]));
+    return view_check_shape(&p->right, names[p->kind][RIGHT]);
+}
+
+/* Replaces the output that the problem needs by the caller's, if that has the same form. */
+static orthon_status accept_output(orthon_view *needed, const orthon_view *given, const char *name)
+{
+    TRY(view_check_shape(given, name));
+    if (given->device != needed->device)
+        return FAIL(ORTHON_BAD_ARGUMENT, "%s is on %s, but a is on %s", name, name_device(given->device).text,
+                    name_device(needed->device).text);
+    if (given->type != needed->type)
+        return FAIL(ORTHON_BAD_ARGUMENT, "%s must be %s, but is %s", name, type_name(needed->type),
+                    type_name(given->type));
+    if (given->batch != needed->batch || given->rows != needed->rows || given->columns != needed->columns)
+        return FAIL(ORTHON_BAD_ARGUMENT,
+                    "%s must have the shape %" PRId64 " x %" PRId64 " x %" PRId64 ", but has %" PRId64
+                    " x %" PRId64 " x %" PRId64,
+                    name, needed->batch, needed->rows, needed->columns, given->batch, given->rows,
+                    given->columns);
+    TRY(view_check_memory(given, name));
+    if (view_overlaps_itself(given))
+        return FAIL(ORTHON_BAD_ARGUMENT, "the strides of %s make its elements overlap", name);
+    *needed = *given;
+    return ORTHON_OK;
+}
+
+/* All the memory of a call. The workspace is seen as whole words, as no array ends inside one. */
+static void list_arrays(const problem *p, const orthon_context *context, orthon_view views[ARRAY_COUNT])
+{
+    const size_t words = MIN(context->workspace_bytes, (size_t)1 << 56) / sizeof(float);
+    views[A] = p->a;
+    views[LEFT] = p->left;
+    views[VALUES] = p->values;
+    views[RIGHT] = p->right;
+    views[INFO] = problem_info_view(p);
+    views[WORKSPACE] = orthon_row_major(context->workspace, ORTHON_FLOAT32, p->a.device, 1, 1, (int64_t)words);
+}
+
+orthon_status validate_arrays(const arrays *given, const orthon_context *context, problem *p)
+{
+    const char *const *name = names[p->kind];
+    TRY(view_check_memory(&p->a, name[A]));
+    if (p->wants_vectors)
+        TRY(accept_output(&p->left, given->left, name[LEFT]));
+    if (p->kind != QR)
+        TRY(accept_output(&p->values, given->values, name[VALUES]));
+    if (p->kind == QR || (p->kind == SVD && p->wants_vectors))
+        TRY(accept_output(&p->right, given->right, name[RIGHT]));
+    p->info = given->info;
+
+    orthon_view views[ARRAY_COUNT];
+    list_arrays(p, context, views);
+    TRY(view_check_memory(&views[INFO], name[INFO]));
+    for (int i = 1; i < ARRAY_COUNT; i++)
+        for (int j = 0; j < i; j++)
+            if (views_overlap(&views[i], &views[j]))
+                return FAIL(ORTHON_BAD_ARGUMENT, "%s overlaps %s", name[i], name[j]);
+    return ORTHON_OK;
+}
+
+orthon_status validate_residence(const problem *p, const orthon_context *context)
+{
+    orthon_view views[ARRAY_COUNT];
+    list_arrays(p, context, views);
+    for (int i = 0; i < ARRAY_COUNT; i++)
+        if (!view_is_empty(&views[i]) && !gpu_can_reach(views[i].data, p->a.device))
+            return FAIL(ORTHON_BAD_ARGUMENT, "%s does not point to memory of %s", names[p->kind][i],
+                        name_device(p->a.device).text);
+    return ORTHON_OK;
+}

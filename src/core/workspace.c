@@ -1,0 +1,58 @@
+#include "core/workspace.h"
+
+#include <stdlib.h>
+
+#include "core/status.h"
+#include "gpu/runtime.h"
+
+enum { ALIGNMENT = 256 };
+
+void *arena_take(arena *scratch, int64_t bytes)
+{
+    void *piece = scratch->memory ? scratch->memory + scratch->used : NULL;
+    scratch->used += ROUND_UP((size_t)bytes, ALIGNMENT);
+    return piece;
+}
+
+size_t workspace_bytes(size_t used)
+{
+    return used ? used + ALIGNMENT : 0;
+}
+
+static void *allocate(const orthon_allocator *allocator, const queue *q, size_t bytes)
+{
+    if (allocator->allocate)
+        return allocator->allocate(allocator->user, bytes, q->device, q->stream);
+    return q->device == ORTHON_HOST ? malloc(bytes) : gpu_allocate(q, bytes);
+}
+
+orthon_status workspace_acquire(const orthon_context *context, const queue *q, size_t used, workspace *w)
+{
+    *w = (workspace){{NULL, used, 0}, NULL};
+    if (used == 0)
+        return ORTHON_OK;
+    const size_t bytes = workspace_bytes(used);
+    char *memory = context->workspace;
+    if (memory && context->workspace_bytes < bytes)
+        return FAIL(ORTHON_BAD_WORKSPACE, "workspace is too small: it has %zu bytes, and the call needs %zu",
+                    context->workspace_bytes, bytes);
+    if (!memory)
+        memory = w->allocation = allocate(&context->allocator, q, bytes);
+    if (!memory)
+        return FAIL(ORTHON_OUT_OF_MEMORY, "could not allocate %zu bytes of workspace on the %s", bytes,
+                    q->device == ORTHON_HOST ? "host" : "GPU");
+    w->scratch.memory = memory + (-(uintptr_t)memory % ALIGNMENT);
+    return ORTHON_OK;
+}
+
+void workspace_release(const orthon_context *context, const queue *q, workspace *w)
+{
+    if (!w->allocation)
+        return;
+    if (context->allocator.release)
+        context->allocator.release(context->allocator.user, w->allocation, q->device, q->stream);
+    else if (q->device == ORTHON_HOST)
+        free(w->allocation);
+    else
+        gpu_release(q, w->allocation);
+}

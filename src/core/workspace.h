@@ -1,0 +1,25 @@
+/* A call's scratch memory: one block, which routes carve up. */
+#pragma once
+
+#include "core/queue.h"
+
+/* An arena without memory only counts, so the code that carves a workspace also gives its size. */
+typedef struct {
+    char *memory;
+    size_t size, used;
+} arena;
+
+/* Every piece is aligned alike, as the bits of a BLAS result may depend on the alignment. */
+void *arena_take(arena *scratch, int64_t bytes);
+
+/* The bytes that a caller must provide, at any alignment, for an arena of `used` bytes. */
+size_t workspace_bytes(size_t used);
+
+typedef struct {
+    arena scratch;
+    void *allocation; /* NULL if there is nothing to release */
+} workspace;
+
+/* Gets an arena of `used` bytes from the context's workspace, its allocator, or the library's own. */
+orthon_status workspace_acquire(const orthon_context *context, const queue *q, size_t used, workspace *w);
+void workspace_release(const orthon_context *context, const queue *q, workspace *w);

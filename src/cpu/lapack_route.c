@@ -1,0 +1,139 @@
+/* The route `lapack` for host arrays. The pool's threads each take whole matrices, or, when the matrices are
+ * few and large, LAPACK takes them one after another on all the threads. */
+#include <stdatomic.h>
+
+#include "core/pool.h"
+#include "core/route.h"
+#include "core/view.h"
+#include "cpu/lapack_solver.h"
+
+/* Rough times in nanoseconds. */
+static const double WORTH_A_THREAD = 5e4;
+static const double WORTH_THREADED_BLAS = 4e6;
+static const double WORTH_A_CLAIM = 1e4;
+
+typedef struct {
+    int workers, blas_threads;
+    int64_t claim; /* the matrices that a worker takes at a time */
+} schedule;
+
+typedef struct {
+    const problem *p;
+    const lapack_solver *solver;
+    lapack_scratch scratch[BLAS_SEATS];
+    int64_t claim;
+    atomic_int_least64_t next;
+} batch_job;
+
+static const lapack_solver *solver_for(const problem *p)
+{
+    static const lapack_solver *const solvers[][TYPE_COUNT] = {
+        [EIGH] = {EACH_TYPE(&lapack_eigh)}, [SVD] = {EACH_TYPE(&lapack_svd)}, [QR] = {EACH_TYPE(&lapack_qr)}};
+    return solvers[p->kind][p->a.type];
+}
+
+static double nanoseconds_a_matrix(const problem *p)
+{
+    const double elements = (double)p->a.rows * (double)MAX(p->a.columns, p->left.columns);
+    const double k = (double)MIN(p->a.rows, p->a.columns);
+    return 500 + elements * (p->kind == QR ? 8 + 0.1 * k : MIN(8 * k, 50) + 0.3 * k);
+}
+
+static schedule schedule_for(const queue *q, const problem *p)
+{
+    const double each = nanoseconds_a_matrix(p);
+    const double busy_threads = each * (double)p->a.batch / WORTH_A_THREAD;
+    if (busy_threads < 2)
+        return (schedule){1, 1, p->a.batch};
+
+    /* LAPACK gains about √threads from its threads, and workers gain as many as there are matrices. */
+    const int cores = pool_threads(q->thread_cap);
+    const int threads = MIN(cores, BLAS_SEATS);
+    if (each >= WORTH_THREADED_BLAS && (double)p->a.batch * (double)p->a.batch < threads)
+        return (schedule){1, threads, p->a.batch};
+    const int workers = (int)MIN(MIN(busy_threads, (double)p->a.batch), threads);
+    return (schedule){workers, 1, 1 + (int64_t)(WORTH_A_CLAIM / each)};
+}
+
+static lapack_scratch carve(arena *scratch, const lapack_sizes *sizes, int64_t type)
+{
+    const int64_t scalar_bytes = element_bytes(type);
+    const int64_t real_bytes = element_bytes(real_type(type));
+    lapack_scratch s = {.sizes = *sizes};
+    s.a = arena_take(scratch, sizes->a * scalar_bytes);
+    s.left = arena_take(scratch, sizes->left * scalar_bytes);
+    s.right = arena_take(scratch, sizes->right * scalar_bytes);
+    s.values = arena_take(scratch, sizes->values * real_bytes);
+    s.work = arena_take(scratch, sizes->work * scalar_bytes);
+    s.real_work = arena_take(scratch, sizes->real_work * real_bytes);
+    s.integer_work = arena_take(scratch, sizes->integer_work * (int64_t)sizeof(lapack_int));
+    return s;
+}
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    (void)q;
+    /* Above every array that LAPACK indexes. The largest are the workspaces for vectors. */
+    const int64_t k = MIN(p->a.rows, p->a.columns);
+    const int64_t matrix = p->a.rows * MAX(p->a.columns, p->left.columns);
+    const int64_t copies = !p->wants_vectors || p->kind == QR ? 1 : p->kind == EIGH ? 2 : 5;
+    const int64_t elements = copies * matrix + 256 * (k + 65) + p->a.rows + p->a.columns;
+    return elements > LAPACK_INT_MAX ? "the system's LAPACK has 32-bit indices, and the matrix overflows them"
+                                     : NULL;
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    const lapack_sizes sizes = solver_for(p)->sizes(p);
+    arena counter = {NULL, 0, 0};
+    carve(&counter, &sizes, p->a.type);
+    return counter.used * (size_t)schedule_for(q, p).workers;
+}
+
+static void work(void *shared_job, int seat)
+{
+    batch_job *job = shared_job;
+    const problem *p = job->p;
+    for (;;) {
+        const int64_t first = atomic_fetch_add_explicit(&job->next, job->claim, memory_order_relaxed);
+        if (first >= p->a.batch)
+            return;
+        for (int64_t index = first; index < MIN(first + job->claim, p->a.batch); index++) {
+            const int info = job->solver->solve(p, index, &job->scratch[seat]);
+            if (p->info)
+                p->info[index] = info;
+        }
+    }
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    const schedule plan = schedule_for(q, p);
+    batch_job job;
+    job.p = p;
+    job.solver = solver_for(p);
+    job.claim = plan.claim;
+    atomic_init(&job.next, 0);
+
+    /* The affinity mask may have grown since the workspace was sized. */
+    const lapack_sizes sizes = job.solver->sizes(p);
+    job.scratch[0] = carve(scratch, &sizes, p->a.type);
+    const int workers = (int)MIN((size_t)plan.workers, scratch->size / scratch->used);
+    for (int seat = 1; seat < workers; seat++)
+        job.scratch[seat] = carve(scratch, &sizes, p->a.type);
+
+    blas_enter(workers, plan.blas_threads);
+    pool_run(workers, work, &job);
+    blas_leave(workers, plan.blas_threads);
+    return ORTHON_OK;
+}
+
+const route lapack_route = {
+    .name = "lapack",
+    .method = "LAPACK on the CPU, with the batch spread over the cores",
+    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
+    .arrays = ON_HOST,
+    .refusal = refusal,
+    .workspace = workspace_size,
+    .run = run,
+};

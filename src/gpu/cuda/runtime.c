@@ -1,0 +1,215 @@
+/* The GPU runtime over CUDA's. That is linked statically and looks for the driver at its first use, so the
+ * library loads on any machine. */
+#include "gpu/runtime.h"
+
+#include <cuda_runtime_api.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "core/status.h"
+
+enum { MAX_DEVICES = 64, MIN_COMPUTE_CAPABILITY = 8, DEFAULT_SHARED_BYTES = 48 << 10 };
+
+/* A device's pool keeps this much between calls, so that a call does not pay for mapping memory. */
+static const uint64_t RETAINED_BYTES = (uint64_t)128 << 20;
+
+typedef struct {
+    atomic_bool is_described;
+    gpu_properties properties;
+    _Atomic(cudaMemPool_t) pool;
+} device_state;
+
+static device_state devices[MAX_DEVICES];
+static pthread_mutex_t describing = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+static bool is_forked_child;
+
+static int ordinal(int64_t device)
+{
+    return (int)(device - ORTHON_CUDA(0));
+}
+
+static orthon_status check(cudaError_t error, const char *action)
+{
+    if (error == cudaSuccess)
+        return ORTHON_OK;
+    cudaGetLastError();
+    const orthon_status status = error == cudaErrorMemoryAllocation        ? ORTHON_OUT_OF_MEMORY
+                                 : error == cudaErrorNoKernelImageForDevice ? ORTHON_NO_GPU
+                                                                            : ORTHON_GPU_ERROR;
+    return FAIL(status, "CUDA could not %s: %s", action, cudaGetErrorString(error));
+}
+
+static void note_fork(void)
+{
+    is_forked_child = true;
+}
+
+static void prepare(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+/* Why no GPU can be used, or NULL. */
+static const char *count_devices(int *count)
+{
+    *count = 0;
+    if (is_forked_child)
+        return "CUDA does not work after fork";
+    const cudaError_t error = cudaGetDeviceCount(count);
+    if (error != cudaSuccess) {
+        *count = 0;
+        return cudaGetErrorString(error);
+    }
+    pthread_once(&prepared, prepare);
+    *count = MIN(*count, MAX_DEVICES);
+    return NULL;
+}
+
+int gpu_count(void)
+{
+    int count = 0;
+    count_devices(&count);
+    return count;
+}
+
+static orthon_status read_properties(int index, device_state *state)
+{
+    int major = 0;
+    int multiprocessors = 0;
+    int shared_bytes = 0;
+    const char *action = "describe the GPU";
+    TRY(check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), action));
+    TRY(check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index), action));
+    TRY(check(cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, index), action));
+    if (major < MIN_COMPUTE_CAPABILITY)
+        return FAIL(ORTHON_NO_GPU, "a is on GPU %d, whose compute capability is below 8.0", index);
+    state->properties = (gpu_properties){multiprocessors, (size_t)shared_bytes};
+    state->is_described = true;
+    return ORTHON_OK;
+}
+
+static orthon_status describe_first_time(int64_t device)
+{
+    int count = 0;
+    const char *obstacle = count_devices(&count);
+    if (obstacle)
+        return FAIL(ORTHON_NO_GPU, "a is on a GPU, but no GPU is usable: %s", obstacle);
+    if (device >= ORTHON_CUDA(count))
+        return FAIL(ORTHON_NO_GPU, "a is on GPU %lld, but the number of GPUs is %d",
+                    (long long)(device - ORTHON_CUDA(0)), count);
+    device_state *state = &devices[ordinal(device)];
+    pthread_mutex_lock(&describing);
+    const orthon_status status = state->is_described ? ORTHON_OK : read_properties(ordinal(device), state);
+    pthread_mutex_unlock(&describing);
+    return status;
+}
+
+orthon_status gpu_describe(int64_t device, gpu_properties *properties)
+{
+    if (is_forked_child || device >= ORTHON_CUDA(MAX_DEVICES) || !devices[ordinal(device)].is_described)
+        TRY(describe_first_time(device));
+    *properties = devices[ordinal(device)].properties;
+    return ORTHON_OK;
+}
+
+bool gpu_can_reach(const void *memory, int64_t device)
+{
+    struct cudaPointerAttributes attributes;
+    if (cudaPointerGetAttributes(&attributes, memory) != cudaSuccess) {
+        cudaGetLastError();
+        return true; /* the context has failed already, and the launch will say how */
+    }
+    if (attributes.type == cudaMemoryTypeDevice)
+        return attributes.device == ordinal(device);
+    return attributes.type != cudaMemoryTypeUnregistered;
+}
+
+orthon_status gpu_enter(int64_t device, int64_t *previous)
+{
+    int current = 0;
+    TRY(check(cudaGetDevice(&current), "find the current GPU"));
+    *previous = ORTHON_CUDA(current);
+    return *previous == device ? ORTHON_OK : check(cudaSetDevice(ordinal(device)), "select the GPU");
+}
+
+void gpu_leave(int64_t device, int64_t previous)
+{
+    if (previous != device)
+        cudaSetDevice(ordinal(previous));
+}
+
+/* The library's own pool, so that the settings of the program's default pool stay as they are. */
+static cudaMemPool_t pool_of(int64_t device)
+{
+    device_state *state = &devices[ordinal(device)];
+    if (state->pool)
+        return state->pool;
+    const struct cudaMemPoolProps properties = {.allocType = cudaMemAllocationTypePinned,
+                                                .location = {cudaMemLocationTypeDevice, ordinal(device)}};
+    uint64_t retained = RETAINED_BYTES;
+    cudaMemPool_t pool = NULL;
+
+    /* Making a pool is harmless during a graph capture, but CUDA allows it only in the relaxed mode. */
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    pthread_mutex_lock(&describing);
+    if (!state->pool && cudaMemPoolCreate(&pool, &properties) == cudaSuccess) {
+        cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &retained);
+        state->pool = pool;
+    }
+    pthread_mutex_unlock(&describing);
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return state->pool;
+}
+
+void *gpu_allocate(const queue *q, size_t bytes)
+{
+    void *memory = NULL;
+    cudaMemPool_t pool = pool_of(q->device);
+    if (pool && cudaMallocFromPoolAsync(&memory, bytes, pool, q->stream) == cudaSuccess)
+        return memory;
+    cudaGetLastError();
+    return NULL;
+}
+
+void gpu_release(const queue *q, void *memory)
+{
+    cudaFreeAsync(memory, q->stream);
+}
+
+orthon_status gpu_copy(const queue *q, void *to, const void *from, size_t bytes)
+{
+    TRY(check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, q->stream), "copy between host and GPU"));
+    return check(cudaStreamSynchronize(q->stream), "finish the stream's work");
+}
+
+static orthon_status allow_all_shared_memory(const queue *q, kernel *k)
+{
+    const uint64_t bit = (uint64_t)1 << ordinal(q->device);
+    if (__atomic_load_n(&k->prepared, __ATOMIC_ACQUIRE) & bit)
+        return ORTHON_OK;
+    TRY(check(cudaFuncSetAttribute(k->entry, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)q->gpu.shared_bytes),
+              "prepare a kernel"));
+    __atomic_fetch_or(&k->prepared, bit, __ATOMIC_RELEASE);
+    return ORTHON_OK;
+}
+
+orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const void *arguments)
+{
+    if (shape.blocks > INT32_MAX)
+        return FAIL(ORTHON_TOO_LARGE, "the batch of a needs more blocks than a GPU's grid has");
+    if (shape.shared_bytes > DEFAULT_SHARED_BYTES)
+        TRY(allow_all_shared_memory(q, k));
+    const dim3 grid = {(unsigned)shape.blocks, 1, 1};
+    const dim3 block = {(unsigned)shape.threads, 1, 1};
+    void *parameters[] = {(void *)arguments};
+    return check(cudaLaunchKernel(k->entry, grid, block, parameters, shape.shared_bytes, q->stream),
+                 "launch a kernel");
+}
+
+bool gpu_is_capturing(const queue *q)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    return cudaStreamIsCapturing(q->stream, &capture) == cudaSuccess && capture != cudaStreamCaptureStatusNone;
+}

@@ -1,0 +1,24 @@
+/* target = source, for views of the same shape and any strides, with a thread for each element. */
+#include "gpu/launchers.h"
+#include "math/scalar.h"
+
+INLINE void copy_element(const view_pair *p)
+{
+    const orthon_view *target = &p->target;
+    const orthon_view *source = &p->source;
+    const int64_t element = block_index() * block_threads() + thread_index();
+    const int64_t j = element % target->columns;
+    const int64_t i = element / target->columns % target->rows;
+    const int64_t index = element / target->columns / target->rows;
+    if (index < target->batch)
+        matrix_at(target, index)[i * target->row_stride + j * target->column_stride] =
+            matrix_at(source, index)[i * source->row_stride + j * source->column_stride];
+}
+
+KERNEL(copy_kernel, copy_element, view_pair, 8 * WARP, 1);
+
+orthon_status TYPED(copy_view)(const queue *q, const view_pair *p)
+{
+    const int64_t warps = DIVIDE_UP(p->target.batch * p->target.rows * p->target.columns, WARP);
+    return gpu_launch(q, &copy_kernel, shape_for_warps(q, warps, copy_kernel.max_threads / WARP, 0), p);
+}

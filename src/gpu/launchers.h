@@ -1,0 +1,71 @@
+/* What the kernel files offer to the routes. Each file is compiled once per type, and those with arrays in
+ * registers also once per size class, which is the largest number of rows that the build takes. */
+#pragma once
+
+#include "core/problem.h"
+#include "gpu/runtime.h"
+
+BEGIN_C
+
+enum { THREAD_LIMIT = 4, TEAM_LIMIT = 32, CLASS_COUNT = 3 };
+
+/* The builds of a name for all classes, as [class][type]. */
+#define EACH_CLASS(name) EACH_TYPE(name##_8), EACH_TYPE(name##_16), EACH_TYPE(name##_32)
+#define CLASSED(name) TYPED(JOIN(name, SIZE_CLASS))
+
+/* Queues the kernels for a problem whose batch is not empty. */
+typedef orthon_status launcher(const queue *q, const problem *p);
+
+/* m, n ≤ THREAD_LIMIT. */
+launcher EACH_TYPE(thread_eigh), EACH_TYPE(thread_svd), EACH_TYPE(thread_qr);
+
+/* Square, with 1 ≤ n ≤ the class. */
+launcher EACH_CLASS(ql), EACH_CLASS(golub_kahan);
+
+/* m ≤ the class and n ≤ TEAM_LIMIT. */
+launcher EACH_CLASS(register_qr);
+
+/* min(m, n) ≤ TEAM_LIMIT, and skinny_qr_bytes within the device's shared memory. */
+launcher EACH_TYPE(skinny_qr);
+typedef size_t shared_need(const problem *p);
+shared_need EACH_TYPE(skinny_qr_bytes);
+
+typedef struct {
+    orthon_view target, source;
+} view_pair;
+typedef orthon_status pair_launcher(const queue *q, const view_pair *p);
+
+/* target = source. */
+pair_launcher EACH_TYPE(copy_view);
+
+/* The first k columns of target times source, which is k × k with k ≤ TEAM_LIMIT, in place. */
+pair_launcher EACH_TYPE(multiply_right);
+
+/* The entry of an EACH_CLASS table for the smallest class that takes the view's rows. */
+static inline launcher *launcher_for(launcher *const table[CLASS_COUNT * TYPE_COUNT], const orthon_view *a)
+{
+    const int size_class = a->rows <= 8 ? 0 : a->rows <= 16 ? 1 : 2;
+    return table[(int64_t)size_class * TYPE_COUNT + a->type];
+}
+
+/* The base-two logarithm of the smallest team, of at most a warp, with a lane for each of `count` things. */
+static inline int team_bits_for(int64_t count)
+{
+    int bits = 0;
+    while (1 << bits < MIN(count, WARP))
+        bits++;
+    return bits;
+}
+
+/* Blocks of at most `max_warps` for `warps` that each need `warp_bytes` of shared memory. Few warps are spread
+ * over all the multiprocessors. */
+static inline launch_shape shape_for_warps(const queue *q, int64_t warps, int max_warps, size_t warp_bytes)
+{
+    const int64_t fitting = (int64_t)(q->gpu.shared_bytes / MAX(warp_bytes, 1));
+    const int64_t spread = DIVIDE_UP(warps, q->gpu.multiprocessors);
+    const int64_t each = MIN(MIN(fitting, spread), max_warps);
+    const launch_shape shape = {DIVIDE_UP(warps, each), (int)each * WARP, (size_t)each * warp_bytes};
+    return shape;
+}
+
+END_C

@@ -1,0 +1,111 @@
+/* The route `lapack` for device arrays. A chunk of the batch at a time is packed on the device, copied to the
+ * host and solved there; its results come back the same way. The packed arrays lie alike on both sides, the
+ * input first, so each way takes one copy. */
+#include "core/route.h"
+#include "core/view.h"
+#include "gpu/launchers.h"
+
+/* The caller's workspace and allocator are for the device, so host memory is always the library's own. */
+static const orthon_context host_context;
+
+static int64_t matrix_bytes(const orthon_view *view)
+{
+    return view->rows * view->columns * element_bytes(view->type);
+}
+
+static int64_t chunk_size(const problem *p)
+{
+    return matrices_in_chunk(p, matrix_bytes(&p->a) + matrix_bytes(&p->left) + matrix_bytes(&p->values) +
+                                    matrix_bytes(&p->right) + (int64_t)sizeof *p->info);
+}
+
+static orthon_view take_packed(arena *scratch, const orthon_view *like, int64_t device)
+{
+    void *memory = arena_take(scratch, like->batch * matrix_bytes(like));
+    return orthon_row_major(memory, like->type, device, like->batch, like->rows, like->columns);
+}
+
+/* The same problem, with packed arrays on `device`. */
+static problem packed(arena *scratch, const problem *p, int64_t device)
+{
+    problem result = *p;
+    result.a = take_packed(scratch, &p->a, device);
+    result.left = take_packed(scratch, &p->left, device);
+    result.values = take_packed(scratch, &p->values, device);
+    result.right = take_packed(scratch, &p->right, device);
+    result.info = arena_take(scratch, p->a.batch * (int64_t)sizeof *p->info);
+    return result;
+}
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    return lapack_route.refusal(q, p);
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    problem chunk = *p;
+    chunk.a.batch = chunk.left.batch = chunk.values.batch = chunk.right.batch = chunk_size(p);
+    arena counter = {NULL, 0, 0};
+    packed(&counter, &chunk, q->device);
+    return counter.used;
+}
+
+static orthon_status copy_on_device(const queue *q, orthon_view target, orthon_view source)
+{
+    static pair_launcher *const launchers[] = {EACH_TYPE(copy_view)};
+    return view_is_empty(&target) ? ORTHON_OK : launchers[target.type](q, &(view_pair){target, source});
+}
+
+static orthon_status solve_on_host(const queue *host, const problem *p)
+{
+    workspace w;
+    TRY(workspace_acquire(&host_context, host, lapack_route.workspace(host, p), &w));
+    const orthon_status status = lapack_route.run(host, p, &w.scratch);
+    workspace_release(&host_context, host, &w);
+    return status;
+}
+
+static orthon_status solve_chunk(const queue *q, const queue *host, const problem *p, arena on_device,
+                                 arena on_host)
+{
+    const problem there = packed(&on_device, p, q->device);
+    const problem here = packed(&on_host, p, ORTHON_HOST);
+    const size_t input_bytes = (size_t)((char *)here.left.data - on_host.memory);
+    const size_t output_bytes = on_host.used - input_bytes;
+
+    TRY(copy_on_device(q, there.a, p->a));
+    TRY(gpu_copy(q, here.a.data, there.a.data, (size_t)(p->a.batch * matrix_bytes(&p->a))));
+    TRY(solve_on_host(host, &here));
+    TRY(gpu_copy(q, there.left.data, here.left.data, output_bytes));
+    TRY(copy_on_device(q, p->left, there.left));
+    TRY(copy_on_device(q, p->values, there.values));
+    TRY(copy_on_device(q, p->right, there.right));
+    return copy_on_device(q, problem_info_view(p), problem_info_view(&there));
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    const queue host = {.device = ORTHON_HOST, .thread_cap = q->thread_cap};
+    workspace mirror;
+    orthon_status status = workspace_acquire(&host_context, &host, scratch->size, &mirror);
+    const int64_t size = chunk_size(p);
+    for (int64_t first = 0; status == ORTHON_OK && first < p->a.batch; first += size) {
+        const problem chunk = problem_slice(p, first, MIN(size, p->a.batch - first));
+        status = solve_chunk(q, &host, &chunk, *scratch, mirror.scratch);
+    }
+    workspace_release(&host_context, &host, &mirror);
+    return status;
+}
+
+const route through_host_route = {
+    .name = "lapack",
+    .method = "LAPACK on the CPU: the call waits for the stream, copies the batch to the host, and copies the "
+              "results back",
+    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
+    .arrays = ON_GPU,
+    .waits = true,
+    .refusal = refusal,
+    .workspace = workspace_size,
+    .run = run,
+};

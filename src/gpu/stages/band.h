@@ -1,0 +1,57 @@
+/* The real tridiagonal or upper bidiagonal matrix that a reduction leaves, with an entry a lane. */
+#pragma once
+
+#include "gpu/stages/column.h"
+
+typedef enum { TRIDIAGONAL, BIDIAGONAL } band_kind;
+
+/* d_k, and e_{k-1}, which lies above it. */
+typedef struct {
+    alignas(2 * sizeof(real)) real above;
+    real diagonal;
+} band_entry;
+
+/* A lane's share of a reduced matrix. Lanes from n on hold zeros. */
+typedef struct {
+    band_entry entry;
+    real undo_band, undo_matrix; /* two scalings, whose product might not be a number */
+    int info;
+} reduced;
+
+/* Scales the band so that its largest entry lies in [2^exponent, 2^(exponent + 1)). That of a matrix that is
+ * not finite becomes zero, so that no iteration meets a NaN. */
+INLINE void normalize_band(team t, reduced *r, int exponent)
+{
+    const bool is_finite = r->info == ORTHON_INFO_OK;
+    const real above = choose_real(is_finite, r->entry.above, 0);
+    const real diagonal = choose_real(is_finite, r->entry.diagonal, 0);
+
+    /* Only the zero matrix has no entry above ε². */
+    const real size = larger(larger(absolute(above), absolute(diagonal)), EPSILON * EPSILON);
+    const scaling by = scaling_for(team_max(t, real_magnitude(size)));
+    r->entry.above = above * (by.apply * power_of_two(exponent));
+    r->entry.diagonal = diagonal * (by.apply * power_of_two(exponent));
+    r->undo_band = by.undo * power_of_two(-exponent);
+}
+
+/* The place of d_lane among the n values in `band`: ascending, or for singular values descending in
+ * magnitude. Lanes from n on keep their places. */
+INLINE int place_in_order(team t, const band_entry *band, int n, band_kind kind)
+{
+    const real mine = band[t.lane].diagonal;
+    int place = 0;
+    UNROLL_BY(4)
+    for (int k = 0; k < n; k++) {
+        const real other = band[k].diagonal;
+        const real ahead = kind == BIDIAGONAL ? absolute(other) - absolute(mine) : mine - other;
+        place += (ahead > 0) | ((ahead == 0) & (k < t.lane));
+    }
+    return t.lane < n ? place : t.lane;
+}
+
+INLINE void store_value(team t, const problem *p, const reduced *r, int place, real value)
+{
+    if (t.stores && place < p->values.rows)
+        *value_at(&p->values, t.index, place) = value * r->undo_band * unless_failed(r->info, r->undo_matrix);
+    store_info(t, p, r->info);
+}

@@ -1,0 +1,80 @@
+/* The conformance program: route × type × matrix family × layout, against the accuracy gate. It is linked to
+ * the library, and again to the library's source over the emulator. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "suites.h"
+#include "support/arguments.h"
+#include "support/check.h"
+
+static const char usage[] =
+    "usage: conformance [options] families|data\n"
+    "  families       generated matrices\n"
+    "  data           the matrices in the folder that ORTHON_TEST_DATA names\n"
+    "  --gpu          arrays on the GPU, not the host\n"
+    "  --route NAME   this route only\n"
+    "  --type TYPE    f32, f64, c64 or c128 only\n"
+    "  --max-size N   no whole matrix with a side over N (default 150)\n"
+    "  --rounds N     members of each family in a batch (default 1)\n"
+    "  --all-layouts  every layout at every shape, not one after another\n"
+    "  --seed N\n"
+    "  --spoil WHAT   damage each result, so that checks fail: value, vector, nan, sign or guard";
+
+static settings parse_options(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"gpu", no_argument, NULL, 'g'},          {"route", required_argument, NULL, 'r'},
+        {"type", required_argument, NULL, 't'},   {"max-size", required_argument, NULL, 'm'},
+        {"rounds", required_argument, NULL, 'n'}, {"all-layouts", no_argument, NULL, 'l'},
+        {"seed", required_argument, NULL, 's'},   {"spoil", required_argument, NULL, 'x'},
+        {NULL, 0, NULL, 0},
+    };
+    settings s = {.device = ORTHON_HOST, .type = -1, .max_size = 150, .rounds = 1};
+    for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == 'g')
+            s.device = ORTHON_CUDA(0);
+        else if (option == 'r')
+            s.route = optarg;
+        else if (option == 't')
+            s.type = parse_name("type", optarg, type_names, TYPE_COUNT);
+        else if (option == 'm')
+            s.max_size = parse_count("--max-size", optarg);
+        else if (option == 'n')
+            s.rounds = (int)parse_count("--rounds", optarg);
+        else if (option == 'l')
+            s.all_layouts = true;
+        else if (option == 's')
+            s.random.state = (uint64_t)parse_count("--seed", optarg);
+        else if (option == 'x')
+            spoiled = parse_name("thing to spoil", optarg, spoil_names, SPOIL_COUNT);
+        else
+            give_up("%s", usage);
+    }
+    if (optind != argc - 1)
+        give_up("%s", usage);
+    return s;
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const suites[] = {"families", "data"};
+    settings s = parse_options(argc, argv);
+    const bool wants_data = parse_name("suite", argv[optind], suites, COUNT(suites)) == 1;
+    const char *folder = getenv("ORTHON_TEST_DATA");
+    if (s.device != ORTHON_HOST && orthon_gpu_count() == 0) {
+        printf("skipped: there is no GPU\n");
+        return EXIT_SKIPPED;
+    }
+    if (wants_data && (!folder || !*folder)) {
+        printf("skipped: ORTHON_TEST_DATA is not set\n");
+        return EXIT_SKIPPED;
+    }
+    if (wants_data)
+        run_data(&s, folder);
+    else
+        run_families(&s);
+    printf("worst share of the gate: residual %.2f, orthogonality %.2f, values alone %.2f\n", worst.residual,
+           worst.orthogonality, worst.gap);
+    return check_summary();
+}

@@ -1,0 +1,19 @@
+/* The conformance program's suites: which trials are made. */
+#pragma once
+
+#include "trial.h"
+
+typedef struct {
+    int64_t device;
+    int64_t type;      /* -1 for all */
+    const char *route; /* NULL for all */
+    int64_t max_size;  /* of the longer side of a whole matrix */
+    int rounds;        /* members of each family in a batch */
+    bool all_layouts;  /* at every shape, rather than in turn */
+    generator random;
+} settings;
+
+void run_families(settings *s);
+
+/* The matrices in the folders stcollection and suitesparse of `folder`. */
+void run_data(settings *s, const char *folder);

@@ -1,0 +1,58 @@
+/* The kernels' side of the GPU platform on the CPU, for tests. src/gpu/cuda/platform.h says what each name
+ * means. Every GPU thread is a fiber (fibers.c). */
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include "cpu/portable.h"
+#include "gpu/runtime.h"
+
+#define KERNEL(name, body, arguments, threads, blocks) \
+    static void JOIN(body, entry)(const void *p) \
+    { \
+        body((const arguments *)p); \
+    } \
+    static kernel name = {(const void *)JOIN(body, entry), threads, 0}
+
+int thread_index(void);
+int block_threads(void);
+int64_t block_index(void);
+char *shared_memory(void);
+void warp_barrier(void);
+bool block_barrier_any(bool condition);
+uint32_t warp_ballot(bool condition);
+uint32_t shuffle_word(uint32_t word, int source, int lanes);
+uint32_t shuffle_word_xor(uint32_t word, int mask);
+void start_copy(void *to, const void *from, int bytes);
+void finish_copies(void);
+
+/* Like a GPU's, the estimates are short and biased, and take subnormal numbers for zero. */
+INLINE double shortened(double x, int bits)
+{
+    uint64_t word = 0;
+    memcpy(&word, &x, sizeof word);
+    word &= ~(uint64_t)0 << (52 - bits);
+    memcpy(&x, &word, sizeof x);
+    return x;
+}
+
+INLINE float estimate_reciprocalf(float x)
+{
+    return (float)shortened(1 / (isnormal(x) ? (double)x : 0), 22);
+}
+
+INLINE double estimate_reciprocal(double x)
+{
+    return shortened(1 / (isnormal(x) ? x : 0), 20);
+}
+
+INLINE float estimate_inverse_rootf(float x)
+{
+    return (float)shortened(1 / sqrt(isnormal(x) ? (double)x : 0), 22);
+}
+
+INLINE double estimate_inverse_root(double x)
+{
+    return shortened(1 / sqrt(isnormal(x) ? x : 0), 20);
+}

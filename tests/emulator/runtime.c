@@ -1,0 +1,127 @@
+/* The host's side of the GPU platform, emulated: one small GPU, whose work is done at once, and whose fresh
+ * memory holds NaNs. */
+#include "gpu/runtime.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/status.h"
+#include "emulator.h"
+#include "fibers.h"
+
+/* The shared memory is that of the smallest GPUs that the library supports. */
+static const gpu_properties emulated_gpu = {.multiprocessors = 2, .shared_bytes = 99 << 10};
+
+typedef struct allocation {
+    char *memory;
+    size_t bytes;
+    struct allocation *next;
+} allocation;
+
+emulator_state emulator = {.random = 1, .launches_until_failure = -1};
+static allocation *allocations;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+int gpu_count(void)
+{
+    return 1;
+}
+
+orthon_status gpu_describe(int64_t device, gpu_properties *properties)
+{
+    *properties = emulated_gpu;
+    return device == ORTHON_CUDA(0) ? ORTHON_OK : FAIL(ORTHON_NO_GPU, "a is on a GPU that is not emulated");
+}
+
+bool gpu_can_reach(const void *memory, int64_t device)
+{
+    pthread_mutex_lock(&lock);
+    const allocation *a = allocations;
+    while (a && (uintptr_t)memory - (uintptr_t)a->memory >= a->bytes)
+        a = a->next;
+    pthread_mutex_unlock(&lock);
+    return a && device == ORTHON_CUDA(0);
+}
+
+orthon_status gpu_enter(int64_t device, int64_t *previous)
+{
+    *previous = device;
+    return ORTHON_OK;
+}
+
+void gpu_leave(int64_t device, int64_t previous)
+{
+    (void)device;
+    (void)previous;
+}
+
+void *gpu_allocate(const queue *q, size_t bytes)
+{
+    (void)q;
+    if (emulator.is_full)
+        return NULL;
+    char *memory = memset(malloc(bytes), 0xFF, bytes);
+    allocation *a = malloc(sizeof *a);
+    pthread_mutex_lock(&lock);
+    *a = (allocation){memory, bytes, allocations};
+    allocations = a;
+    emulator.allocations++;
+    pthread_mutex_unlock(&lock);
+    return memory;
+}
+
+void gpu_release(const queue *q, void *memory)
+{
+    (void)q;
+    pthread_mutex_lock(&lock);
+    allocation **link = &allocations;
+    while ((*link)->memory != memory)
+        link = &(*link)->next;
+    allocation *a = *link;
+    *link = a->next;
+    emulator.allocations--;
+    pthread_mutex_unlock(&lock);
+    free(a->memory);
+    free(a);
+}
+
+orthon_status gpu_copy(const queue *q, void *to, const void *from, size_t bytes)
+{
+    (void)q;
+    memcpy(to, from, bytes);
+    return ORTHON_OK;
+}
+
+/* Blocks run from a random one on, upwards or downwards. */
+static orthon_status run_grid(const kernel *k, launch_shape shape, const void *arguments)
+{
+    if (emulator.launches_until_failure >= 0 && emulator.launches_until_failure-- == 0)
+        return FAIL(ORTHON_GPU_ERROR, "the emulator was told to fail this launch");
+    const int64_t first = random_below(&emulator.random, (uint32_t)shape.blocks);
+    const int64_t step = random_below(&emulator.random, 2) ? 1 : shape.blocks - 1;
+    for (int64_t i = 0; i < shape.blocks; i++) {
+        const int64_t block = (first + i * step) % shape.blocks;
+        if (!run_block((kernel_entry *)k->entry, arguments, shape, block, &emulator.random))
+            return FAIL(ORTHON_GPU_ERROR, "deadlock in block %lld", (long long)block);
+    }
+    return ORTHON_OK;
+}
+
+orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const void *arguments)
+{
+    if (shape.blocks < 1 || shape.threads < 1 || shape.threads % WARP != 0 || shape.threads > k->max_threads ||
+        shape.shared_bytes > q->gpu.shared_bytes)
+        return FAIL(ORTHON_GPU_ERROR, "a GPU would refuse %lld blocks of %d threads and %zu bytes",
+                    (long long)shape.blocks, shape.threads, shape.shared_bytes);
+    pthread_mutex_lock(&lock);
+    const orthon_status status = run_grid(k, shape, arguments);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+bool gpu_is_capturing(const queue *q)
+{
+    (void)q;
+    return emulator.is_capturing;
+}

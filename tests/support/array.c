@@ -1,0 +1,147 @@
+#include "support/array.h"
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/view.h"
+#include "support/check.h"
+#include "support/device.h"
+
+enum { GUARD_BYTES = 1024, PATTERN = 0xFF };
+
+const char *const layout_names[LAYOUT_COUNT] = {"row-major", "column-major", "sliced", "reversed", "batch-innermost"};
+const char *const type_names[TYPE_COUNT] = {"f32", "f64", "c64", "c128"};
+
+bool type_is_complex(int64_t type)
+{
+    return real_type(type) != type;
+}
+
+bool type_is_double(int64_t type)
+{
+    return real_type(type) == ORTHON_FLOAT64;
+}
+
+double type_epsilon(int64_t type)
+{
+    return type_is_double(type) ? DBL_EPSILON : (double)FLT_EPSILON;
+}
+
+/* Sets the strides, and returns the number of elements spanned. */
+static int64_t lay_out(orthon_view *v, layout how)
+{
+    const int64_t m = v->rows;
+    const int64_t n = v->columns;
+    const int64_t strides[LAYOUT_COUNT][3] = {
+        [ROW_MAJOR] = {m * n, n, 1},
+        [COLUMN_MAJOR] = {m * n, 1, m},
+        [SLICED] = {m * (2 * n + 3) + 1, 2 * n + 3, 2},
+        [REVERSED] = {-m * n, -1, -m},
+        [BATCH_INNERMOST] = {1, n * v->batch, v->batch},
+    };
+    v->batch_stride = strides[how][0];
+    v->row_stride = strides[how][1];
+    v->column_stride = strides[how][2];
+    return v->batch * (how == SLICED ? v->batch_stride : m * n);
+}
+
+array array_new(int64_t type, int64_t device, int64_t batch, int64_t rows, int64_t columns, layout how)
+{
+    array a = {.view = {NULL, type, device, batch, rows, columns, 0, 0, 0}};
+    const int64_t span = lay_out(&a.view, how);
+    a.bytes = (size_t)(span * element_bytes(type)) + (size_t)2 * GUARD_BYTES;
+    a.mirror = malloc(a.bytes);
+    if (!a.mirror)
+        give_up("no memory for an array of %zu bytes", a.bytes);
+    memset(a.mirror, PATTERN, a.bytes);
+    a.memory = device == ORTHON_HOST ? a.mirror : device_allocate(a.bytes);
+    a.view.data = a.memory + GUARD_BYTES + (how == REVERSED ? (span - 1) * element_bytes(type) : 0);
+    array_upload(&a);
+    return a;
+}
+
+void array_free(array *a)
+{
+    if (a->memory != a->mirror)
+        device_free(a->memory);
+    free(a->mirror);
+}
+
+void array_upload(const array *a)
+{
+    if (a->memory != a->mirror)
+        device_copy(a->memory, a->mirror, a->bytes);
+}
+
+void array_download(const array *a)
+{
+    if (a->memory != a->mirror)
+        device_copy(a->mirror, a->memory, a->bytes);
+}
+
+char *array_element(const array *a, int64_t index, int64_t i, int64_t j)
+{
+    const orthon_view *v = &a->view;
+    const int64_t offset = index * v->batch_stride + i * v->row_stride + j * v->column_stride;
+    return a->mirror + ((char *)v->data - a->memory) + offset * element_bytes(v->type);
+}
+
+void array_set(const array *a, int64_t index, matrix value)
+{
+    const int64_t type = a->view.type;
+    for (int64_t j = 0; j < value.columns; j++) {
+        for (int64_t i = 0; i < value.rows; i++) {
+            const float complex rounded = (float complex)AT(value, i, j);
+            const void *source = type_is_double(type) ? (const void *)&AT(value, i, j) : &rounded;
+            memcpy(array_element(a, index, i, j), source, (size_t)element_bytes(type));
+        }
+    }
+}
+
+matrix array_get(const array *a, int64_t index)
+{
+    const int64_t type = a->view.type;
+    const matrix value = matrix_new(a->view.rows, a->view.columns);
+    for (int64_t j = 0; j < value.columns; j++) {
+        for (int64_t i = 0; i < value.rows; i++) {
+            float complex single = 0;
+            void *target = type_is_double(type) ? (void *)&AT(value, i, j) : &single;
+            memcpy(target, array_element(a, index, i, j), (size_t)element_bytes(type));
+            if (!type_is_double(type))
+                AT(value, i, j) = single;
+        }
+    }
+    return value;
+}
+
+static bool is_pattern(const char *bytes, size_t count)
+{
+    return (unsigned char)bytes[0] == PATTERN && memcmp(bytes, bytes + 1, count - 1) == 0;
+}
+
+bool array_is_exactly_written(const array *a)
+{
+    const orthon_view *v = &a->view;
+    const size_t size = (size_t)element_bytes(v->type);
+    char *rest = memcpy(malloc(a->bytes), a->mirror, a->bytes);
+    bool is_written = true;
+    for (int64_t at = 0; at < v->batch * v->rows * v->columns; at++) {
+        const char *element = array_element(a, at / v->columns / v->rows, at / v->columns % v->rows, at % v->columns);
+        is_written &= !is_pattern(element, size);
+        memset(rest + (element - a->mirror), PATTERN, size);
+    }
+    const bool is_rest_intact = is_pattern(rest, a->bytes);
+    free(rest);
+    return is_written && is_rest_intact;
+}
+
+bool array_same_bits(const array *a, const array *b, int64_t index)
+{
+    const size_t size = (size_t)element_bytes(a->view.type);
+    for (int64_t i = 0; i < a->view.rows; i++)
+        for (int64_t j = 0; j < a->view.columns; j++)
+            if (memcmp(array_element(a, index, i, j), array_element(b, index, i, j), size) != 0)
+                return false;
+    return true;
+}

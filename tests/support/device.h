@@ -1,0 +1,11 @@
+/* Memory of the first GPU, as a user of the library would get it: from CUDA (device_cuda.c), from the emulator
+ * (emulator/device.c), or in a build without CUDA not at all (device_absent.c). */
+#pragma once
+
+#include <stddef.h>
+
+void *device_allocate(size_t bytes);
+void device_free(void *memory);
+
+/* In any direction. Waits for all earlier work, and for the copy. */
+void device_copy(void *to, const void *from, size_t bytes);

@@ -1,0 +1,17 @@
+#include "support/check.h"
+#include "support/device.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+void *device_allocate(size_t bytes)
+{
+    give_up("this program was built without CUDA");
+}
+
+void device_free(void *memory)
+{
+}
+
+void device_copy(void *to, const void *from, size_t bytes)
+{
+}

@@ -1,0 +1,146 @@
+#include "support/matrix.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cpu/blas.h"
+#include "support/check.h"
+
+void FORTRAN_NAME(zgemm)(const char *op_a, const char *op_b, const lapack_int *m, const lapack_int *n,
+                         const lapack_int *k, const double complex *alpha, const double complex *a,
+                         const lapack_int *lda, const double complex *b, const lapack_int *ldb,
+                         const double complex *beta, double complex *c, const lapack_int *ldc, size_t, size_t);
+
+matrix matrix_new(int64_t rows, int64_t columns)
+{
+    const matrix a = {rows, columns, calloc((size_t)(rows * columns + 1), sizeof *a.at)};
+    if (!a.at)
+        give_up("no memory for a matrix");
+    return a;
+}
+
+matrix matrix_copy(matrix a)
+{
+    const matrix copy = matrix_new(a.rows, a.columns);
+    memcpy(copy.at, a.at, (size_t)(a.rows * a.columns) * sizeof *a.at);
+    return copy;
+}
+
+void matrix_free(matrix a)
+{
+    free(a.at);
+}
+
+void matrix_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, matrix b)
+{
+    const lapack_int m = (lapack_int)c.rows;
+    const lapack_int n = (lapack_int)c.columns;
+    const lapack_int k = (lapack_int)(op_a == 'N' ? a.columns : a.rows);
+    const lapack_int lda = (lapack_int)a.rows;
+    const lapack_int ldb = (lapack_int)b.rows;
+    const double complex factor = alpha;
+    const double complex one = 1;
+    if (m > 0 && n > 0 && k > 0)
+        FORTRAN_NAME(zgemm)(&op_a, &op_b, &m, &n, &k, &factor, a.at, &lda, b.at, &ldb, &one, c.at, &m, 1, 1);
+}
+
+matrix matrix_adjoint(matrix a)
+{
+    const matrix adjoint = matrix_new(a.columns, a.rows);
+    for (int64_t j = 0; j < a.columns; j++)
+        for (int64_t i = 0; i < a.rows; i++)
+            AT(adjoint, j, i) = conj(AT(a, i, j));
+    return adjoint;
+}
+
+void matrix_scale(matrix a, int exponent)
+{
+    double *parts = (double *)a.at;
+    for (int64_t i = 0; i < 2 * a.rows * a.columns; i++)
+        parts[i] = ldexp(parts[i], exponent);
+}
+
+int matrix_exponent(matrix a)
+{
+    double largest = 0;
+    for (int64_t i = 0; i < a.rows * a.columns; i++)
+        largest = fmax(largest, fmax(fabs(creal(a.at[i])), fabs(cimag(a.at[i]))));
+    int exponent = 0;
+    frexp(largest, &exponent);
+    return exponent;
+}
+
+double matrix_norm(matrix a)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < a.rows * a.columns; i++)
+        sum += creal(a.at[i]) * creal(a.at[i]) + cimag(a.at[i]) * cimag(a.at[i]);
+    return sqrt(sum);
+}
+
+void matrix_mirror(matrix a)
+{
+    for (int64_t j = 0; j < a.rows; j++) {
+        AT(a, j, j) = creal(AT(a, j, j));
+        for (int64_t i = j + 1; i < a.rows; i++)
+            AT(a, j, i) = conj(AT(a, i, j));
+    }
+}
+
+/* SplitMix64. */
+double uniform(generator *g)
+{
+    uint64_t z = g->state += 0x9E3779B97F4A7C15U;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
+    z = (z ^ z >> 27) * 0x94D049BB133111EBU;
+    return ((double)((z ^ z >> 31) >> 12) + 0.5) * 0x1p-52;
+}
+
+double complex gaussian(generator *g, bool is_complex)
+{
+    const double radius = sqrt(-2 * log(uniform(g)));
+    const double angle = 2 * M_PI * uniform(g);
+    return radius * cos(angle) + (is_complex ? radius * sin(angle) : 0) * (double complex)I;
+}
+
+/* a = (I - 2 v vᴴ) a, or a (I - 2 v vᴴ). */
+static void reflect(matrix a, matrix v, bool from_left)
+{
+    const matrix product = from_left ? matrix_new(1, a.columns) : matrix_new(a.rows, 1);
+    if (from_left) {
+        matrix_add_product(product, 1, 'C', v, 'N', a);
+        matrix_add_product(a, -2, 'N', v, 'N', product);
+    } else {
+        matrix_add_product(product, 1, 'N', a, 'N', v);
+        matrix_add_product(a, -2, 'N', product, 'C', v);
+    }
+    matrix_free(product);
+}
+
+static matrix unit_vector(int64_t length, bool is_complex, generator *g)
+{
+    const matrix v = matrix_new(length, 1);
+    for (int64_t i = 0; i < length; i++)
+        v.at[i] = gaussian(g, is_complex);
+    const double norm = matrix_norm(v);
+    for (int64_t i = 0; i < length; i++)
+        v.at[i] /= norm;
+    return v;
+}
+
+void matrix_rotate(matrix a, bool is_hermitian, bool is_complex, generator *g)
+{
+    /* Enough reflections to be fully random at the sizes of the GPU's routes, and dense at all. */
+    const int64_t reflections = MIN(MAX(a.rows, a.columns), 40) + 1;
+    for (int64_t i = 0; i < reflections; i++) {
+        const matrix u = unit_vector(a.rows, is_complex, g);
+        const matrix v = is_hermitian ? matrix_copy(u) : unit_vector(a.columns, is_complex, g);
+        reflect(a, u, true);
+        reflect(a, v, false);
+        matrix_free(u);
+        matrix_free(v);
+    }
+    if (is_hermitian)
+        matrix_mirror(a);
+}
