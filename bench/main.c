@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "peers.h"
 #include "support/arguments.h"
@@ -104,19 +105,6 @@ static void print_stages(orthon_contender o, double whole_ms)
     print_number("%.4f", whole_ms - before);
 }
 
-static call generate(const settings *s, call_shape shape)
-{
-    const call c = call_new(shape);
-    generator g = {1};
-    for (int64_t index = 0; index < shape.batch; index++) {
-        const matrix a = family_member(s->family, (family_shape){shape.type, shape.m, shape.n, is_eigh(shape.operation)}, &g);
-        call_set_input(&c, index, a);
-        matrix_free(a);
-    }
-    array_upload(&c.a);
-    return c;
-}
-
 static void run_case(const settings *s, char *const words[CASE_WORDS])
 {
     const call_shape shape = {parse_name("operation", words[0], operation_names, OPERATION_COUNT),
@@ -133,7 +121,10 @@ static void run_case(const settings *s, char *const words[CASE_WORDS])
     if (orthon_explain(&s->context, shape.operation, &like, &plan) != ORTHON_OK)
         give_up("%s", orthon_message());
 
-    call c = generate(s, shape);
+    call c = call_new(shape);
+    call_fill(&c, s->family, &(generator){1});
+    if (shape.device == ORTHON_HOST)
+        usleep(200000); /* OpenBLAS's threads spin for a while after it loads, and after a threaded call */
     array workspace = array_new(ORTHON_FLOAT32, shape.device, 1, 1, (int64_t)(plan.workspace_bytes / sizeof(float)), ROW_MAJOR);
     orthon_contender o = {{NULL, run_orthon}, &c, s->context};
     o.context.workspace = workspace.view.data;

@@ -19,11 +19,6 @@ typedef struct {
     int count;
 } term_list;
 
-/* The addresses at which the lowest and the highest element start. */
-typedef struct {
-    int64_t lowest, highest;
-} extent;
-
 static void insert(term_list *list, term new_term)
 {
     int place = list->count++;
@@ -32,17 +27,28 @@ static void insert(term_list *list, term new_term)
     list->terms[place] = new_term;
 }
 
-static extent add_terms(term_list *list, const orthon_view *view)
+static void add_terms(term_list *list, const orthon_view *view)
 {
     const int64_t sizes[] = {view->batch, view->rows, view->columns};
     const int64_t strides[] = {view->batch_stride, view->row_stride, view->column_stride};
+    for (int axis = 0; axis < COUNT(sizes); axis++)
+        if (sizes[axis] > 1)
+            insert(list, (term){llabs(strides[axis]) * element_bytes(view->type), sizes[axis] - 1});
+}
+
+/* The addresses at which the lowest and the highest element start. */
+typedef struct {
+    int64_t lowest, highest;
+} extent;
+
+static extent extent_of(const orthon_view *view)
+{
+    const int64_t reaches[] = {(view->batch - 1) * view->batch_stride, (view->rows - 1) * view->row_stride,
+                               (view->columns - 1) * view->column_stride};
     extent e = {(int64_t)(intptr_t)view->data, (int64_t)(intptr_t)view->data};
-    for (int axis = 0; axis < COUNT(sizes); axis++) {
-        if (sizes[axis] == 1)
-            continue;
-        const int64_t stride = strides[axis] * element_bytes(view->type);
-        *(stride < 0 ? &e.lowest : &e.highest) += stride * (sizes[axis] - 1);
-        insert(list, (term){llabs(stride), sizes[axis] - 1});
+    for (int axis = 0; axis < COUNT(reaches); axis++) {
+        e.lowest += MIN(reaches[axis], 0) * element_bytes(view->type);
+        e.highest += MAX(reaches[axis], 0) * element_bytes(view->type);
     }
     return e;
 }
@@ -80,13 +86,14 @@ static bool reaches(const term *terms, int count, int64_t reach, int64_t low, in
     return false;
 }
 
-bool views_overlap(const orthon_view *a, const orthon_view *b)
+static bool views_overlap(const orthon_view *a, extent of_a, const orthon_view *b, extent of_b)
 {
-    if (view_is_empty(a) || view_is_empty(b))
+    if (of_a.highest + element_bytes(a->type) <= of_b.lowest ||
+        of_b.highest + element_bytes(b->type) <= of_a.lowest)
         return false;
     term_list list = {.count = 0};
-    const extent of_a = add_terms(&list, a);
-    const extent of_b = add_terms(&list, b);
+    add_terms(&list, a);
+    add_terms(&list, b);
     simplify(&list);
 
     /* Count up from the bottom of a and down from the top of b: the two sums must close the gap. */
@@ -95,6 +102,20 @@ bool views_overlap(const orthon_view *a, const orthon_view *b)
     int steps = 0;
     return reaches(list.terms, list.count, reach, gap - element_bytes(a->type) + 1,
                    gap + element_bytes(b->type) - 1, &steps);
+}
+
+bool find_overlap(const orthon_view *views, int count, int *later, int *earlier)
+{
+    extent extents[MAX_VIEWS];
+    for (*later = 0; *later < count; ++*later) {
+        if (view_is_empty(&views[*later]))
+            continue;
+        extents[*later] = extent_of(&views[*later]);
+        for (*earlier = 0; *earlier < *later; ++*earlier)
+            if (!view_is_empty(&views[*earlier]) && views_overlap(&views[*later], extents[*later], &views[*earlier], extents[*earlier]))
+                return true;
+    }
+    return false;
 }
 
 bool view_overlaps_itself(const orthon_view *view)

@@ -4,5 +4,9 @@
 
 #include "core/common.h"
 
-bool views_overlap(const orthon_view *a, const orthon_view *b);
+enum { MAX_VIEWS = 8 };
+
+/* Whether two of at most MAX_VIEWS views overlap, and if so which. */
+bool find_overlap(const orthon_view *views, int count, int *later, int *earlier);
+
 bool view_overlaps_itself(const orthon_view *view);

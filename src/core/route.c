@@ -9,7 +9,7 @@
 /* A call gets the first route that takes it. Rows for host and for device arrays may share a name. */
 static const route *const table[] = {
 #if HAS_GPU
-    &thread_route, &ql_route, &golub_kahan_route, &householder_route, &through_host_route,
+    &thread_route, &divide_route, &ql_route, &golub_kahan_route, &householder_route, &through_host_route,
 #endif
     &lapack_route,
 };

@@ -104,10 +104,10 @@ orthon_status validate_arrays(const arrays *given, const orthon_context *context
     orthon_view views[ARRAY_COUNT];
     list_arrays(p, context, views);
     TRY(view_check_memory(&views[INFO], name[INFO]));
-    for (int i = 1; i < ARRAY_COUNT; i++)
-        for (int j = 0; j < i; j++)
-            if (views_overlap(&views[i], &views[j]))
-                return FAIL(ORTHON_BAD_ARGUMENT, "%s overlaps %s", name[i], name[j]);
+    int later = 0;
+    int earlier = 0;
+    if (find_overlap(views, ARRAY_COUNT, &later, &earlier))
+        return FAIL(ORTHON_BAD_ARGUMENT, "%s overlaps %s", name[later], name[earlier]);
     return ORTHON_OK;
 }
 

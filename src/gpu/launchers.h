@@ -20,7 +20,7 @@ typedef orthon_status launcher(const queue *q, const problem *p);
 launcher EACH_TYPE(thread_eigh), EACH_TYPE(thread_svd), EACH_TYPE(thread_qr);
 
 /* Square, with 1 ≤ n ≤ the class. */
-launcher EACH_CLASS(ql), EACH_CLASS(golub_kahan);
+launcher EACH_CLASS(ql), EACH_CLASS(golub_kahan), EACH_CLASS(divide_eigh), EACH_CLASS(divide_svd);
 
 /* m ≤ the class and n ≤ TEAM_LIMIT. */
 launcher EACH_CLASS(register_qr);
@@ -41,18 +41,18 @@ pair_launcher EACH_TYPE(copy_view);
 /* The first k columns of target times source, which is k × k with k ≤ TEAM_LIMIT, in place. */
 pair_launcher EACH_TYPE(multiply_right);
 
-/* The entry of an EACH_CLASS table for the smallest class that takes the view's rows. */
-static inline launcher *launcher_for(launcher *const table[CLASS_COUNT * TYPE_COUNT], const orthon_view *a)
+/* The entry of an EACH_CLASS table for the smallest class that takes so many rows. */
+static inline launcher *launcher_for(launcher *const table[CLASS_COUNT * TYPE_COUNT], int64_t rows, int64_t type)
 {
-    const int size_class = a->rows <= 8 ? 0 : a->rows <= 16 ? 1 : 2;
-    return table[(int64_t)size_class * TYPE_COUNT + a->type];
+    const int size_class = rows <= 8 ? 0 : rows <= 16 ? 1 : 2;
+    return table[(int64_t)size_class * TYPE_COUNT + type];
 }
 
-/* The base-two logarithm of the smallest team, of at most a warp, with a lane for each of `count` things. */
-static inline int team_bits_for(int64_t count)
+/* The smallest b with 2^b ≥ count. */
+static inline int bits_for(int64_t count)
 {
     int bits = 0;
-    while (1 << bits < MIN(count, WARP))
+    while ((int64_t)1 << bits < count)
         bits++;
     return bits;
 }

@@ -65,6 +65,17 @@ INLINE real exact_root(real x)
     return WITH_PRECISION(sqrt)(x);
 }
 
+INLINE real nearest_integer(real x)
+{
+    return WITH_PRECISION(rint)(x);
+}
+
+/* x, or the number of its sign and of magnitude `floor` if that is larger. */
+INLINE real at_least(real floor, real x)
+{
+    return with_sign_of(larger(absolute(x), floor), x);
+}
+
 /* x · y + z, rounded once. */
 INLINE real fused(real x, real y, real z)
 {
@@ -101,12 +112,17 @@ INLINE real from_top_word(uint32_t word)
     return from_bits((real_bits)word << (8 * sizeof(real) - 32));
 }
 
-/* The next three take normal numbers only. A GPU's estimates have some 22 bits and a bias that would add up
- * over many rotations, so each gets a correction step, which is of third order in double precision. */
+/* The next four take normal numbers only. A GPU's estimates have some 22 bits and a bias that would add up
+ * over many rotations, so all but the first get a correction step, of third order in double precision. */
+
+INLINE real rough_reciprocal(real x)
+{
+    return WITH_PRECISION(estimate_reciprocal)(x);
+}
 
 INLINE real reciprocal(real x)
 {
-    const real y = WITH_PRECISION(estimate_reciprocal)(x);
+    const real y = rough_reciprocal(x);
     const real error = fused(-x, y, 1);
     return fused(y, IS_DOUBLE ? fused(error, error, error) : error, y);
 }

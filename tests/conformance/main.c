@@ -17,6 +17,7 @@ static const char usage[] =
     "  --type TYPE    f32, f64, c64 or c128 only\n"
     "  --max-size N   no whole matrix with a side over N (default 150)\n"
     "  --rounds N     members of each family in a batch (default 1)\n"
+    "  --sample N     one generated shape in N\n"
     "  --all-layouts  every layout at every shape, not one after another\n"
     "  --seed N\n"
     "  --spoil WHAT   damage each result, so that checks fail: value, vector, nan, sign or guard";
@@ -28,9 +29,9 @@ static settings parse_options(int argc, char **argv)
         {"type", required_argument, NULL, 't'},   {"max-size", required_argument, NULL, 'm'},
         {"rounds", required_argument, NULL, 'n'}, {"all-layouts", no_argument, NULL, 'l'},
         {"seed", required_argument, NULL, 's'},   {"spoil", required_argument, NULL, 'x'},
-        {NULL, 0, NULL, 0},
+        {"sample", required_argument, NULL, 'p'}, {NULL, 0, NULL, 0},
     };
-    settings s = {.device = ORTHON_HOST, .type = -1, .max_size = 150, .rounds = 1};
+    settings s = {.device = ORTHON_HOST, .type = -1, .max_size = 150, .rounds = 1, .sample = 1};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'g')
             s.device = ORTHON_CUDA(0);
@@ -42,6 +43,8 @@ static settings parse_options(int argc, char **argv)
             s.max_size = parse_count("--max-size", optarg);
         else if (option == 'n')
             s.rounds = (int)parse_count("--rounds", optarg);
+        else if (option == 'p')
+            s.sample = (int)parse_count("--sample", optarg);
         else if (option == 'l')
             s.all_layouts = true;
         else if (option == 's')

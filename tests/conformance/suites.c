@@ -93,14 +93,16 @@ static bool wants_type(const settings *s, int64_t type)
 
 void run_families(settings *s)
 {
-    for (int i = 0; i < COUNT(shapes); i++) {
-        const int64_t m = shapes[i][0];
-        const int64_t n = shapes[i][1];
-        for (int64_t type = 0; type < TYPE_COUNT && MAX(m, n) <= s->max_size; type++) {
-            if (wants_type(s, type) && m == n)
+    for (int64_t type = 0; type < TYPE_COUNT; type++) {
+        /* When shapes are sampled, each type gets others. */
+        for (int64_t i = type % s->sample; wants_type(s, type) && i < COUNT(shapes); i += s->sample) {
+            const int64_t m = shapes[i][0];
+            const int64_t n = shapes[i][1];
+            if (MAX(m, n) > s->max_size)
+                continue;
+            if (m == n)
                 run_shape(s, (family_shape){type, m, n, true});
-            if (wants_type(s, type))
-                run_shape(s, (family_shape){type, m, n, false});
+            run_shape(s, (family_shape){type, m, n, false});
         }
     }
 }

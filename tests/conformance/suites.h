@@ -9,6 +9,7 @@ typedef struct {
     const char *route; /* NULL for all */
     int64_t max_size;  /* of the longer side of a whole matrix */
     int rounds;        /* members of each family in a batch */
+    int sample;        /* take one generated shape in so many */
     bool all_layouts;  /* at every shape, rather than in turn */
     generator random;
 } settings;

@@ -97,7 +97,7 @@ static void spoil_factors(factors f)
     const matrix scaled = is_qr(f.operation) ? f.right : f.values;
     for (int64_t i = 0; spoiled == SPOIL_VALUE && i < scaled.rows * scaled.columns; i++)
         scaled.at[i] *= 1 + error;
-    if (spoiled == SPOIL_VECTOR || spoiled == SPOIL_NAN)
+    if ((spoiled == SPOIL_VECTOR || spoiled == SPOIL_NAN) && f.left.rows * f.left.columns > 0)
         f.left.at[0] += spoiled == SPOIL_NAN ? (double)NAN : error * sqrt((double)f.left.columns);
     for (int64_t i = 0; spoiled == SPOIL_SIGN && i < f.left.rows * f.left.columns; i++)
         f.left.at[i] *= -1;

@@ -1,10 +1,7 @@
-/* A fiber starts through makecontext, once, and then serves block after block. Switches use _setjmp and
- * _longjmp, which unlike swapcontext make no system call. */
-#undef _FORTIFY_SOURCE /* its longjmp refuses to change stacks */
-
+/* A fiber starts through makecontext, once, and then serves block after block. Switches use the compiler's own
+ * setjmp and longjmp: swapcontext makes a system call, and AddressSanitizer takes libc's for an unwinding. */
 #include "fibers.h"
 
-#include <setjmp.h>
 #include <stdlib.h>
 #include <ucontext.h>
 
@@ -26,7 +23,7 @@ typedef struct {
 } pending_copy;
 
 typedef struct {
-    jmp_buf place;
+    void *place[5]; /* for __builtin_setjmp */
     const void *stack;
     size_t stack_bytes;
     void *sanitizer_state;
@@ -77,22 +74,24 @@ static void arrive(void)
     }
 }
 
-static void start(fiber *f)
+__attribute__((noinline, no_sanitize_address)) static void resume(void)
 {
-    ucontext_t context;
+    static ucontext_t context;
+    if (current->has_started)
+        __builtin_longjmp(current->place, 1);
     getcontext(&context);
-    context.uc_stack = (stack_t){.ss_sp = (void *)f->stack, .ss_size = f->stack_bytes};
+    context.uc_stack = (stack_t){.ss_sp = (void *)current->stack, .ss_size = current->stack_bytes};
     context.uc_link = NULL;
     makecontext(&context, live, 0);
-    f->has_started = true;
+    current->has_started = true;
     setcontext(&context);
 }
 
-static void switch_to(fiber *next)
+__attribute__((noinline)) static void switch_to(fiber *next)
 {
     if (next == current)
         return;
-    if (_setjmp(current->place)) {
+    if (__builtin_setjmp(current->place)) {
         arrive();
         return;
     }
@@ -102,9 +101,7 @@ static void switch_to(fiber *next)
     }
     __sanitizer_start_switch_fiber(&current->sanitizer_state, next->stack, next->stack_bytes);
     current = next;
-    if (!next->has_started)
-        start(next);
-    _longjmp(next->place, 1);
+    resume();
 }
 
 /* Gives way to any fiber that is ready. With none, the block has ended or is stuck. */

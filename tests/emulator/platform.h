@@ -27,6 +27,11 @@ uint32_t shuffle_word_xor(uint32_t word, int mask);
 void start_copy(void *to, const void *from, int bytes);
 void finish_copies(void);
 
+INLINE void prefetch(const void *address)
+{
+    (void)*(const volatile char *)address;
+}
+
 /* Like a GPU's, the estimates are short and biased, and take subnormal numbers for zero. */
 INLINE double shortened(double x, int bits)
 {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/view.h"
+#include "support/families.h"
 
 const char *const operation_names[OPERATION_COUNT] = {"eigh",    "eigvalsh", "svd",         "svd_full",
                                                       "svdvals", "qr",       "qr_complete", "qr_r"};
@@ -81,6 +82,17 @@ void call_set_input(const call *c, int64_t index, matrix a)
     }
     array_set(&c->a, index, stored);
     matrix_free(stored);
+}
+
+void call_fill(const call *c, int family, generator *g)
+{
+    const call_shape s = c->shape;
+    for (int64_t index = 0; index < s.batch; index++) {
+        const matrix a = family_member(family, (family_shape){s.type, s.m, s.n, is_eigh(s.operation)}, g);
+        call_set_input(c, index, a);
+        matrix_free(a);
+    }
+    array_upload(&c->a);
 }
 
 matrix call_get_input(const call *c, int64_t index)

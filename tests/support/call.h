@@ -34,6 +34,9 @@ void call_free(call *c);
 /* Sets a matrix in the mirror. For eigh, all that is not to be read stays or becomes NaN. */
 void call_set_input(const call *c, int64_t index, matrix a);
 
+/* Sets and uploads every matrix, from a family (families.h). */
+void call_fill(const call *c, int family, generator *g);
+
 /* The matrix as the library sees it: rounded, and for eigh Hermitian. */
 matrix call_get_input(const call *c, int64_t index);
 

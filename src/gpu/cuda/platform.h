@@ -99,6 +99,12 @@ INLINE void finish_copies(void)
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+/* Asks for a line of global memory to be brought into the L2 cache. */
+INLINE void prefetch(const void *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 INLINE int count_bits(uint32_t word)
 {
     return __popc(word);

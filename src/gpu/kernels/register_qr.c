@@ -1,101 +1,183 @@
-/* Householder QR of matrices up to N × 32, with a column a lane, in registers. Each column is scaled by itself,
- * which leaves Q as it is. A team has as many lanes as A or Q has columns, rounded up to a power of two.
+/* Householder QR of matrices up to N × 32, in registers. Each column is scaled by itself, which leaves Q as it is.
  *
- * A team's shared memory is the reflectors, then a tile of m rows through which A comes and R and Q go. */
+ * A lane holds one column of A, and then of Q, or two: its own, and the one a team's width further. With one, a
+ * matrix is done soonest. With two, each reflector that goes through shared memory does twice the work, so a
+ * large batch is. The bits are the same.
+ *
+ * A team's shared memory is the reflectors, then, if a view's rows are not contiguous, a tile of m rows. */
 #include "gpu/stages/column.h"
+
+enum { MAX_SLOTS = 2 };
 
 typedef struct {
     problem p;
-    int team_bits, team_bytes;
+    int team_bits, team_bytes, wave;
 } qr_arguments;
 
+/* The factorization, as one lane sees it. */
 typedef struct {
-    pack vectors[STORED_SCALARS(N) / PACK];
-    reflector heads[N];
-} reflector_memory;
+    team t;
+    int m, n, k;
+    reflector_store reflectors;
+    scalar below; /* R's entries below the diagonal */
+    scalar x[MAX_SLOTS][N];
+    real undo[MAX_SLOTS];
+    real signs[MAX_SLOTS]; /* that the columns of Q need */
+} qr_state;
 
-/* Leaves R in the tile, and returns the sign that the lane's column of Q needs. */
-INLINE real factor(team t, scalar a[N], int m, int k, real undo, real poison, reflector_store store, tile r)
+INLINE int column_in(const qr_state *s, int slot)
 {
-    const scalar below = scale(poison, make_scalar(0, 0));
-    real my_sign = 1;
-    int length = m;
+    return slot * s->t.lanes + s->t.lane;
+}
+
+/* Loads the columns and scales them. Returns the matrix's info. */
+INLINE int load_scaled(qr_state *s, int slots, const orthon_view *a, tile staging)
+{
+    const column_window source = open_for_reading(s->t, a, staging);
+    uint32_t largest = 0;
+    UNROLL
+    for (int slot = 0; slot < slots; slot++) {
+        const uint32_t magnitude = read_column(s->x[slot], source, column_in(s, slot), a);
+        const scaling by = scaling_for(magnitude);
+        scale_column(by.apply, s->x[slot]);
+        s->undo[slot] = by.undo;
+        s->signs[slot] = 1;
+        largest = MAX(largest, magnitude);
+    }
+    const int info = team_any(s->t, !is_finite_magnitude(largest)) ? ORTHON_INFO_NOT_FINITE : ORTHON_INFO_OK;
+    s->below = make_scalar(unless_failed(info, 0), unless_failed(info, 0));
+    UNROLL
+    for (int slot = 0; slot < slots; slot++)
+        s->undo[slot] = unless_failed(info, s->undo[slot]);
+    return info;
+}
+
+/* Writes the lane's entries of row i of R, and moves the window down a row. */
+INLINE void write_row(const qr_state *s, column_window *r, int i, int slots, const scalar entries[MAX_SLOTS])
+{
+    UNROLL
+    for (int slot = 0; slot < slots; slot++)
+        if (column_in(s, slot) < s->n && r->is_open)
+            *window_entry(*r, 0, column_in(s, slot)) = choose(column_in(s, slot) < i, s->below, entries[slot]);
+    r->at += r->row_stride;
+}
+
+/* The steps whose pivots are the columns in slot `first`. Each finishes a row of R. */
+INLINE void factor_slot(qr_state *s, int first, int slots, column_window *r)
+{
+    const int last_length = s->m - MIN(s->k, (first + 1) * s->t.lanes);
+    int length = s->m - first * s->t.lanes;
     UNROLL
     for (int width = N; width > 0; width -= GROUP) {
         UNROLL_BY(1)
-        for (; length > MAX(width - GROUP, m - k); length--) {
-            const int j = m - length;
-            real beta = 0;
-            const scalar top = reflect_and_slide(t, a, j, store, length, width, &beta);
-            const real sign = diagonal_sign(beta);
-            const scalar entry = scale(sign * undo, choose(t.lane == j, from_real(beta), top));
-            *tile_entry(r, j, t.lane) = choose(t.lane < j, below, entry);
-            my_sign = choose_real(t.lane == j, sign, my_sign);
+        for (; length > MAX(width - GROUP, last_length); length--) {
+            const int j = s->m - length;
+            const int pivot = j - first * s->t.lanes;
+            scalar row[MAX_SLOTS] = {s->below, s->below};
+            const real beta = reflect_and_slide(s->t, s->x + first, slots - first, pivot, s->reflectors, length, width, row + first);
+            row[first] = choose(s->t.lane == pivot, from_real(beta), row[first]);
+            s->signs[first] = choose_real(s->t.lane == pivot, diagonal_sign(beta), s->signs[first]);
+            UNROLL
+            for (int slot = first; slot < slots; slot++)
+                row[slot] = scale(with_sign_of(s->undo[slot], beta), row[slot]);
+            write_row(s, r, j, slots, row);
         }
     }
-    UNROLL_BY(1)
-    for (int i = k; i < m; i++)
-        *tile_entry(r, i, t.lane) = below;
-    return my_sign;
 }
 
-/* The lane's column of Q, from that of the identity, last reflector first. */
-INLINE void form_q(team t, scalar x[N], int m, int k, reflector_store store)
+/* Applies the reflectors of the columns in slot `first` to the columns of Q from there on, last one first. The
+ * earlier columns are still those of the identity, which these reflectors leave alone. */
+INLINE void form_q_slot(qr_state *s, int first, int slots)
 {
+    const int last_length = s->m - first * s->t.lanes;
+    int length = s->m - MIN(s->k, (first + 1) * s->t.lanes) + 1;
     UNROLL
     for (int i = 0; i < N; i++)
-        x[i] = from_real(REAL(t.lane < m && t.lane == k + i));
-    int length = m - k + 1;
+        s->x[first][i] = from_real(REAL(column_in(s, first) < s->m && column_in(s, first) == s->k + i));
     UNROLL
     for (int width = GROUP; width <= N; width += GROUP) {
         UNROLL_BY(1)
-        for (; length <= MIN(width, m); length++)
-            extend_and_reflect(x, from_real(REAL(t.lane == m - length)), store, length, width);
+        for (; length <= MIN(width, last_length); length++) {
+            const scalar tops[MAX_SLOTS] = {from_real(REAL(column_in(s, first) == s->m - length)), zero()};
+            extend_and_reflect(s->x + first, slots - first, tops, s->reflectors, length, width);
+        }
     }
 }
 
-INLINE void qr_in_registers(const qr_arguments *arguments)
+INLINE void qr_in_registers(const qr_arguments *arguments, int slots)
 {
     const problem *p = &arguments->p;
-    const int m = (int)p->a.rows;
-    const int n = (int)p->a.columns;
-    const team t = join_team(arguments->team_bits, block_threads() >> arguments->team_bits, p->a.batch);
-    reflector_memory *memory = (reflector_memory *)(shared_memory() + (ptrdiff_t)(t.number * arguments->team_bytes));
-    const reflector_store store = {memory->vectors, memory->heads};
-    const tile s = {(scalar *)(memory + 1), t.lanes + 1, 1};
-
-    scalar x[N];
-    load_tile(t, s, &p->a);
-    const uint32_t magnitude = read_column(t, x, s, m, n);
-    const int info = team_any(t, !is_finite_magnitude(magnitude)) ? ORTHON_INFO_NOT_FINITE : ORTHON_INFO_OK;
-    const real poison = unless_failed(info, 1);
-    const scaling by = scaling_for(magnitude);
-    scale_column(by.apply, x);
-    store_info(t, p, info);
+    qr_state s;
+    s.t = join_team(arguments->team_bits, block_threads() >> arguments->team_bits, p->a.batch);
+    s.m = (int)p->a.rows;
+    s.n = (int)p->a.columns;
+    s.k = MIN(s.m, s.n);
+    s.reflectors.memory = (reflector_memory *)(shared_memory() + (ptrdiff_t)(s.t.number * arguments->team_bytes));
+    s.reflectors.keeps = true;
+    const tile staging = {(scalar *)(s.reflectors.memory + 1), slots * s.t.lanes + 1, 1};
+    const int info = load_scaled(&s, slots, &p->a, staging);
+    if (PREFETCH && slots > 1) {
+        const int64_t next = s.t.index + arguments->wave;
+        if (next < p->a.batch)
+            for (int i = s.t.lane; i < s.m; i += s.t.lanes)
+                for (int j = 0; j < s.n; j += 128 / sizeof(scalar))
+                    prefetch(matrix_at(&p->a, next) + i * p->a.row_stride + j * p->a.column_stride);
+    }
+    store_info(s.t, p, info);
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return;
 
-    const real sign = factor(t, x, m, MIN(m, n), by.undo * poison, poison, store, s);
-    store_tile(t, s, &p->right, 0, n);
+    column_window r = open_for_writing(s.t, &p->right, staging);
+    UNROLL
+    for (int slot = 0; slot < slots; slot++)
+        factor_slot(&s, slot, slots, &r);
+    const scalar empty_row[MAX_SLOTS] = {s.below, s.below};
+    UNROLL_BY(1)
+    for (int i = s.k; i < p->right.rows; i++)
+        write_row(&s, &r, i, slots, empty_row);
+    finish_writing(s.t, &p->right, staging);
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
 
-    form_q(t, x, m, MIN(m, n), store);
-    if (!stops_before(p, STAGE_STORE))
-        store_columns(t, x, from_real(sign * poison), s, &p->left);
+    warp_barrier();
+    UNROLL
+    for (int slot = slots - 1; slot >= 0; slot--)
+        form_q_slot(&s, slot, slots);
+    if (stops_before(p, STAGE_STORE))
+        return;
+
+    const column_window q = open_for_writing(s.t, &p->left, staging);
+    UNROLL
+    for (int slot = 0; slot < slots; slot++)
+        write_column(q, s.x[slot], from_real(unless_failed(info, s.signs[slot])), column_in(&s, slot), &p->left);
+    finish_writing(s.t, &p->left, staging);
 }
 
-KERNEL(qr_kernel, qr_in_registers, qr_arguments, 4 * WARP, QR_BLOCKS);
+INLINE void with_one_column(const qr_arguments *arguments)
+{
+    qr_in_registers(arguments, 1);
+}
+
+INLINE void with_two_columns(const qr_arguments *arguments)
+{
+    qr_in_registers(arguments, WORDS <= 64 ? 2 : 1);
+}
+
+KERNEL(one_column_kernel, with_one_column, qr_arguments, 4 * WARP, QR_BLOCKS);
+KERNEL(two_column_kernel, with_two_columns, qr_arguments, 4 * WARP, QR2_BLOCKS);
 
 orthon_status CLASSED(register_qr)(const queue *q, const problem *p)
 {
-    /* With fewer lanes than this, the reflectors of a warp's teams would crowd the shared memory. */
-    const int team_bits = team_bits_for(MAX(MAX(p->a.columns, p->left.columns), N / 4));
-    const int lanes = 1 << team_bits;
-    const size_t team_bytes = STAGGERED(sizeof(reflector_memory) + sizeof(scalar) * (size_t)(p->a.rows * (lanes + 1)));
-    const qr_arguments arguments = {*p, team_bits, (int)team_bytes};
-    const int teams = WARP / lanes;
-    const launch_shape shape =
-        shape_for_warps(q, DIVIDE_UP(p->a.batch, teams), qr_kernel.max_threads / WARP, (size_t)teams * team_bytes);
-    return gpu_launch(q, &qr_kernel, shape, &arguments);
+    /* With fewer lanes than N / 4, the reflectors of a warp's teams would crowd the shared memory. */
+    const int column_bits = bits_for(MAX(MAX(p->a.columns, p->left.columns), N / 4));
+    const bool is_busy = p->a.batch << column_bits > (int64_t)BUSY_WARPS * WARP * q->gpu.multiprocessors;
+    const bool has_two = is_busy && WORDS <= 64 && 1 << column_bits > N / 4;
+    kernel *k = has_two ? &two_column_kernel : &one_column_kernel;
+
+    const bool has_tile = needs_tile(&p->a) || needs_tile(&p->right) || needs_tile(&p->left);
+    const size_t tile_bytes = has_tile ? sizeof(scalar) * (size_t)(p->a.rows * ((1 << column_bits) + 1)) : 0;
+    const qr_arguments arguments = {*p, column_bits - has_two, (int)STAGGERED(sizeof(reflector_memory) + tile_bytes), q->gpu.multiprocessors * QR2_BLOCKS * 4 * WARP >> (column_bits - has_two)};
+    const int teams = WARP >> arguments.team_bits;
+    const size_t warp_bytes = (size_t)teams * (size_t)arguments.team_bytes;
+    return gpu_launch(q, k, shape_for_warps(q, DIVIDE_UP(p->a.batch, teams), k->max_threads / WARP, warp_bytes), &arguments);
 }

@@ -275,7 +275,7 @@ KERNEL(qr_kernel, qr_in_shared_memory, skinny_arguments, 4 * WARP, 4);
 
 static int width_bits_for(const problem *p)
 {
-    return team_bits_for(p->a.columns);
+    return bits_for(MIN(p->a.columns, WARP));
 }
 
 size_t TYPED(skinny_qr_bytes)(const problem *p)

@@ -12,7 +12,7 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
     static launcher *const launchers[] = {EACH_CLASS(ql)};
     (void)scratch;
-    return launcher_for(launchers, &p->a)(q, p);
+    return launcher_for(launchers, p->a.rows, p->a.type)(q, p);
 }
 
 const route ql_route = {

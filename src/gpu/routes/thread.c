@@ -1,26 +1,40 @@
-/* The route `thread`: a GPU thread for each matrix. */
-#include "core/route.h"
-#include "gpu/launchers.h"
+/* The route `thread`: a GPU thread for each matrix. The SVD also takes skinny ones whose R is that small. */
+#include "gpu/routes/qr_first.h"
+
+static bool needs_qr(const problem *p)
+{
+    return p->kind == SVD && p->a.rows > THREAD_LIMIT;
+}
 
 static const char *refusal(const queue *q, const problem *p)
 {
-    (void)q;
-    return MAX(p->a.rows, p->a.columns) > THREAD_LIMIT ? "it takes at most 4 rows and 4 columns" : NULL;
+    if (p->kind != SVD)
+        return MAX(p->a.rows, p->a.columns) > THREAD_LIMIT ? "it takes at most 4 rows and 4 columns" : NULL;
+    if (p->a.columns > THREAD_LIMIT)
+        return "the shorter side must be at most 4";
+    return needs_qr(p) ? qr_first_refusal(q, p) : NULL;
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    return needs_qr(p) ? qr_first_workspace(q, p) : 0;
 }
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
     static launcher *const launchers[][TYPE_COUNT] = {
         [EIGH] = {EACH_TYPE(thread_eigh)}, [SVD] = {EACH_TYPE(thread_svd)}, [QR] = {EACH_TYPE(thread_qr)}};
-    (void)scratch;
-    return launchers[p->kind][p->a.type](q, p);
+    launcher *solve = launchers[p->kind][p->a.type];
+    return needs_qr(p) ? qr_first_run(q, p, scratch, solve) : solve(q, p);
 }
 
 const route thread_route = {
     .name = "thread",
-    .method = "A GPU thread for each matrix: Jacobi rotations for eigh and the SVD, reflectors for QR",
+    .method = "A GPU thread for each matrix: reflectors for QR, and Jacobi rotations for eigh and the SVD, "
+              "which takes a skinny matrix through QR first",
     .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
     .arrays = ON_GPU,
     .refusal = refusal,
+    .workspace = workspace_size,
     .run = run,
 };

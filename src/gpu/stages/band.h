@@ -3,7 +3,9 @@
 
 #include "gpu/stages/column.h"
 
-typedef enum { TRIDIAGONAL, BIDIAGONAL } band_kind;
+/* The including file sets BAND_KIND to one of these. A bidiagonal matrix has vectors on two sides. */
+enum { TRIDIAGONAL, BIDIAGONAL };
+enum { SIDES = BAND_KIND == BIDIAGONAL ? 2 : 1 };
 
 /* d_k, and e_{k-1}, which lies above it. */
 typedef struct {
@@ -34,19 +36,20 @@ INLINE void normalize_band(team t, reduced *r, int exponent)
     r->undo_band = by.undo * power_of_two(-exponent);
 }
 
-/* The place of d_lane among the n values in `band`: ascending, or for singular values descending in
- * magnitude. Lanes from n on keep their places. */
-INLINE int place_in_order(team t, const band_entry *band, int n, band_kind kind)
+/* The place of the lane's value among those of the first n lanes: ascending, or for singular values descending.
+ * The other lanes keep their places. `band` is shared memory that is free before and afterwards. */
+INLINE int place_in_order(team t, real value, int n, band_entry *band)
 {
-    const real mine = band[t.lane].diagonal;
+    real *keys = (real *)band;
+    const real mine = t.lane >= n ? REAL(INFINITY) : BAND_KIND == TRIDIAGONAL ? value : -value;
+    keys[t.lane] = mine;
+    warp_barrier();
     int place = 0;
-    UNROLL_BY(4)
-    for (int k = 0; k < n; k++) {
-        const real other = band[k].diagonal;
-        const real ahead = kind == BIDIAGONAL ? absolute(other) - absolute(mine) : mine - other;
-        place += (ahead > 0) | ((ahead == 0) & (k < t.lane));
-    }
-    return t.lane < n ? place : t.lane;
+    UNROLL
+    for (int k = 0; k < N; k++)
+        place += k < t.lane ? keys[k] <= mine : keys[k] < mine;
+    warp_barrier();
+    return place;
 }
 
 INLINE void store_value(team t, const problem *p, const reduced *r, int place, real value)

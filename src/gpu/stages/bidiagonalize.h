@@ -9,19 +9,6 @@ typedef struct {
     pack sums[N / PACK];
 } row_sums;
 
-/* Loads the lane's column, and scales it. */
-INLINE reduced load_square(team t, scalar a[N], const problem *p, tile s)
-{
-    load_tile(t, s, &p->a);
-    const uint32_t own_magnitude = read_column(t, a, s, (int)p->a.rows, (int)p->a.columns);
-    warp_barrier();
-    const uint32_t magnitude = team_max(t, own_magnitude);
-    const scaling by = scaling_for(magnitude);
-    scale_column(by.apply, a);
-    const reduced r = {{0, 0}, 1, by.undo, info_for_magnitude(magnitude)};
-    return r;
-}
-
 INLINE scalar sum_of_tail(const scalar x[N], int width)
 {
     scalar sums[2] = {x[1], x[2]};
@@ -46,7 +33,7 @@ INLINE real reflect_rows(team t, scalar a[N], scalar top, int first, reflector_s
     const int stored_width = length > width - GROUP ? width : width - GROUP;
     pack *line = length > width - GROUP ? stored_vector(store, length, width)
                                         : stored_vector(store, length, MAX(width - GROUP, GROUP));
-    if (slot < stored_width)
+    if (store.keeps && slot < stored_width)
         UNPACKED(line, slot) = x;
     if (slot < width) {
         const scalar factor = choose(slot == 0, from_real(1), x);
@@ -65,7 +52,7 @@ INLINE real reflect_rows(team t, scalar a[N], scalar top, int first, reflector_s
     real beta = 0;
     const reflector h = make_reflector(alpha, real_from_lane(real_part(sum), width - 1, N), &beta);
     if (slot == 0)
-        store.heads[length - 1] = h;
+        keep_head(store, length, h);
     UNPACKED(memory->sums, t.lane) = mul(h.gamma, add_product(sum, terms[0], h.head));
     warp_barrier();
 
@@ -91,8 +78,8 @@ INLINE band_entry bidiagonalize(team t, scalar a[N], int n, reflector_store left
         UNROLL_BY(1)
         for (; length > width - GROUP; length--) {
             const int j = n - length;
-            real diagonal = 0;
-            const scalar top = reflect_and_slide(t, a, j, left, length, width, &diagonal);
+            scalar top;
+            const real diagonal = reflect_and_slide(t, (scalar(*)[N])a, 1, j, left, length, width, &top);
             mine.diagonal = choose_real(t.lane == j, diagonal, mine.diagonal);
             if (length > 1) {
                 const real above = reflect_rows(t, a, top, j + 1, right, memory, length - 1, width);

@@ -14,20 +14,38 @@
 #include "math/sign_rule.h"
 
 #ifndef KEEPS_LINE
-#define KEEPS_LINE 0
+#define KEEPS_LINE (WORDS <= 64)
 #endif
 #define WORDS (sizeof(scalar) / 4 * SIZE_CLASS)
 #ifndef VALUES_BLOCKS
-#define VALUES_BLOCKS (WORDS <= 16 ? 8 : WORDS <= 32 ? 5 : WORDS <= 64 ? 3 : 2)
+#define VALUES_BLOCKS (WORDS <= 16 ? 8 : WORDS <= 32 ? 4 : WORDS <= 64 ? 3 : 2)
 #endif
 #ifndef VECTOR_WARPS
 #define VECTOR_WARPS (WORDS <= 64 ? 8 : 3)
 #endif
 #ifndef VECTORS_BLOCKS
-#define VECTORS_BLOCKS (WORDS <= 16 ? 3 : WORDS <= 32 ? 2 : 1)
+#define VECTORS_BLOCKS (WORDS <= 16 && N == 8 ? 4 : WORDS <= 32 ? 2 : 1)
+#endif
+#ifndef DIVIDE_WARPS
+#define DIVIDE_WARPS 2
+#endif
+#ifndef DIVIDE_BLOCKS
+#define DIVIDE_BLOCKS (WORDS <= 8 ? 16 : WORDS <= 32 ? 8 : WORDS * SIDES <= 64 ? 6 : 4)
+#endif
+#ifndef HELD
+#define HELD (IS_DOUBLE ? MIN(N, 24) : N)
+#endif
+#ifndef PREFETCH
+#define PREFETCH 1
+#endif
+#ifndef BUSY_WARPS
+#define BUSY_WARPS 8
+#endif
+#ifndef QR2_BLOCKS
+#define QR2_BLOCKS (WORDS <= 8 ? 8 : WORDS <= 32 ? 4 : 2)
 #endif
 #ifndef QR_BLOCKS
-#define QR_BLOCKS (WORDS <= 16 ? 8 : WORDS <= 32 ? 5 : WORDS <= 64 ? 3 : 2)
+#define QR_BLOCKS (WORDS <= 16 ? 6 : WORDS <= 32 ? 4 : 2)
 #endif
 
 enum {
@@ -42,14 +60,28 @@ enum {
     (GROUP * ((longest) / GROUP + 1) * (GROUP * ((longest) / GROUP) / 2 + (longest) % GROUP))
 
 typedef struct {
-    pack *vectors;
-    reflector *heads; /* by length - 1 */
+    pack vectors[STORED_SCALARS(N) / PACK];
+    reflector heads[N]; /* by length - 1 */
+} reflector_memory;
+
+/* Where a reduction puts its reflectors. If nothing needs them later, two lines serve in turn. */
+typedef struct {
+    reflector_memory *memory;
+    bool keeps;
 } reflector_store;
+
+enum { UNKEPT_BYTES = 2 * N * sizeof(scalar) };
 
 INLINE pack *stored_vector(reflector_store store, int length, int width)
 {
-    const int earlier = STORED_SCALARS(width - GROUP) / PACK;
-    return store.vectors + (earlier + (length - 1 - (width - GROUP)) * (width / PACK));
+    const int kept_at = STORED_SCALARS(width - GROUP) / PACK + (length - 1 - (width - GROUP)) * (width / PACK);
+    return store.memory->vectors + (store.keeps ? kept_at : (length & 1) * (N / PACK));
+}
+
+INLINE void keep_head(reflector_store store, int length, reflector h)
+{
+    if (store.keeps)
+        store.memory->heads[length - 1] = h;
 }
 
 INLINE void read_line(scalar x[N], const pack *line, int width)
@@ -97,18 +129,42 @@ INLINE scalar inner_product(const scalar *u, const scalar *x, int count)
     return PARTIAL_SUMS > 2 ? add(sums[0], sums[1]) : sums[0];
 }
 
-/* Reads the first `rows` entries of the lane's column of a tile with `columns` columns; all else is zero.
- * Returns their magnitude. */
-INLINE uint32_t read_column(team t, scalar x[N], tile s, int rows, int columns)
+/* Reads a column of the view's matrix, with zeros below it and for a column past the last. Returns its
+ * magnitude. */
+INLINE uint32_t read_column(scalar x[N], column_window source, int column, const orthon_view *view)
 {
-    const int length = t.lane < columns ? rows : 0;
+    const int length = column < view->columns ? (int)view->rows : 0;
+    const scalar *entry = window_entry(source, 0, MIN(column, (int)view->columns));
     uint32_t magnitude = 0;
     UNROLL
-    for (int i = 0; i < N; i++) {
-        x[i] = i < length ? *tile_entry(s, i, t.lane) : zero();
+    for (int i = 0; i < N; i++, entry += source.row_stride) {
+        x[i] = i < length ? *entry : zero();
         magnitude = include_magnitude(magnitude, x[i]);
     }
     return magnitude;
+}
+
+/* Writes factor · x as a column of the view's matrix, if that has such a column. */
+INLINE void write_column(column_window target, const scalar x[N], scalar factor, int column, const orthon_view *view)
+{
+    const int length = column < view->columns && target.is_open ? (int)view->rows : 0;
+    scalar *entry = window_entry(target, 0, MIN(column, (int)view->columns));
+    UNROLL
+    for (int i = 0; i < N; i++, entry += target.row_stride)
+        if (i < length)
+            *entry = mul(factor, x[i]);
+}
+
+/* The whole load and store stages, for a column a lane. */
+INLINE uint32_t load_column(team t, scalar x[N], const orthon_view *view, tile s)
+{
+    return read_column(x, open_for_reading(t, view, s), t.lane, view);
+}
+
+INLINE void store_column(team t, const scalar x[N], scalar factor, int column, const orthon_view *view, tile s)
+{
+    write_column(open_for_writing(t, view, s), x, factor, column, view);
+    finish_writing(t, view, s);
 }
 
 INLINE void scale_column(real factor, scalar x[N])
@@ -118,57 +174,55 @@ INLINE void scale_column(real factor, scalar x[N])
         x[i] = scale(factor, x[i]);
 }
 
-/* Stores the lanes' columns, times `factor`, as the view's matrix. The tile must be free. */
-INLINE void store_columns(team t, const scalar x[N], scalar factor, tile s, const orthon_view *view)
-{
-    const int rows = (int)view->rows;
-    UNROLL
-    for (int i = 0; i < N; i++)
-        if (i < rows)
-            *tile_entry(s, i, t.lane) = mul(factor, x[i]);
-    store_tile(t, s, view, 0, (int)view->columns);
-}
-
-/* One step of QR: makes the reflector H for the column of lane `pivot`, and stores it. Every column becomes
- * Hᴴ x, gives up its top entry, which is returned, and slides. The pivot's own top entry is *beta. */
-INLINE scalar reflect_and_slide(team t, scalar x[N], int pivot, reflector_store store, int length, int width,
-                                real *beta)
+/* One step of QR on `count` columns a lane: makes the reflector H for the first column of lane `pivot`, stores
+ * it and returns its β. Every column becomes Hᴴ x, gives up its top entry to `tops`, and slides. */
+INLINE real reflect_and_slide(team t, scalar x[][N], int count, int pivot, reflector_store store, int length,
+                              int width, scalar *tops)
 {
     pack *line = stored_vector(store, length, width);
     if (t.lane == pivot)
-        write_line(line, x, width);
+        write_line(line, x[0], width);
     warp_barrier();
     scalar u[N];
     read_line(u, line, width);
 
-    /* The pivot's product with itself is the norm that the reflector needs. */
-    const scalar tail_product = inner_product(u + 1, x + 1, width - 1);
-    const reflector h = make_reflector(u[0], real_from_lane(real_part(tail_product), pivot, t.lanes), beta);
-    if (t.lane == pivot)
-        store.heads[length - 1] = h;
-
-    const scalar weight = reflection_weight(adjoint(h), x[0], tail_product);
-    const scalar top = subtract_product(x[0], weight, h.head);
+    reflector h = {zero(), zero()};
+    real beta = 0;
     UNROLL
-    for (int i = 1; i < N; i++)
-        if (i < width)
-            x[i - 1] = subtract_product(x[i], weight, u[i]);
-    x[width - 1] = zero();
-    return top;
+    for (int c = 0; c < count; c++) {
+        const scalar tail_product = inner_product(u + 1, x[c] + 1, width - 1);
+        if (c == 0) /* the pivot's product with itself is the norm that the reflector needs */
+            h = make_reflector(u[0], real_from_lane(real_part(tail_product), pivot, t.lanes), &beta);
+        const scalar weight = reflection_weight(adjoint(h), x[c][0], tail_product);
+        tops[c] = subtract_product(x[c][0], weight, h.head);
+        UNROLL
+        for (int i = 1; i < N; i++)
+            if (i < width)
+                x[c][i - 1] = subtract_product(x[c][i], weight, u[i]);
+        x[c][width - 1] = zero();
+    }
+    if (t.lane == pivot)
+        keep_head(store, length, h);
+    return beta;
 }
 
-/* The reverse slide: x, of length - 1 entries, becomes H (top, x) for the stored reflector of `length`. */
-INLINE void extend_and_reflect(scalar x[N], scalar top, reflector_store store, int length, int width)
+/* The reverse slide: each of `count` columns, of length - 1 entries, becomes H (top, x) for the stored reflector
+ * of `length`. */
+INLINE void extend_and_reflect(scalar x[][N], int count, const scalar *tops, reflector_store store, int length,
+                               int width)
 {
-    const reflector h = store.heads[length - 1];
+    const reflector h = store.memory->heads[length - 1];
     scalar u[N];
     read_line(u, stored_vector(store, length, width), width);
-    const scalar weight = reflection_weight(h, top, inner_product(u + 1, x, width - 1));
     UNROLL
-    for (int i = N - 1; i > 0; i--)
-        if (i < width)
-            x[i] = subtract_product(x[i - 1], weight, u[i]);
-    x[0] = subtract_product(top, weight, h.head);
+    for (int c = 0; c < count; c++) {
+        const scalar weight = reflection_weight(h, tops[c], inner_product(u + 1, x[c], width - 1));
+        UNROLL
+        for (int i = N - 1; i > 0; i--)
+            if (i < width)
+                x[c][i] = subtract_product(x[c][i - 1], weight, u[i]);
+        x[c][0] = subtract_product(tops[c], weight, h.head);
+    }
 }
 
 /* x = Q z, for a real column z of n entries that lie `pitch` apart in shared memory, where Q is the product of
@@ -182,8 +236,10 @@ INLINE void back_transform(scalar x[N], const real *z, int pitch, int n, reflect
     UNROLL
     for (int width = GROUP; width <= N; width += GROUP) {
         UNROLL_BY(1)
-        for (; length <= MIN(width, longest); length++)
-            extend_and_reflect(x, from_real(z[(ptrdiff_t)((n - length) * pitch)]), store, length, width);
+        for (; length <= MIN(width, longest); length++) {
+            const scalar top = from_real(z[(ptrdiff_t)((n - length) * pitch)]);
+            extend_and_reflect((scalar(*)[N])x, 1, &top, store, length, width);
+        }
     }
     if (longest < n) {
         UNROLL

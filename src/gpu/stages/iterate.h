@@ -8,11 +8,7 @@
 
 #include "gpu/stages/sweep.h"
 
-enum {
-    SIDES = BAND_KIND == BIDIAGONAL ? 2 : 1,
-    REPLAY_GROUP = 4, /* rotations that are replayed or skipped together */
-    VECTOR_PITCH = N + 1
-};
+enum { REPLAY_GROUP = 4 }; /* rotations that are replayed or skipped together */
 
 /* Rotations outside the sweep are the identity. */
 typedef struct {
@@ -48,7 +44,7 @@ INLINE void drive_sweeps(sweep_memory *first, int stride, int n)
     iteration it = start_iteration(memory->band, has_team ? n : 1);
     bool is_active = has_team && deflate(&it);
     for (int buffer = 0;; buffer ^= 1) {
-        const uint32_t swept = is_active ? sweep(&it, memory->band, memory->records[buffer].at, BAND_KIND) : 0;
+        const uint32_t swept = is_active ? sweep(&it, memory->band, memory->records[buffer].at) : 0;
         if (has_team) {
             memory->swept[buffer] = swept;
             if (!is_active)
@@ -85,15 +81,10 @@ INLINE void replay(real rows[SIDES][N], const sweep_record *record, uint32_t swe
     }
 }
 
-/* The outcome for the lane's place in the order of the values. */
-typedef struct {
-    real value; /* for a bidiagonal matrix, with a sign */
-    int column; /* of the vectors */
-} solution;
-
-/* A team's part. Leaves the lane's row of the left and of the right vectors in `rows`, their columns in no
- * order. No lane may be using `memory` before, and none is afterwards. */
-INLINE solution follow_sweeps(team t, reduced *r, real rows[SIDES][N], sweep_memory *memory, int n)
+/* A team's part. Returns the lane's value, in no order and for a bidiagonal matrix with a sign, and leaves the
+ * lane's row of the left and of the right vectors in `rows`. No lane may be using `memory` before, and none is
+ * afterwards. */
+INLINE real follow_sweeps(team t, reduced *r, real rows[SIDES][N], sweep_memory *memory)
 {
     normalize_band(t, r, SWEEP_EXPONENT);
     memory->band[t.lane] = r->entry;
@@ -113,34 +104,7 @@ INLINE solution follow_sweeps(team t, reduced *r, real rows[SIDES][N], sweep_mem
     }
     if (!memory->converged)
         r->info = ORTHON_INFO_NOT_CONVERGED;
-
-    int *columns = (int *)memory->records;
-    columns[place_in_order(t, memory->band, n, BAND_KIND)] = t.lane;
+    const real value = memory->band[t.lane].diagonal;
     warp_barrier();
-    const solution mine = {memory->band[columns[t.lane]].diagonal, columns[t.lane]};
-    warp_barrier();
-    return mine;
-}
-
-/* Turns rows of a band's vectors into the lane's column of the matrix's, through `vectors` in shared memory,
- * which is free before and afterwards. */
-INLINE void column_from_rows(team t, scalar x[N], const real row[N], int column, real vectors[N][VECTOR_PITCH],
-                             int n, reflector_store store, int longest)
-{
-    UNROLL
-    for (int k = 0; k < N; k++)
-        vectors[t.lane][k] = row[k];
-    warp_barrier();
-    back_transform(x, &vectors[0][0] + column, VECTOR_PITCH, n, store, longest);
-    warp_barrier();
-}
-
-/* Blocks of teams, each with `team_bytes` of shared memory. With `has_driver`, the kernel's last warp is that. */
-static inline launch_shape shape_for_teams(const queue *q, const kernel *k, int64_t batch, size_t team_bytes,
-                                           bool has_driver)
-{
-    const int max_warps = k->max_threads / WARP - has_driver;
-    launch_shape shape = shape_for_warps(q, DIVIDE_UP(batch, WARP / N), max_warps, WARP / N * team_bytes);
-    shape.threads += has_driver * WARP;
-    return shape;
+    return value;
 }

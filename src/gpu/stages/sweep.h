@@ -91,12 +91,7 @@ INLINE uint32_t sweep_tridiagonal(band_entry *band, int top, int bottom, real fl
     return note_split(splits, done, floor);
 }
 
-/* A zero on the diagonal would stop the bulge. A negligible entry in its place does not. */
-INLINE real at_least(real floor, real diagonal)
-{
-    return with_sign_of(larger(absolute(diagonal), floor), diagonal);
-}
-
+/* A zero on the diagonal would stop the bulge, so an entry under the floor is raised to it. */
 INLINE uint32_t sweep_bidiagonal(band_entry *band, int top, int bottom, real floor, rotation *left,
                                  rotation *right)
 {
@@ -142,12 +137,12 @@ INLINE uint32_t sweep_bidiagonal(band_entry *band, int top, int bottom, real flo
 
 /* Sweeps the lowest unreduced block. `record` has N rotations for each side: left, then right. Returns a mask
  * with bit k set if there is a rotation of k and k + 1. */
-INLINE uint32_t sweep(iteration *it, band_entry *band, rotation *record, band_kind kind)
+INLINE uint32_t sweep(iteration *it, band_entry *band, rotation *record)
 {
     const int length = trailing_zeros(it->splits);
     const int top = it->bottom - length;
     const real floor = larger(FINE_FLOOR, FLOOR_STEP * REAL(++it->sweeps - PATIENCE));
-    const uint32_t splits = kind == TRIDIAGONAL ? sweep_tridiagonal(band, top, it->bottom, floor, record)
+    const uint32_t splits = BAND_KIND == TRIDIAGONAL ? sweep_tridiagonal(band, top, it->bottom, floor, record)
                                                 : sweep_bidiagonal(band, top, it->bottom, floor, record, record + N);
     const uint32_t swept = (1U << length) - 1;
     it->splits = (it->splits & ~swept) | (splits & swept);

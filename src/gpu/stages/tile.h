@@ -14,17 +14,14 @@ INLINE scalar *tile_entry(tile s, int i, int j)
     return s.at + (i * s.row_pitch + j * s.column_pitch);
 }
 
-INLINE bool rows_are_contiguous(const orthon_view *view)
-{
-    const int64_t along = view->column_stride;
-    const int64_t across = view->row_stride;
-    return MAX(along, -along) <= MAX(across, -across);
-}
+/* For kernels and their launchers alike. */
+#define MAGNITUDE(stride) MAX(stride, -(stride))
+#define rows_are_contiguous(view) (MAGNITUDE((view)->column_stride) <= MAGNITUDE((view)->row_stride))
 
-typedef enum { INTO_TILE, OUT_OF_TILE } direction;
+typedef enum { INTO_TILE, OUT_OF_TILE } tile_transfer;
 
 /* Moves the first `columns` columns. If lines are short, the team takes several at a time. */
-INLINE void transfer(team t, tile s, const orthon_view *view, int first_column, int columns, direction way)
+INLINE void transfer(team t, tile s, const orthon_view *view, int first_column, int columns, tile_transfer way)
 {
     const bool by_rows = rows_are_contiguous(view);
     const int length = by_rows ? columns : (int)view->rows;
@@ -39,14 +36,15 @@ INLINE void transfer(team t, tile s, const orthon_view *view, int first_column, 
     for (; width > 1 && width >= 2 * length; width /= 2)
         lines_at_once *= 2;
     const int first_line = t.lane >> trailing_zeros((uint32_t)width);
+    const int my_lines = (lines - first_line + lines_at_once - 1) >> trailing_zeros((uint32_t)lines_at_once);
 
     scalar *matrix = matrix_at(view, t.index) + first_column * view->column_stride;
     UNROLL_BY(1)
     for (int place = t.lane & (width - 1); place < length; place += width) {
         scalar *global = matrix + place * stride + first_line * line_stride;
         scalar *shared = s.at + (place * pitch + first_line * line_pitch);
-        UNROLL_BY(4)
-        for (int line = first_line; line < lines; line += lines_at_once) {
+        UNROLL_BY(8)
+        for (int line = 0; line < my_lines; line++) {
             if (way == INTO_TILE)
                 start_copy(shared, global, sizeof(scalar));
             else
@@ -73,4 +71,40 @@ INLINE void store_tile(team t, tile s, const orthon_view *view, int first_column
     if (t.stores)
         transfer(t, s, view, first_column, columns, OUT_OF_TILE);
     warp_barrier();
+}
+
+/* Where lanes that each have a column find a matrix: in the view itself, if their accesses coalesce there, and
+ * otherwise in a tile. */
+typedef struct {
+    scalar *at;
+    int64_t row_stride, column_stride;
+    bool is_open; /* a team past the end of the batch must not write to the view */
+} column_window;
+
+#define needs_tile(view) (!rows_are_contiguous(view))
+
+INLINE scalar *window_entry(column_window w, int i, int j)
+{
+    return w.at + i * w.row_stride + j * w.column_stride;
+}
+
+/* The tile must be free. Each lane may write any entries, and then all call finish_writing. */
+INLINE column_window open_for_writing(team t, const orthon_view *view, tile s)
+{
+    const column_window direct = {matrix_at(view, t.index), view->row_stride, view->column_stride, t.stores};
+    const column_window staged = {s.at, s.row_pitch, s.column_pitch, true};
+    return needs_tile(view) ? staged : direct;
+}
+
+INLINE void finish_writing(team t, const orthon_view *view, tile s)
+{
+    if (needs_tile(view))
+        store_tile(t, s, view, 0, (int)view->columns);
+}
+
+INLINE column_window open_for_reading(team t, const orthon_view *view, tile s)
+{
+    if (needs_tile(view))
+        load_tile(t, s, view);
+    return open_for_writing(t, view, s);
 }

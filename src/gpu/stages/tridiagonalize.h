@@ -3,8 +3,8 @@
 
 #include "gpu/stages/band.h"
 
-/* Loads the lane's column of the Hermitian matrix from the view's lower triangle, and scales it. */
-INLINE reduced load_hermitian(team t, scalar a[N], const problem *p, tile s)
+/* Loads the lane's column of the Hermitian matrix from the view's lower triangle. Returns its magnitude. */
+INLINE uint32_t load_hermitian(team t, scalar a[N], const problem *p, tile s)
 {
     const int n = (int)p->a.rows;
     load_tile(t, s, &p->a);
@@ -19,12 +19,7 @@ INLINE reduced load_hermitian(team t, scalar a[N], const problem *p, tile s)
         a[i] = make_scalar(real_part(x), choose_real(i == t.lane, 0, im));
         magnitude = include_magnitude(magnitude, a[i]);
     }
-    warp_barrier();
-    magnitude = team_max(t, magnitude);
-    const scaling by = scaling_for(magnitude);
-    scale_column(by.apply, a);
-    const reduced r = {{0, 0}, 1, by.undo, info_for_magnitude(magnitude)};
-    return r;
+    return magnitude;
 }
 
 /* Removes the row above the trailing matrix A22, which has `length` rows and starts at lane `first`. The lane
@@ -49,7 +44,7 @@ INLINE real tridiagonal_step(team t, scalar a[N], scalar *top, int first, reflec
     real beta = 0;
     const reflector h = make_reflector(u[0], tail_square, &beta);
     if (slot == 0)
-        store.heads[length - 1] = h;
+        keep_head(store, length, h);
 
     /* Row i of A22 is the conjugate of column i. */
     const scalar a_u = add_inner(inner_product(a + 1, u + 1, width - 1), a[0], h.head);

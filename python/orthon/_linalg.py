@@ -1,0 +1,86 @@
+"""The decompositions, with the signatures of numpy.linalg."""
+
+from typing import Any, NamedTuple
+
+from . import _operations as op
+from ._adapters import adapter_for
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class SVDResult(NamedTuple):
+    U: Any
+    S: Any
+    Vh: Any
+
+
+class QRResult(NamedTuple):
+    Q: Any
+    R: Any
+
+
+_QR_MODES = {"reduced": op.QR_REDUCED, "complete": op.QR_COMPLETE, "r": op.QR_R}
+
+
+def _is_upper(triangle: str) -> bool:
+    if triangle in ("L", "l"):
+        return False
+    if triangle in ("U", "u"):
+        return True
+    raise ValueError(f"UPLO must be 'L' or 'U', not {triangle!r}")
+
+
+def svd_operation(full_matrices: bool = True, compute_uv: bool = True) -> int:
+    if not compute_uv:
+        return op.SVDVALS
+    return op.SVD_FULL if full_matrices else op.SVD_THIN
+
+
+def qr_operation(mode: str = "reduced") -> int:
+    if mode not in _QR_MODES:
+        raise ValueError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
+    return _QR_MODES[mode]
+
+
+def eigh(a: Any, UPLO: str = "L", *, route: str | None = None) -> EighResult:
+    """Eigenvalues (..., n), ascending, and eigenvectors (..., n, n), as columns, of Hermitian matrices.
+
+    Only the triangle `UPLO` of `a` is used. The largest entry of each vector is real and positive.
+    """
+    vectors, values, _ = adapter_for(a).decompose(op.EIGH, a, _is_upper(UPLO), route)
+    return EighResult(values, vectors)
+
+
+def eigvalsh(a: Any, UPLO: str = "L", *, route: str | None = None) -> Any:
+    """Eigenvalues (..., n), ascending, of Hermitian matrices, of which only the triangle `UPLO` is used."""
+    return adapter_for(a).decompose(op.EIGVALSH, a, _is_upper(UPLO), route)[1]
+
+
+def svd(
+    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False, *, route: str | None = None
+) -> Any:
+    """The singular value decomposition a = U diag(S) Vh, with S descending.
+
+    For m x n matrices and k = min(m, n), U is m x m and Vh is n x n, or without `full_matrices` m x k and k x n.
+    Without `compute_uv`, the result is S alone. `hermitian` is NumPy's hint, and changes nothing here.
+    """
+    u, values, vh = adapter_for(a).decompose(svd_operation(full_matrices, compute_uv), a, False, route)
+    return SVDResult(u, values, vh) if compute_uv else values
+
+
+def svdvals(a: Any, *, route: str | None = None) -> Any:
+    """Singular values (..., min(m, n)), descending."""
+    return adapter_for(a).decompose(op.SVDVALS, a, False, route)[1]
+
+
+def qr(a: Any, mode: str = "reduced", *, route: str | None = None) -> Any:
+    """The factorization a = Q R, with R's diagonal real and non-negative.
+
+    For m x n matrices and k = min(m, n), `mode` "reduced" gives Q as m x k and R as k x n, "complete" gives
+    m x m and m x n, and "r" gives the k x n R alone.
+    """
+    q, _, r = adapter_for(a).decompose(qr_operation(mode), a, False, route)
+    return r if q is None else QRResult(q, r)

@@ -1,0 +1,53 @@
+"""Which routes there are, and which one a call gets."""
+
+from collections.abc import Callable
+from itertools import count, takewhile
+from math import prod
+from typing import Any, NamedTuple
+
+from . import _native
+
+from ._adapters import adapter_for
+from ._linalg import qr_operation, svd_operation
+from ._operations import EIGH, EIGVALSH, SVDVALS, result_shapes
+
+# From a function's options to its operation.
+_OPERATIONS: dict[str, Callable[..., int]] = {
+    "eigh": lambda UPLO="L": EIGH,
+    "eigvalsh": lambda UPLO="L": EIGVALSH,
+    "svd": svd_operation,
+    "svdvals": lambda: SVDVALS,
+    "qr": qr_operation,
+}
+
+
+class Explanation(NamedTuple):
+    route: str
+    reason: str
+    workspace_bytes: int
+    waits: bool
+    """Whether the call waits for the GPU, and so cannot be captured in a CUDA graph."""
+
+    def __str__(self) -> str:
+        return f"{self.route}: {self.reason}"
+
+
+def _operation(function: str | Callable[..., Any], options: dict[str, Any]) -> int:
+    name = getattr(function, "__name__", function)
+    if name not in _OPERATIONS:
+        raise ValueError(f"op must be one of {', '.join(_OPERATIONS)}, not {name!r}")
+    return _OPERATIONS[str(name)](**options)
+
+
+def routes(op: str | Callable[..., Any]) -> list[str]:
+    """The names of the routes for `op`, a function of this package or its name, in order of preference."""
+    operation = _operation(op, {})
+    return [str(name) for name in takewhile(bool, (_native.route_name(operation, i) for i in count()))]
+
+
+def explain(op: str | Callable[..., Any], a: Any, *, route: str | None = None, **options: Any) -> Explanation:
+    """The route that `op(a, route=route, **options)` would get, and why. Nothing is computed."""
+    operation = _operation(op, options)
+    element_type, device, shape = adapter_for(a).describe(a)
+    result_shapes(operation, shape)  # refuses the shapes that the call would
+    return Explanation(*_native.explain(operation, element_type, device, prod(shape[:-2]), shape[-2], shape[-1], route))

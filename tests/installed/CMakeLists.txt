@@ -1,0 +1,6 @@
+# A user's project, built against the installed package.
+cmake_minimum_required(VERSION 3.20)
+project(user C)
+find_package(orthon 0.1 REQUIRED)
+add_executable(with_cmake ${EXAMPLE})
+target_link_libraries(with_cmake PRIVATE orthon::orthon)

@@ -1,0 +1,38 @@
+# Installs the build, and builds and runs an example through the CMake package and through pkg-config.
+set(work ${BUILD}/installed)
+file(REMOVE_RECURSE ${work})
+
+function(run)
+    execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE output OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    set(output "${output}" PARENT_SCOPE)
+endfunction()
+
+function(run_example program)
+    run(${program})
+    if(NOT output STREQUAL "1 3")
+        message(FATAL_ERROR "${program} printed \"${output}\"")
+    endif()
+endfunction()
+
+run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${work}/prefix)
+run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${work}/user -DCMAKE_PREFIX_PATH=${work}/prefix -DEXAMPLE=${EXAMPLE})
+run(${CMAKE_COMMAND} --build ${work}/user)
+run_example(${work}/user/with_cmake)
+
+file(GLOB_RECURSE library ${work}/prefix/liborthon.so)
+run(nm -D --defined-only ${library})
+string(REGEX REPLACE "[0-9a-f]+ T orthon_[a-z_]+\n?" "" others "${output}")
+if(others)
+    message(FATAL_ERROR "the library exports more than its API:\n${others}")
+endif()
+
+find_program(pkg_config pkg-config)
+if(NOT pkg_config)
+    message(STATUS "there is no pkg-config, so orthon.pc is not tested")
+    return()
+endif()
+get_filename_component(folder ${library} DIRECTORY)
+run(${CMAKE_COMMAND} -E env PKG_CONFIG_PATH=${folder}/pkgconfig ${pkg_config} --cflags --libs orthon)
+separate_arguments(flags UNIX_COMMAND ${output})
+run(${CC} -std=c11 -Wall -Wpedantic -Werror ${EXAMPLE} ${flags} -Wl,-rpath,${folder} -o ${work}/with_pkg_config)
+run_example(${work}/with_pkg_config)

@@ -1,0 +1,160 @@
+/* The emulator finds the faults that it is for, and the GPU routes survive the failures that it can stage. */
+#include <string.h>
+
+#include "emulator/emulator.h"
+#include "emulator/platform.h"
+#include "support/check.h"
+#include "support/device.h"
+#include "support/families.h"
+#include "support/gate.h"
+
+typedef struct {
+    bool has_barrier, has_early_return;
+    int *wrong_reads;
+} neighbour_arguments;
+
+static void read_neighbour(const neighbour_arguments *p)
+{
+    int *slots = (int *)shared_memory();
+    slots[thread_index()] = thread_index();
+    if (p->has_early_return && thread_index() == 5)
+        return;
+    if (p->has_barrier)
+        warp_barrier();
+    *p->wrong_reads += slots[thread_index() ^ 1] != (thread_index() ^ 1);
+}
+
+KERNEL(neighbour_kernel, read_neighbour, neighbour_arguments, 2 * WARP, 1);
+
+static void test_emulator(void)
+{
+    queue q = {.device = ORTHON_CUDA(0)};
+    CHECK(gpu_describe(q.device, &q.gpu) == ORTHON_OK);
+    const launch_shape shape = {2, 2 * WARP, sizeof(int) * 2 * WARP};
+    int wrong = 0;
+    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, true, &wrong}) == ORTHON_GPU_ERROR);
+    CHECK(strstr(orthon_message(), "deadlock") != NULL);
+    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, false, &wrong}) == ORTHON_OK && wrong == 0);
+    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){false, false, &wrong}) == ORTHON_OK && wrong > 0);
+    CHECK(gpu_launch(&q, &neighbour_kernel, (launch_shape){1, 3 * WARP, 0}, NULL) == ORTHON_GPU_ERROR);
+}
+
+static call gaussian_call(orthon_operation operation, int64_t batch, int64_t m, int64_t n)
+{
+    const call c = call_new((call_shape){operation, ORTHON_COMPLEX64, ORTHON_CUDA(0), batch, m, n, SLICED, ROW_MAJOR, ORTHON_LOWER});
+    generator g = {1};
+    call_fill(&c, GAUSSIAN, &g);
+    return c;
+}
+
+/* Fails the allocation, and then each launch in turn. Nothing may leak, and the last call must be right. */
+static void test_failures(int64_t m, int64_t n)
+{
+    call c = gaussian_call(ORTHON_SVD_THIN, 3, m, n);
+    const int allocations = emulator.allocations;
+    emulator.is_full = true;
+    CHECK(call_run(&c, NULL) == ORTHON_OUT_OF_MEMORY && strstr(orthon_message(), "on the GPU"));
+    emulator.is_full = false;
+
+    int launches = 0;
+    for (orthon_status status = ORTHON_GPU_ERROR; status == ORTHON_GPU_ERROR; launches++) {
+        emulator.launches_until_failure = launches;
+        status = call_run(&c, NULL);
+        CHECK(emulator.allocations == allocations);
+    }
+    emulator.launches_until_failure = -1;
+    call_download(&c);
+    const factors f = factors_of(&c, 2);
+    CHECK(launches > 3 && residual(f) <= gate_bound(m, n));
+    factors_free(f);
+    call_free(&c);
+}
+
+static void test_capture(void)
+{
+    call small = gaussian_call(ORTHON_EIGH, 2, 32, 32);
+    call large = gaussian_call(ORTHON_EIGH, 2, 33, 33);
+    emulator.is_capturing = true;
+    CHECK(call_run(&small, NULL) == ORTHON_OK);
+    CHECK(call_run(&large, NULL) == ORTHON_CANNOT_CAPTURE && strstr(orthon_message(), "\"lapack\""));
+    emulator.is_capturing = false;
+    call_free(&small);
+    call_free(&large);
+}
+
+static bool gets_route(orthon_operation operation, int64_t m, int64_t n, const char *route, const char *words)
+{
+    orthon_plan plan;
+    const orthon_view a = orthon_row_major(NULL, ORTHON_COMPLEX128, ORTHON_CUDA(0), 10, m, n);
+    return orthon_explain(NULL, operation, &a, &plan) == ORTHON_OK && strcmp(plan.route, route) == 0 &&
+           plan.waits == (strcmp(route, "lapack") == 0) && strstr(plan.reason, words);
+}
+
+static void test_routing(void)
+{
+    CHECK(gets_route(ORTHON_EIGH, 3, 3, "thread", "Jacobi"));
+    CHECK(gets_route(ORTHON_SVD_FULL, 3, 60, "thread", "QR first"));
+    CHECK(gets_route(ORTHON_EIGVALSH, 32, 32, "divide", "Not thread"));
+    CHECK(gets_route(ORTHON_SVD_FULL, 128, 32, "lapack", "shared memory"));
+    CHECK(gets_route(ORTHON_SVD_THIN, 32, 128, "divide", "divide and conquer"));
+    CHECK(gets_route(ORTHON_QR_REDUCED, 128, 32, "householder", "on the chip"));
+    CHECK(gets_route(ORTHON_EIGH, 33, 33, "lapack", "copies the batch to the host"));
+}
+
+static void *counted_allocate(void *user, size_t bytes, int64_t device, void *stream)
+{
+    *(size_t *)user = bytes;
+    CHECK(device == ORTHON_CUDA(0) && stream == user);
+    return device_allocate(bytes);
+}
+
+static void counted_release(void *user, void *memory, int64_t device, void *stream)
+{
+    CHECK(device == ORTHON_CUDA(0) && stream == user);
+    device_free(memory);
+}
+
+/* The caller's allocator is asked for what the plan says, which stops growing with the batch. */
+static void test_allocator(void)
+{
+    call c = gaussian_call(ORTHON_SVD_THIN, 100, 9, 6);
+    const int allocations = emulator.allocations;
+    size_t bytes = 0;
+    CHECK(call_run(&c, &(orthon_context){.stream = &bytes, .allocator = {counted_allocate, counted_release, &bytes}}) == ORTHON_OK);
+    CHECK(emulator.allocations == allocations);
+    orthon_view a = c.a.view;
+    a.batch = 1 << 30;
+    orthon_plan plan;
+    CHECK(orthon_explain(NULL, ORTHON_SVD_THIN, &a, &plan) == ORTHON_OK && plan.workspace_bytes == bytes);
+    call_free(&c);
+}
+
+/* A profiling run of any route may stop at any stage, and only a whole run writes everything. */
+static void test_stages(orthon_operation operation, int64_t m, int64_t n)
+{
+    const char *route = NULL;
+    for (int number = 0; (route = orthon_route_name(operation, number)); number++) {
+        for (int stage = ORTHON_STAGE_LOAD; stage <= ORTHON_STAGE_BACK_TRANSFORM; stage++) {
+            call c = gaussian_call(operation, 2, m, n);
+            const orthon_status status = call_run(&c, &(orthon_context){.route = route, .last_stage = stage});
+            check(status == ORTHON_OK || status == ORTHON_BAD_ROUTE, "%s: %s", route, orthon_message());
+            call_download(&c);
+            CHECK(stage > ORTHON_STAGE_LOAD || strcmp(route, "lapack") == 0 || !array_is_exactly_written(&c.left));
+            call_free(&c);
+        }
+    }
+}
+
+int main(void)
+{
+    test_emulator();
+    test_failures(9, 6);
+    test_failures(40, 34);
+    test_capture();
+    test_routing();
+    test_allocator();
+    test_stages(ORTHON_EIGH, 4, 4);
+    test_stages(ORTHON_SVD_THIN, 40, 4);
+    test_stages(ORTHON_QR_REDUCED, 4, 3);
+    return check_summary();
+}
