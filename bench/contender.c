@@ -96,7 +96,7 @@ static double gap_from_lapack(const call *c, int64_t count)
 void measure_errors(const call *c, measurement *m)
 {
     const int64_t count = MIN(c->shape.batch, SAMPLE_MATRICES);
-    m->residual = m->orthogonality = m->gap = NAN;
+    m->residual = m->orthogonality = m->gap = (double)NAN;
     if (!has_vectors(c->shape.operation)) {
         m->gap = gap_from_lapack(c, count);
         return;

@@ -26,7 +26,10 @@ static measurement time_loop(const call *c, lapack_method method, int threads)
     measurement m;
     blas_set_threads(threads);
     m.ms = median_ms(&l.base);
-    snprintf(m.name, sizeof m.name, "%s, %d thread%s", names[is_eigh(operation) ? 0 : is_qr(operation) ? 2 : 1][method],
+    snprintf(m.name, sizeof m.name, "%s, %d thread%s",
+             names[is_eigh(operation) ? 0
+                   : is_qr(operation) ? 2
+                                      : 1][method],
              threads, threads > 1 ? "s" : "");
     measure_errors(c, &m);
     return m;
@@ -36,7 +39,7 @@ peer_result time_cpu_peers(const call *c, int threads)
 {
     enum { ITERATION_LIMIT = 64 }; /* far past where the QR iteration loses */
     call copy = column_major_copy(c, ORTHON_HOST, c->shape.batch);
-    peer_result result = {.approximate_ms = NAN};
+    peer_result result = {.approximate_ms = (double)NAN};
     cpu_set_t mask;
     sched_getaffinity(0, sizeof mask, &mask);
     const int cores = threads ? MIN(threads, CPU_COUNT(&mask)) : CPU_COUNT(&mask);

@@ -21,8 +21,9 @@ typedef struct {
 static vendor_call handles(void)
 {
     static vendor_call v;
-    if (!v.solver && (cusolverDnCreate(&v.solver) || cublasCreate(&v.blas) || cusolverDnCreateParams(&v.parameters) ||
-                      cusolverDnCreateSyevjInfo(&v.syevj) || cusolverDnCreateGesvdjInfo(&v.gesvdj)))
+    if (!v.solver &&
+        (cusolverDnCreate(&v.solver) || cublasCreate(&v.blas) || cusolverDnCreateParams(&v.parameters) ||
+         cusolverDnCreateSyevjInfo(&v.syevj) || cusolverDnCreateGesvdjInfo(&v.gesvdj)))
         give_up("cuSOLVER or cuBLAS does not start");
     return v;
 }
@@ -77,13 +78,15 @@ static vendor_contender set_up(const vendor_routine *routine, const call *input)
     const call_shape s = input->shape;
     const int64_t k = MIN(s.m, s.n);
     const int matrices = (int)(routine->is_batched ? s.batch : MIN(s.batch, SAMPLE_MATRICES));
-    const bool squares = s.operation == ORTHON_SVD_FULL || (routine->is_batched && !routine->is_approximate && routine->output == U_AND_V);
+    const bool squares = s.operation == ORTHON_SVD_FULL ||
+                         (routine->is_batched && !routine->is_approximate && routine->output == U_AND_V);
     vendor_contender c = {
         .base = {reset, run},
         .routine = routine,
         .input = input,
         .a = array_new(s.type, s.device, matrices, s.m, s.n, COLUMN_MAJOR),
-        .u = array_new(s.type, s.device, matrices, s.m, squares ? s.m : MAX(k, input->left.view.columns), COLUMN_MAJOR),
+        .u = array_new(s.type, s.device, matrices, s.m, squares ? s.m : MAX(k, input->left.view.columns),
+                       COLUMN_MAJOR),
         .v = array_new(s.type, s.device, matrices, s.n, squares ? s.n : k, COLUMN_MAJOR),
         .values = array_new(input->values.view.type, s.device, matrices, k, 1, COLUMN_MAJOR),
         .tau = array_new(s.type, s.device, matrices, k, 1, COLUMN_MAJOR),
@@ -109,7 +112,8 @@ static vendor_contender set_up(const vendor_routine *routine, const call *input)
 static void tear_down(vendor_contender *c)
 {
     array *arrays[] = {&c->a, &c->u, &c->v, &c->values, &c->tau};
-    void *memory[] = {c->arguments.a_pointers, c->arguments.tau_pointers, c->arguments.info, c->arguments.work};
+    void *memory[] = {c->arguments.a_pointers, c->arguments.tau_pointers, c->arguments.info,
+                      c->arguments.work};
     for (int i = 0; i < COUNT(arrays); i++)
         array_free(arrays[i]);
     for (int i = 0; i < COUNT(memory); i++)
@@ -152,7 +156,8 @@ static void time_routine(const vendor_routine *routine, const call *input, peer_
     const call_shape s = input->shape;
     vendor_contender c = set_up(routine, input);
     measurement m = {.ms = c.has_failed ? 0 : median_ms(&c.base) * (double)s.batch / c.matrices};
-    snprintf(m.name, sizeof m.name, "%s%s%s", routine->name, is_qr(s.operation) && has_vectors(s.operation) ? "+orgqr" : "",
+    snprintf(m.name, sizeof m.name, "%s%s%s", routine->name,
+             is_qr(s.operation) && has_vectors(s.operation) ? "+orgqr" : "",
              routine->is_batched || s.batch == 1 ? "" : " loop");
     if (c.has_failed) {
         fprintf(stderr, "%s refused this case\n", routine->name);
@@ -167,10 +172,11 @@ static void time_routine(const vendor_routine *routine, const call *input, peer_
 
 peer_result TYPED(time_gpu_peers)(const call *c)
 {
-    peer_result result = {.approximate_ms = NAN};
+    peer_result result = {.approximate_ms = (double)NAN};
     call input = column_major_copy(c, c->shape.device, c->shape.batch);
     for (const vendor_routine *routine = TYPED(vendor_routines); routine->name; routine++)
-        if (routine->operation == with_vectors(c->shape.operation) && (!routine->takes || routine->takes(c->shape)))
+        if (routine->operation == with_vectors(c->shape.operation) &&
+            (!routine->takes || routine->takes(c->shape)))
             time_routine(routine, &input, &result);
     call_free(&input);
     return result;

@@ -25,6 +25,7 @@ static const char usage[] =
     "  --threads N     at most N threads, for Orthon and for LAPACK\n"
     "  --layout NAME   row-major (default), column-major, sliced, reversed or batch-innermost\n"
     "  --family NAME   a family of the accuracy gate, such as \"low rank\", in place of Gaussian\n"
+    "  --allocate      leave the workspace to the library, as Python does\n"
     "  --no-peers      time Orthon alone\n"
     "  --stages        the time that each stage adds, in place of the peers";
 
@@ -35,7 +36,7 @@ typedef struct {
     orthon_context context;
     layout layout;
     int family;
-    bool wants_peers, wants_stages;
+    bool wants_peers, wants_stages, allocates;
 } settings;
 
 typedef struct {
@@ -54,6 +55,17 @@ static void run_orthon(contender *self)
         give_up("a kernel failed: %s", cudaGetErrorString(cudaGetLastError()));
 #endif
 }
+
+#ifdef WITH_CUDA
+const void *empty_kernel_entry(void);
+
+static void run_empty_kernel(contender *self)
+{
+    void *parameters[] = {&self};
+    cudaLaunchKernel(empty_kernel_entry(), (dim3){1, 1, 1}, (dim3){1, 1, 1}, parameters, 0, NULL);
+    cudaStreamSynchronize(NULL);
+}
+#endif
 
 static peer_result time_peers(const settings *s, const call *c)
 {
@@ -125,10 +137,13 @@ static void run_case(const settings *s, char *const words[CASE_WORDS])
     call_fill(&c, s->family, &(generator){1});
     if (shape.device == ORTHON_HOST)
         usleep(200000); /* OpenBLAS's threads spin for a while after it loads, and after a threaded call */
-    array workspace = array_new(ORTHON_FLOAT32, shape.device, 1, 1, (int64_t)(plan.workspace_bytes / sizeof(float)), ROW_MAJOR);
+    array workspace = array_new(ORTHON_FLOAT32, shape.device, 1, 1,
+                                (int64_t)(plan.workspace_bytes / sizeof(float)), ROW_MAJOR);
     orthon_contender o = {{NULL, run_orthon}, &c, s->context};
-    o.context.workspace = workspace.view.data;
-    o.context.workspace_bytes = plan.workspace_bytes;
+    if (!s->allocates) {
+        o.context.workspace = workspace.view.data;
+        o.context.workspace_bytes = plan.workspace_bytes;
+    }
     measurement ours = {.ms = median_ms(&o.base)};
     snprintf(ours.name, sizeof ours.name, "%s", plan.route);
     call_download(&c);
@@ -179,10 +194,15 @@ static int parse_family(const char *word)
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"cpu", no_argument, NULL, 'c'},           {"route", required_argument, NULL, 'r'},
-        {"threads", required_argument, NULL, 't'}, {"layout", required_argument, NULL, 'l'},
-        {"family", required_argument, NULL, 'f'},  {"no-peers", no_argument, NULL, 'n'},
-        {"stages", no_argument, NULL, 's'},        {NULL, 0, NULL, 0},
+        {"cpu", no_argument, NULL, 'c'},
+        {"route", required_argument, NULL, 'r'},
+        {"threads", required_argument, NULL, 't'},
+        {"layout", required_argument, NULL, 'l'},
+        {"family", required_argument, NULL, 'f'},
+        {"no-peers", no_argument, NULL, 'n'},
+        {"stages", no_argument, NULL, 's'},
+        {"allocate", no_argument, NULL, 'a'},
+        {NULL, 0, NULL, 0},
     };
     settings s = {.device = ORTHON_CUDA(0), .family = GAUSSIAN, .wants_peers = true};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -196,6 +216,8 @@ static settings parse_options(int argc, char **argv)
             s.layout = parse_name("layout", optarg, layout_names, LAYOUT_COUNT);
         else if (option == 'f')
             s.family = parse_family(optarg);
+        else if (option == 'a')
+            s.allocates = true;
         else if (option == 'n')
             s.wants_peers = false;
         else if (option == 's')
@@ -213,6 +235,10 @@ static settings parse_options(int argc, char **argv)
 int main(int argc, char **argv)
 {
     const settings s = parse_options(argc, argv);
+#ifdef WITH_CUDA
+    if (s.device != ORTHON_HOST)
+        fprintf(stderr, "an empty launch takes %.4g ms\n", median_ms(&(contender){NULL, run_empty_kernel}));
+#endif
     print_header(&s);
     if (argc == optind)
         run_cases(&s, stdin);

@@ -12,9 +12,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
-
 import orthon
+import torch
 
 # The benchmark's name for a case, the function's name, and its options.
 OPERATIONS: list[tuple[str, str, dict[str, Any]]] = [
@@ -38,7 +37,7 @@ def median_us(call: Callable[[], Any], wait: Callable[[], None]) -> float:
 
 
 def from_c_us(bench: str, device: str, cases: list[str]) -> list[float]:
-    command = [bench, "--no-peers", *(["--cpu"] if device == "cpu" else [])]
+    command = [bench, "--no-peers", "--allocate", *(["--cpu"] if device == "cpu" else [])]
     table = subprocess.run(command, input="\n".join(cases), capture_output=True, text=True, check=True).stdout
     header, *rows = (line.split("\t") for line in table.splitlines())
     return [1e3 * float(row[header.index("ms")]) for row in rows]
@@ -48,15 +47,19 @@ def time_device(bench: str, device: str) -> None:
     cases = [(o, s) for o in OPERATIONS for s in SHAPES[device] if s[1] == s[2] or not o[0].startswith("eig")]
     labels = ["\t".join([o[0], "f32", *map(str, s)]) for o, s in cases]
     wait = torch.cuda.current_stream().synchronize if device == "cuda" else lambda: None
-    for ((_, name, options), shape), label, in_c in zip(cases, labels, from_c_us(bench, device, labels), strict=True):
+    for ((_, name, options), shape), label, in_c in zip(
+        cases, labels, from_c_us(bench, device, labels), strict=True
+    ):
         tensor = torch.randn(shape, device=device)
-        inputs = [(f"torch {device}", tensor, torch.linalg)]
+        inputs: list[tuple[str, Any, Any]] = [(f"torch {device}", tensor, torch.linalg)]
         if device == "cpu":
             inputs.append(("numpy", tensor.numpy(), np.linalg))
         for interface, a, peer in inputs:
             ours = median_us(partial(getattr(orthon, name), a, **options), wait)
             theirs = median_us(partial(getattr(peer, name), a, **options), wait)
-            print(f"{label}\t{interface}\t{in_c:.1f}\t{ours:.1f}\t{ours - in_c:.1f}\t{theirs:.1f}", flush=True)
+            print(
+                f"{label}\t{interface}\t{in_c:.1f}\t{ours:.1f}\t{ours - in_c:.1f}\t{theirs:.1f}", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -27,54 +27,87 @@ static int syevj_batched(vendor_call *v)
 {
     int size = 0;
     if (!v->work)
-        return needs(v, SOLVER(syevjBatched_bufferSize, heevjBatched_bufferSize)(v->solver, v->job, LOWER, v->n, v->a, v->n, v->values, &size, v->syevj, v->batch), &size);
-    return SOLVER(syevjBatched, heevjBatched)(v->solver, v->job, LOWER, v->n, v->a, v->n, v->values, v->work, work_size(v), v->info, v->syevj, v->batch);
+        return needs(v,
+                     SOLVER(syevjBatched_bufferSize, heevjBatched_bufferSize)(
+                         v->solver, v->job, LOWER, v->n, v->a, v->n, v->values, &size, v->syevj, v->batch),
+                     &size);
+    return SOLVER(syevjBatched, heevjBatched)(v->solver, v->job, LOWER, v->n, v->a, v->n, v->values, v->work,
+                                              work_size(v), v->info, v->syevj, v->batch);
 }
 
 static int syev_batched(vendor_call *v)
 {
     if (!v->work)
-        return cusolverDnXsyevBatched_bufferSize(v->solver, v->parameters, v->job, LOWER, v->n, DATA_TYPE, v->a, v->n, REAL_DATA_TYPE, v->values, DATA_TYPE, &v->work_bytes, &v->host_work_bytes, v->batch);
-    return cusolverDnXsyevBatched(v->solver, v->parameters, v->job, LOWER, v->n, DATA_TYPE, v->a, v->n, REAL_DATA_TYPE, v->values, DATA_TYPE, v->work, v->work_bytes, v->host_work, v->host_work_bytes, v->info, v->batch);
+        return cusolverDnXsyevBatched_bufferSize(v->solver, v->parameters, v->job, LOWER, v->n, DATA_TYPE,
+                                                 v->a, v->n, REAL_DATA_TYPE, v->values, DATA_TYPE,
+                                                 &v->work_bytes, &v->host_work_bytes, v->batch);
+    return cusolverDnXsyevBatched(v->solver, v->parameters, v->job, LOWER, v->n, DATA_TYPE, v->a, v->n,
+                                  REAL_DATA_TYPE, v->values, DATA_TYPE, v->work, v->work_bytes, v->host_work,
+                                  v->host_work_bytes, v->info, v->batch);
 }
 
 static int syevd(vendor_call *v)
 {
     if (!v->work)
-        return cusolverDnXsyevd_bufferSize(v->solver, v->parameters, v->job, LOWER, v->n, DATA_TYPE, v->a, v->n, REAL_DATA_TYPE, v->values, DATA_TYPE, &v->work_bytes, &v->host_work_bytes);
-    return cusolverDnXsyevd(v->solver, v->parameters, v->job, LOWER, v->n, DATA_TYPE, v->a, v->n, REAL_DATA_TYPE, v->values, DATA_TYPE, v->work, v->work_bytes, v->host_work, v->host_work_bytes, v->info);
+        return cusolverDnXsyevd_bufferSize(v->solver, v->parameters, v->job, LOWER, v->n, DATA_TYPE, v->a,
+                                           v->n, REAL_DATA_TYPE, v->values, DATA_TYPE, &v->work_bytes,
+                                           &v->host_work_bytes);
+    return cusolverDnXsyevd(v->solver, v->parameters, v->job, LOWER, v->n, DATA_TYPE, v->a, v->n,
+                            REAL_DATA_TYPE, v->values, DATA_TYPE, v->work, v->work_bytes, v->host_work,
+                            v->host_work_bytes, v->info);
 }
 
 static int gesvdj_batched(vendor_call *v)
 {
     int size = 0;
     if (!v->work)
-        return needs(v, SOLVER(gesvdjBatched_bufferSize, gesvdjBatched_bufferSize)(v->solver, v->job, v->m, v->n, v->a, v->m, v->values, v->u, v->m, v->v, v->n, &size, v->gesvdj, v->batch), &size);
-    return SOLVER(gesvdjBatched, gesvdjBatched)(v->solver, v->job, v->m, v->n, v->a, v->m, v->values, v->u, v->m, v->v, v->n, v->work, work_size(v), v->info, v->gesvdj, v->batch);
+        return needs(v,
+                     SOLVER(gesvdjBatched_bufferSize,
+                            gesvdjBatched_bufferSize)(v->solver, v->job, v->m, v->n, v->a, v->m, v->values,
+                                                      v->u, v->m, v->v, v->n, &size, v->gesvdj, v->batch),
+                     &size);
+    return SOLVER(gesvdjBatched, gesvdjBatched)(v->solver, v->job, v->m, v->n, v->a, v->m, v->values, v->u,
+                                                v->m, v->v, v->n, v->work, work_size(v), v->info, v->gesvdj,
+                                                v->batch);
 }
 
 static int gesvdj(vendor_call *v)
 {
     int size = 0;
     if (!v->work)
-        return needs(v, SOLVER(gesvdj_bufferSize, gesvdj_bufferSize)(v->solver, v->job, is_thin(v), v->m, v->n, v->a, v->m, v->values, v->u, v->m, v->v, v->n, &size, v->gesvdj), &size);
-    return SOLVER(gesvdj, gesvdj)(v->solver, v->job, is_thin(v), v->m, v->n, v->a, v->m, v->values, v->u, v->m, v->v, v->n, v->work, work_size(v), v->info, v->gesvdj);
+        return needs(v,
+                     SOLVER(gesvdj_bufferSize, gesvdj_bufferSize)(v->solver, v->job, is_thin(v), v->m, v->n,
+                                                                  v->a, v->m, v->values, v->u, v->m, v->v,
+                                                                  v->n, &size, v->gesvdj),
+                     &size);
+    return SOLVER(gesvdj, gesvdj)(v->solver, v->job, is_thin(v), v->m, v->n, v->a, v->m, v->values, v->u,
+                                  v->m, v->v, v->n, v->work, work_size(v), v->info, v->gesvdj);
 }
 
 static int gesvdp(vendor_call *v)
 {
     double perturbation = 0;
     if (!v->work)
-        return cusolverDnXgesvdp_bufferSize(v->solver, v->parameters, v->job, is_thin(v), v->m, v->n, DATA_TYPE, v->a, v->m, REAL_DATA_TYPE, v->values, DATA_TYPE, v->u, v->m, DATA_TYPE, v->v, v->n, DATA_TYPE, &v->work_bytes, &v->host_work_bytes);
-    return cusolverDnXgesvdp(v->solver, v->parameters, v->job, is_thin(v), v->m, v->n, DATA_TYPE, v->a, v->m, REAL_DATA_TYPE, v->values, DATA_TYPE, v->u, v->m, DATA_TYPE, v->v, v->n, DATA_TYPE, v->work, v->work_bytes, v->host_work, v->host_work_bytes, v->info, &perturbation);
+        return cusolverDnXgesvdp_bufferSize(v->solver, v->parameters, v->job, is_thin(v), v->m, v->n,
+                                            DATA_TYPE, v->a, v->m, REAL_DATA_TYPE, v->values, DATA_TYPE, v->u,
+                                            v->m, DATA_TYPE, v->v, v->n, DATA_TYPE, &v->work_bytes,
+                                            &v->host_work_bytes);
+    return cusolverDnXgesvdp(v->solver, v->parameters, v->job, is_thin(v), v->m, v->n, DATA_TYPE, v->a, v->m,
+                             REAL_DATA_TYPE, v->values, DATA_TYPE, v->u, v->m, DATA_TYPE, v->v, v->n,
+                             DATA_TYPE, v->work, v->work_bytes, v->host_work, v->host_work_bytes, v->info,
+                             &perturbation);
 }
 
 static int gesvd(vendor_call *v)
 {
     const signed char job = (signed char)(!wants_vectors(v) ? 'N' : is_thin(v) ? 'S' : 'A');
     if (!v->work)
-        return cusolverDnXgesvd_bufferSize(v->solver, v->parameters, job, job, v->m, v->n, DATA_TYPE, v->a, v->m, REAL_DATA_TYPE, v->values, DATA_TYPE, v->u, v->m, DATA_TYPE, v->v, v->n, DATA_TYPE, &v->work_bytes, &v->host_work_bytes);
-    return cusolverDnXgesvd(v->solver, v->parameters, job, job, v->m, v->n, DATA_TYPE, v->a, v->m, REAL_DATA_TYPE, v->values, DATA_TYPE, v->u, v->m, DATA_TYPE, v->v, v->n, DATA_TYPE, v->work, v->work_bytes, v->host_work, v->host_work_bytes, v->info);
+        return cusolverDnXgesvd_bufferSize(v->solver, v->parameters, job, job, v->m, v->n, DATA_TYPE, v->a,
+                                           v->m, REAL_DATA_TYPE, v->values, DATA_TYPE, v->u, v->m, DATA_TYPE,
+                                           v->v, v->n, DATA_TYPE, &v->work_bytes, &v->host_work_bytes);
+    return cusolverDnXgesvd(v->solver, v->parameters, job, job, v->m, v->n, DATA_TYPE, v->a, v->m,
+                            REAL_DATA_TYPE, v->values, DATA_TYPE, v->u, v->m, DATA_TYPE, v->v, v->n,
+                            DATA_TYPE, v->work, v->work_bytes, v->host_work, v->host_work_bytes, v->info);
 }
 
 static int gesvda(vendor_call *v)
@@ -83,8 +116,14 @@ static int gesvda(vendor_call *v)
     const long long v_stride = (long long)v->n * v->n;
     int size = 0;
     if (!v->work)
-        return needs(v, SOLVER(gesvdaStridedBatched_bufferSize, gesvdaStridedBatched_bufferSize)(v->solver, v->job, v->n, v->m, v->n, v->a, v->m, a_stride, v->values, v->n, v->u, v->m, a_stride, v->v, v->n, v_stride, &size, v->batch), &size);
-    return SOLVER(gesvdaStridedBatched, gesvdaStridedBatched)(v->solver, v->job, v->n, v->m, v->n, v->a, v->m, a_stride, v->values, v->n, v->u, v->m, a_stride, v->v, v->n, v_stride, v->work, work_size(v), v->info, NULL, v->batch);
+        return needs(v,
+                     SOLVER(gesvdaStridedBatched_bufferSize, gesvdaStridedBatched_bufferSize)(
+                         v->solver, v->job, v->n, v->m, v->n, v->a, v->m, a_stride, v->values, v->n, v->u,
+                         v->m, a_stride, v->v, v->n, v_stride, &size, v->batch),
+                     &size);
+    return SOLVER(gesvdaStridedBatched, gesvdaStridedBatched)(
+        v->solver, v->job, v->n, v->m, v->n, v->a, v->m, a_stride, v->values, v->n, v->u, v->m, a_stride,
+        v->v, v->n, v_stride, v->work, work_size(v), v->info, NULL, v->batch);
 }
 
 /* Q is formed in a copy of the reflectors, as R would be lost otherwise. */
@@ -92,19 +131,28 @@ static int geqrf_and_orgqr(vendor_call *v)
 {
     int size = 0;
     if (!v->work)
-        return needs(v, SOLVER(geqrf_bufferSize, geqrf_bufferSize)(v->solver, v->m, v->n, v->a, v->m, &size), &size) ||
-               needs(v, SOLVER(orgqr_bufferSize, ungqr_bufferSize)(v->solver, v->m, MAX(v->left_columns, v->k), v->k, v->u, v->m, v->tau, &size), &size);
-    const int status = SOLVER(geqrf, geqrf)(v->solver, v->m, v->n, v->a, v->m, v->tau, v->work, work_size(v), v->info);
+        return needs(v, SOLVER(geqrf_bufferSize, geqrf_bufferSize)(v->solver, v->m, v->n, v->a, v->m, &size),
+                     &size) ||
+               needs(v,
+                     SOLVER(orgqr_bufferSize, ungqr_bufferSize)(v->solver, v->m, MAX(v->left_columns, v->k),
+                                                                v->k, v->u, v->m, v->tau, &size),
+                     &size);
+    const int status =
+        SOLVER(geqrf, geqrf)(v->solver, v->m, v->n, v->a, v->m, v->tau, v->work, work_size(v), v->info);
     if (status != 0 || !wants_vectors(v))
         return status;
-    cudaMemcpyAsync(v->u, v->a, (size_t)v->m * (size_t)v->k * sizeof(element), cudaMemcpyDeviceToDevice, NULL);
-    return SOLVER(orgqr, ungqr)(v->solver, v->m, v->left_columns, v->k, v->u, v->m, v->tau, v->work, work_size(v), v->info);
+    cudaMemcpyAsync(v->u, v->a, (size_t)v->m * (size_t)v->k * sizeof(element), cudaMemcpyDeviceToDevice,
+                    NULL);
+    return SOLVER(orgqr, ungqr)(v->solver, v->m, v->left_columns, v->k, v->u, v->m, v->tau, v->work,
+                                work_size(v), v->info);
 }
 
 static int geqrf_batched(vendor_call *v)
 {
     int info = 0;
-    return v->work ? (int)BLAS(geqrfBatched)(v->blas, v->m, v->n, v->a_pointers, v->m, v->tau_pointers, &info, v->batch) : 0;
+    return v->work ? (int)BLAS(geqrfBatched)(v->blas, v->m, v->n, v->a_pointers, v->m, v->tau_pointers, &info,
+                                             v->batch)
+                   : 0;
 }
 
 static bool is_small(call_shape s)

@@ -51,14 +51,15 @@ static double solve(int64_t device)
 {
     arrays *data = &on_host;
 #ifdef WITH_CUDA
-    if (device != ORTHON_HOST &&
-        (cudaMalloc((void **)&data, sizeof *data) || cudaMemcpy(data, &on_host, sizeof *data, cudaMemcpyDefault)))
+    if (device != ORTHON_HOST && (cudaMalloc((void **)&data, sizeof *data) ||
+                                  cudaMemcpy(data, &on_host, sizeof *data, cudaMemcpyDefault)))
         fail(cudaGetErrorString(cudaGetLastError()));
 #endif
     decompose(data, device);
     const double ms = decompose(data, device);
 #ifdef WITH_CUDA
-    if (device != ORTHON_HOST && (cudaMemcpy(&on_host, data, sizeof *data, cudaMemcpyDefault) || cudaFree(data)))
+    if (device != ORTHON_HOST &&
+        (cudaMemcpy(&on_host, data, sizeof *data, cudaMemcpyDefault) || cudaFree(data)))
         fail(cudaGetErrorString(cudaGetLastError()));
 #endif
     return ms;
@@ -98,7 +99,8 @@ int main(void)
     const double ms = solve(device);
     const double error = residual(&on_host);
 
-    printf("eigh of %d float32 matrices of %d x %d, on the %s\n", BATCH, N, N, device == ORTHON_HOST ? "CPU" : "GPU");
+    printf("eigh of %d float32 matrices of %d x %d, on the %s\n", BATCH, N, N,
+           device == ORTHON_HOST ? "CPU" : "GPU");
     printf("route  %s: %s\n", plan.route, plan.reason);
     printf("time   %.3f ms\n", ms);
     printf("error  %.1e (|A V - V diag(w)| / |A|)\n", error);

@@ -13,6 +13,6 @@ int main(void)
         fprintf(stderr, "%s\n", orthon_message());
         return 1;
     }
-    printf("%g %g\n", w[0], w[1]);
+    printf("%g %g\n", (double)w[0], (double)w[1]);
     return 0;
 }

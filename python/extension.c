@@ -1,7 +1,8 @@
 /* orthon._native: the library's calls for Python, over the stable ABI.
  *
  * An array is an object with the buffer protocol, or a tuple (address, type, device, shape, strides) with
- * strides in elements, or None for row-major. Its leading axes are the batch. None stands for an output that is left out. */
+ * strides in elements, or None for row-major. Its leading axes are the batch. None stands for an output that
+ * is left out. */
 #include <Python.h>
 
 #include <stdbool.h>
@@ -26,7 +27,7 @@ typedef enum { FAILED, READY, NEEDS_COPY } outcome;
 
 static PyObject *raise_for(orthon_status status)
 {
-    PyObject *kind = status == ORTHON_OUT_OF_MEMORY ? PyExc_MemoryError
+    PyObject *kind = status == ORTHON_OUT_OF_MEMORY  ? PyExc_MemoryError
                      : status < ORTHON_OUT_OF_MEMORY ? PyExc_ValueError
                                                      : PyExc_RuntimeError;
     PyErr_SetString(kind, orthon_message());
@@ -80,13 +81,14 @@ static outcome read_buffer(PyObject *object, Py_buffer *buffer, array *a)
 static outcome make_view(const array *a, int own_axes, orthon_view *view)
 {
     const int first = a->axes - own_axes;
-    if (first < 0) {
-        PyErr_SetString(PyExc_ValueError, "an array has too few dimensions");
+    if (first < 0 || a->axes > MAX_AXES) {
+        PyErr_SetString(PyExc_ValueError, "an array has too few dimensions, or too many");
         return FAILED;
     }
     const bool is_matrix = own_axes == 2;
-    *view = (orthon_view){a->data, a->type, a->device, 1, a->shape[first], is_matrix ? a->shape[first + 1] : 1,
-                          0, a->strides[first], is_matrix ? a->strides[first + 1] : 1};
+    *view = (orthon_view){a->data, a->type,           a->device,
+                          1,       a->shape[first],   is_matrix ? a->shape[first + 1] : 1,
+                          0,       a->strides[first], is_matrix ? a->strides[first + 1] : 1};
     bool is_even = true;
     for (int axis = first - 1; axis >= 0; axis--) {
         if (a->shape[axis] == 1)
@@ -101,7 +103,7 @@ static outcome make_view(const array *a, int own_axes, orthon_view *view)
 
 static outcome read_view(PyObject *object, int own_axes, Py_buffer *buffer, orthon_view *view)
 {
-    array a;
+    array a = {.data = NULL};
     const outcome read = PyTuple_Check(object) ? read_tuple(object, &a) : read_buffer(object, buffer, &a);
     return read == READY ? make_view(&a, own_axes, view) : read;
 }
@@ -173,7 +175,8 @@ static PyObject *explain(PyObject *module, PyObject *arguments)
     long long sizes[3];
     PyObject *route = NULL;
     orthon_context context = {.stream = NULL};
-    if (!PyArg_ParseTuple(arguments, "iLLLLLO", &operation, &type, &device, &sizes[0], &sizes[1], &sizes[2], &route) ||
+    if (!PyArg_ParseTuple(arguments, "iLLLLLO", &operation, &type, &device, &sizes[0], &sizes[1], &sizes[2],
+                          &route) ||
         !read_route(route, &context))
         return NULL;
     const orthon_view a = orthon_row_major(NULL, type, device, sizes[0], sizes[1], sizes[2]);

@@ -1,7 +1,8 @@
 """eigh, SVD and QR of batches of matrices, for NumPy arrays and PyTorch tensors, on the CPU and NVIDIA GPUs.
 
 The functions follow `numpy.linalg`. They take any batch shape, and return the caller's kind of array on the
-caller's device. A matrix with a NaN or an infinity gets NaN results. `route="name"` forces one of `routes(op)`.
+caller's device. A matrix with a NaN or an infinity gets NaN results.
+`route="name"` forces one of `routes(op)`.
 """
 
 from numpy.linalg import LinAlgError

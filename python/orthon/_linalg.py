@@ -60,12 +60,17 @@ def eigvalsh(a: Any, UPLO: str = "L", *, route: str | None = None) -> Any:
 
 
 def svd(
-    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False, *, route: str | None = None
+    a: Any,
+    full_matrices: bool = True,
+    compute_uv: bool = True,
+    hermitian: bool = False,
+    *,
+    route: str | None = None,
 ) -> Any:
     """The singular value decomposition a = U diag(S) Vh, with S descending.
 
-    For m x n matrices and k = min(m, n), U is m x m and Vh is n x n, or without `full_matrices` m x k and k x n.
-    Without `compute_uv`, the result is S alone. `hermitian` is NumPy's hint, and changes nothing here.
+    For m x n matrices and k = min(m, n), U is m x m and Vh is n x n, or without `full_matrices` m x k and
+    k x n. Without `compute_uv`, the result is S alone. `hermitian` is NumPy's hint, and changes nothing here.
     """
     u, values, vh = adapter_for(a).decompose(svd_operation(full_matrices, compute_uv), a, False, route)
     return SVDResult(u, values, vh) if compute_uv else values

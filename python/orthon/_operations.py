@@ -1,5 +1,7 @@
 """The operations of orthon.h, and the shapes of their results."""
 
+from functools import lru_cache
+
 from numpy.linalg import LinAlgError
 
 EIGH, EIGVALSH, SVD_THIN, SVD_FULL, SVDVALS, QR_REDUCED, QR_COMPLETE, QR_R = range(8)
@@ -7,6 +9,7 @@ EIGH, EIGVALSH, SVD_THIN, SVD_FULL, SVDVALS, QR_REDUCED, QR_COMPLETE, QR_R = ran
 Shape = tuple[int, ...]
 
 
+@lru_cache(maxsize=256)
 def result_shapes(operation: int, shape: Shape) -> tuple[Shape | None, Shape | None, Shape | None]:
     """The shapes of the left factor, the values and the right factor, with None for those left out."""
     if len(shape) < 2:

@@ -6,7 +6,6 @@ from math import prod
 from typing import Any, NamedTuple
 
 from . import _native
-
 from ._adapters import adapter_for
 from ._linalg import qr_operation, svd_operation
 from ._operations import EIGH, EIGVALSH, SVDVALS, result_shapes
@@ -50,4 +49,6 @@ def explain(op: str | Callable[..., Any], a: Any, *, route: str | None = None, *
     operation = _operation(op, options)
     element_type, device, shape = adapter_for(a).describe(a)
     result_shapes(operation, shape)  # refuses the shapes that the call would
-    return Explanation(*_native.explain(operation, element_type, device, prod(shape[:-2]), shape[-2], shape[-1], route))
+    return Explanation(
+        *_native.explain(operation, element_type, device, prod(shape[:-2]), shape[-2], shape[-1], route)
+    )

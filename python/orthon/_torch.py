@@ -56,15 +56,17 @@ def decompose(operation: int, a: torch.Tensor, upper: bool, route: str | None) -
     number, real = _TYPES[a.dtype]
     shape = tuple(a.shape)
     left_shape, values_shape, right_shape = result_shapes(operation, shape)
+
+    # Allocation is most of a small call's time, and is quickest with the sizes as separate arguments.
     left = values = right = left_array = values_array = right_array = None
     if left_shape:
-        left = a.new_empty(left_shape)
+        left = a.new_empty(*left_shape)
         left_array = left.data_ptr(), number, device, left_shape, None
     if values_shape:
-        values = a.new_empty(values_shape) if number < 2 else a.new_empty(values_shape, dtype=real)
+        values = a.new_empty(*values_shape) if number < 2 else a.new_empty(*values_shape, dtype=real)
         values_array = values.data_ptr(), number % 2, device, values_shape, None
     if right_shape:
-        right = a.new_empty(right_shape)
+        right = a.new_empty(*right_shape)
         right_array = right.data_ptr(), number, device, right_shape, None
 
     # torch.cuda.current_stream() gives the same handle, but takes longer than all the rest of a call.

@@ -80,7 +80,8 @@ orthon_status orthon_eigh(const orthon_context *context, const orthon_view *a, o
                           const orthon_view *values, const orthon_view *vectors, int32_t *info)
 {
     if (triangle != ORTHON_LOWER && triangle != ORTHON_UPPER)
-        return FAIL(ORTHON_BAD_ARGUMENT, "triangle is neither ORTHON_LOWER nor ORTHON_UPPER: %d", (int)triangle);
+        return FAIL(ORTHON_BAD_ARGUMENT, "triangle is neither ORTHON_LOWER nor ORTHON_UPPER: %d",
+                    (int)triangle);
     const orthon_operation operation = vectors ? ORTHON_EIGH : ORTHON_EIGVALSH;
     return decompose(context, operation, triangle, (arrays){a, vectors, values, NULL, info});
 }
@@ -99,7 +100,9 @@ orthon_status orthon_svd(const orthon_context *context, const orthon_view *a, co
 orthon_status orthon_qr(const orthon_context *context, const orthon_view *a, const orthon_view *q,
                         const orthon_view *r, int32_t *info)
 {
-    const orthon_operation operation = !q ? ORTHON_QR_R : is_square(q) ? ORTHON_QR_COMPLETE : ORTHON_QR_REDUCED;
+    const orthon_operation operation = !q             ? ORTHON_QR_R
+                                       : is_square(q) ? ORTHON_QR_COMPLETE
+                                                      : ORTHON_QR_REDUCED;
     return decompose(context, operation, ORTHON_LOWER, (arrays){a, q, NULL, r, info});
 }
 

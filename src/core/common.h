@@ -20,6 +20,7 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define DIVIDE_UP(a, b) (((a) + (b)-1) / (b))
 #define ROUND_UP(a, b) (DIVIDE_UP(a, b) * (b))
+// NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 #define JOIN_EXPANDED(a, b) a##_##b
@@ -30,9 +31,9 @@
 enum { TYPE_COUNT = 4 };
 
 /* Passes a failure on to the caller. */
-#define TRY(call) \
-    do { \
+#define TRY(call)                           \
+    do {                                    \
         const orthon_status tried = (call); \
-        if (tried != ORTHON_OK) \
-            return tried; \
+        if (tried != ORTHON_OK)             \
+            return tried;                   \
     } while (0)

@@ -112,7 +112,8 @@ bool find_overlap(const orthon_view *views, int count, int *later, int *earlier)
             continue;
         extents[*later] = extent_of(&views[*later]);
         for (*earlier = 0; *earlier < *later; ++*earlier)
-            if (!view_is_empty(&views[*earlier]) && views_overlap(&views[*later], extents[*later], &views[*earlier], extents[*earlier]))
+            if (!view_is_empty(&views[*earlier]) &&
+                views_overlap(&views[*later], extents[*later], &views[*earlier], extents[*earlier]))
                 return true;
     }
     return false;

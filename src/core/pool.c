@@ -25,7 +25,10 @@ typedef struct {
     int helpers;
 } pool_state;
 
-#define EMPTY_POOL {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0}
+#define EMPTY_POOL                                                                             \
+    {                                                                                          \
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0 \
+    }
 
 static pool_state pool = EMPTY_POOL;
 static pthread_once_t prepared = PTHREAD_ONCE_INIT;

@@ -23,7 +23,8 @@ problem problem_for(orthon_operation operation, const orthon_view *a)
     const int64_t n = a->columns;
     const int64_t k = MIN(m, n);
     const decomposition kind = decomposition_of(operation);
-    const bool vectors = operation != ORTHON_EIGVALSH && operation != ORTHON_SVDVALS && operation != ORTHON_QR_R;
+    const bool vectors =
+        operation != ORTHON_EIGVALSH && operation != ORTHON_SVDVALS && operation != ORTHON_QR_R;
     const bool square_left = operation == ORTHON_SVD_FULL || operation == ORTHON_QR_COMPLETE;
     const int64_t right_rows = operation == ORTHON_SVD_FULL ? n : operation == ORTHON_QR_COMPLETE ? m : k;
     return (problem){

@@ -43,7 +43,8 @@ static const char *nth_name(decomposition kind, int index)
 
 const char *orthon_route_name(orthon_operation operation, int index)
 {
-    return (unsigned)operation > ORTHON_QR_R || index < 0 ? NULL : nth_name(decomposition_of(operation), index);
+    return (unsigned)operation > ORTHON_QR_R || index < 0 ? NULL
+                                                          : nth_name(decomposition_of(operation), index);
 }
 
 __attribute__((format(printf, 3, 4))) static void append(char *text, size_t size, const char *format, ...)
@@ -81,7 +82,8 @@ orthon_status route_choose(const queue *q, const problem *p, const char *forced,
     return FAIL(ORTHON_BAD_ROUTE, "route \"%s\" cannot take a: %s", forced, refusal);
 }
 
-void route_explain(const queue *q, const problem *p, const route *chosen, bool forced, char *text, size_t size)
+void route_explain(const queue *q, const problem *p, const route *chosen, bool forced, char *text,
+                   size_t size)
 {
     snprintf(text, size, "%s.", chosen->method);
     if (forced) {

@@ -20,10 +20,12 @@ typedef struct {
     orthon_status (*run)(const queue *q, const problem *p, arena *scratch);
 } route;
 
-extern const route thread_route, divide_route, ql_route, golub_kahan_route, householder_route, through_host_route, lapack_route;
+extern const route thread_route, divide_route, ql_route, golub_kahan_route, householder_route,
+    through_host_route, lapack_route;
 
 /* The route called `forced`, or with NULL the preferred one, among those that take the problem. */
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen);
 
 /* Says in words what `chosen` does and why the problem got it. */
-void route_explain(const queue *q, const problem *p, const route *chosen, bool forced, char *text, size_t size);
+void route_explain(const queue *q, const problem *p, const route *chosen, bool forced, char *text,
+                   size_t size);

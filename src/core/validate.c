@@ -86,7 +86,8 @@ static void list_arrays(const problem *p, const orthon_context *context, orthon_
     views[VALUES] = p->values;
     views[RIGHT] = p->right;
     views[INFO] = problem_info_view(p);
-    views[WORKSPACE] = orthon_row_major(context->workspace, ORTHON_FLOAT32, p->a.device, 1, 1, (int64_t)words);
+    views[WORKSPACE] =
+        orthon_row_major(context->workspace, ORTHON_FLOAT32, p->a.device, 1, 1, (int64_t)words);
 }
 
 orthon_status validate_arrays(const arrays *given, const orthon_context *context, problem *p)

@@ -16,7 +16,8 @@ static int64_t wrapping_product(int64_t a, int64_t b)
 orthon_view orthon_row_major(void *data, int64_t type, int64_t device, int64_t batch, int64_t rows,
                              int64_t columns)
 {
-    return (orthon_view){data, type, device, batch, rows, columns, wrapping_product(rows, columns), columns, 1};
+    return (orthon_view){data,    type, device, batch, rows, columns, wrapping_product(rows, columns),
+                         columns, 1};
 }
 
 orthon_view orthon_column_major(void *data, int64_t type, int64_t device, int64_t batch, int64_t rows,
@@ -82,7 +83,8 @@ orthon_status view_check_memory(const orthon_view *view, const char *name)
     /* A GPU moves a complex element in one access. */
     const int64_t alignment = element_bytes(view->device == ORTHON_HOST ? real_type(view->type) : view->type);
     if ((uintptr_t)view->data & (uintptr_t)(alignment - 1))
-        return FAIL(ORTHON_BAD_ARGUMENT, "the data of %s is not aligned to %" PRId64 " bytes", name, alignment);
+        return FAIL(ORTHON_BAD_ARGUMENT, "the data of %s is not aligned to %" PRId64 " bytes", name,
+                    alignment);
 
     const int64_t sizes[] = {view->batch, view->rows, view->columns};
     const int64_t strides[] = {view->batch_stride, view->row_stride, view->column_stride};

@@ -9,7 +9,10 @@ typedef struct {
     int free_seats;
 } gate_state;
 
-#define OPEN_GATE {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0, BLAS_SEATS}
+#define OPEN_GATE                                                             \
+    {                                                                         \
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0, BLAS_SEATS \
+    }
 
 static gate_state gate = OPEN_GATE;
 static pthread_once_t prepared = PTHREAD_ONCE_INIT;

@@ -33,6 +33,7 @@ static inline void blas_set_threads(int threads)
 enum { BLAS_SEATS = 64 };
 
 /* Waits, first come first served, until `callers` more threads may call LAPACK, and each call would use
- * `threads` threads. OpenBLAS has one thread count for all its callers, so a call with threads > 1 runs alone. */
+ * `threads` threads. OpenBLAS has one thread count for all its callers, so a call with threads > 1 runs
+ * alone. */
 void blas_enter(int callers, int threads);
 void blas_leave(int callers, int threads);

@@ -23,6 +23,11 @@
 
 #define heevd ROUTINE(syevd, heevd)
 #define heev ROUTINE(syev, heev)
+#define hetrd ROUTINE(sytrd, hetrd)
+#define larfg ROUTINE(larfg, larfg)
+#define stedc ROUTINE(stedc, stedc)
+#define steqr ROUTINE(steqr, steqr)
+#define unmtr ROUTINE(ormtr, unmtr)
 #define gesdd ROUTINE(gesdd, gesdd)
 #define gesvd ROUTINE(gesvd, gesvd)
 #define geqrf ROUTINE(geqrf, geqrf)
@@ -38,6 +43,17 @@ void heevd(const char *job, const char *triangle, number n, scalar *a, number ld
            number integer_work_size, lapack_int *info, size_t, size_t);
 void heev(const char *job, const char *triangle, number n, scalar *a, number lda, real *values, scalar *work,
           number work_size, IF_COMPLEX(real *real_work) lapack_int *info, size_t, size_t);
+void hetrd(const char *triangle, number n, scalar *a, number lda, real *d, real *e, scalar *tau, scalar *work,
+           number work_size, lapack_int *info, size_t);
+void larfg(number n, scalar *alpha, scalar *x, number stride, scalar *tau);
+void stedc(const char *job, number n, real *d, real *e, scalar *z, number ldz, scalar *work, number work_size,
+           IF_COMPLEX(real *real_work, number real_work_size) lapack_int *integer_work,
+           number integer_work_size, lapack_int *info, size_t);
+void steqr(const char *job, number n, real *d, real *e, scalar *z, number ldz, real *work, lapack_int *info,
+           size_t);
+void unmtr(const char *side, const char *triangle, const char *op, number m, number n, const scalar *a,
+           number lda, const scalar *tau, scalar *c, number ldc, scalar *work, number work_size,
+           lapack_int *info, size_t, size_t, size_t);
 void gesdd(const char *job, number m, number n, scalar *a, number lda, real *values, scalar *u, number ldu,
            scalar *vh, number ldvh, scalar *work, number work_size,
            IF_COMPLEX(real *real_work) lapack_int *integer_work, lapack_int *info, size_t);

@@ -1,32 +1,34 @@
-/* eigh of one matrix by LAPACK's divide and conquer, or by its QR iteration if that does not converge. */
+/* eigh of one matrix: A = Q T Qᴴ, T = Z Λ Zᵀ, V = Q Z. T is solved by LAPACK's divide and conquer, or by its
+ * QR iteration if that does not converge.
+ *
+ * The scratch holds Z and then V in `left`, τ in `right`, and in `values` T's two diagonals, twice. */
 #include "cpu/dense.h"
 #include "cpu/lapack_calls.h"
 #include "cpu/lapack_solver.h"
+#include "cpu/tridiagonalize.h"
 #include "math/sign_rule.h"
+
+/* OpenBLAS takes a process-wide lock for each column of hetrd. Up to this size, threads that do so wait for
+ * each other more than they work. */
+enum { UNBLOCKED_LIMIT = 128 };
 
 static const char *job(const problem *p)
 {
-    return p->wants_vectors ? "V" : "N";
+    return p->wants_vectors ? "I" : "N";
 }
 
+/* What stedc documents, and a panel of 64 columns with its triangular factor for the other two stages. */
 static lapack_sizes sizes(const problem *p)
 {
     const int64_t n = p->a.rows;
-    scalar work = zero();
-    real real_work = 0;
-    lapack_int integer_work = 0;
-    lapack_int info = 0;
-    heevd(job(p), "L", NUMBER(n), NULL, NUMBER(MAX(n, 1)), NULL, &work, SIZE_QUERY,
-          IF_COMPLEX(&real_work, SIZE_QUERY)(&integer_work), SIZE_QUERY, &info, 1, 1);
-
-    /* heev needs 3n of each. The query leaves no room for a blocked back-transformation, which is several
-     * times faster: that takes a panel of 64 columns and its triangular factor. */
-    const int64_t panel = p->wants_vectors ? 64 * (n + 65) : 0;
+    const int64_t solve = 1 + 4 * n + (p->wants_vectors ? (1 + IS_COMPLEX) * n * n : 0);
     return (lapack_sizes){.a = n * n,
-                          .values = n,
-                          .work = MAX(queried_size(work), 3 * n) + panel,
-                          .real_work = IS_COMPLEX * MAX(queried_size(from_real(real_work)), 3 * n),
-                          .integer_work = integer_work};
+                          .left = p->left.rows * p->left.columns,
+                          .right = n,
+                          .values = 4 * n,
+                          .work = MAX(64 * (n + 65), IS_COMPLEX ? 0 : solve),
+                          .real_work = IS_COMPLEX ? solve : 0,
+                          .integer_work = 3 + 5 * n};
 }
 
 /* Loads the lower triangle, with zeros above it and a real diagonal. Returns its magnitude. */
@@ -44,37 +46,59 @@ static uint32_t load_hermitian(const problem *p, int64_t index, scalar *a)
     return magnitude_of(a, n * n);
 }
 
+/* `band` is T's two diagonals, which it leaves as they are, and then room for the values and n more. */
+static bool solve_tridiagonal(const problem *p, real *band, const lapack_scratch *s)
+{
+    const int64_t n = p->a.rows;
+    real *d = memcpy(band + 2 * n, band, (size_t)(2 * n) * sizeof *band);
+    lapack_int info = 0;
+    stedc(job(p), NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, NUMBER(s->sizes.work),
+          IF_COMPLEX(s->real_work, NUMBER(s->sizes.real_work)) s->integer_work, NUMBER(s->sizes.integer_work),
+          &info, 1);
+    if (info == 0)
+        return true;
+    memcpy(d, band, (size_t)(2 * n) * sizeof *band);
+    steqr(job(p), NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, &info, 1);
+    return info == 0;
+}
+
 static int solve(const problem *p, int64_t index, const lapack_scratch *s)
 {
     const int64_t n = p->a.rows;
     scalar *a = s->a;
+    scalar *v = s->left;
+    scalar *tau = s->right;
+    real *band = s->values;
     const uint32_t magnitude = load_hermitian(p, index, a);
     if (!is_finite_magnitude(magnitude))
         return store_failure(p, index, ORTHON_INFO_NOT_FINITE);
     const scaling by = scaling_for(magnitude);
     scale_all(by.apply, a, n * n);
-    if (n == 0 || stops_before(p, ORTHON_STAGE_SOLVE))
+    if (n == 0 || stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_INFO_OK;
 
     lapack_int info = 0;
-    heevd(job(p), "L", NUMBER(n), a, NUMBER(n), s->values, s->work, NUMBER(s->sizes.work),
-          IF_COMPLEX(s->real_work, NUMBER(s->sizes.real_work)) s->integer_work, NUMBER(s->sizes.integer_work),
-          &info, 1, 1);
-    if (info != 0) {
-        load_hermitian(p, index, a);
-        scale_all(by.apply, a, n * n);
-        heev(job(p), "L", NUMBER(n), a, NUMBER(n), s->values, s->work, NUMBER(s->sizes.work),
-             IF_COMPLEX(s->real_work)(&info), 1, 1);
-    }
-    if (info != 0)
+    if (n <= UNBLOCKED_LIMIT)
+        tridiagonalize_unblocked(n, a, band, band + n, tau, s->work);
+    else
+        hetrd("L", NUMBER(n), a, NUMBER(n), band, band + n, tau, s->work, NUMBER(s->sizes.work), &info, 1);
+    if (stops_before(p, ORTHON_STAGE_SOLVE))
+        return ORTHON_INFO_OK;
+
+    if (!solve_tridiagonal(p, band, s))
         return store_failure(p, index, ORTHON_INFO_NOT_CONVERGED);
+    store_values(&p->values, index, band + 2 * n, by.undo);
+    if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
+        return ORTHON_INFO_OK;
+
+    unmtr("L", "L", "N", NUMBER(n), NUMBER(n), a, NUMBER(n), tau, v, NUMBER(n), s->work,
+          NUMBER(s->sizes.work), &info, 1, 1, 1);
     if (stops_before(p, STAGE_STORE))
         return ORTHON_INFO_OK;
 
-    for (int64_t j = 0; j < p->left.columns; j++)
-        apply_sign_rule(a + j * n, n);
-    store_values(&p->values, index, s->values, by.undo);
-    store_matrix(&p->left, index, dense(a, n));
+    for (int64_t j = 0; j < n; j++)
+        apply_sign_rule(v + j * n, n);
+    store_matrix(&p->left, index, dense(v, n));
     return ORTHON_INFO_OK;
 }
 

@@ -34,7 +34,8 @@ static bool load_scaled(const problem *p, int64_t index, scalar *a, real *undo)
     return true;
 }
 
-static void store_r(const orthon_view *r, int64_t index, strided factored, const real *undo, const real *signs)
+static void store_r(const orthon_view *r, int64_t index, strided factored, const real *undo,
+                    const real *signs)
 {
     for (int64_t i = 0; i < r->rows; i++) {
         for (int64_t j = 0; j < r->columns; j++) {
@@ -66,8 +67,8 @@ static int solve(const problem *p, int64_t index, const lapack_scratch *s)
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_INFO_OK;
 
-    ungqr(NUMBER(m), NUMBER(p->left.columns), NUMBER(k), a, NUMBER(m), s->left, s->work, NUMBER(s->sizes.work),
-          &info);
+    ungqr(NUMBER(m), NUMBER(p->left.columns), NUMBER(k), a, NUMBER(m), s->left, s->work,
+          NUMBER(s->sizes.work), &info);
     if (stops_before(p, STAGE_STORE))
         return ORTHON_INFO_OK;
 

@@ -42,7 +42,8 @@ pair_launcher EACH_TYPE(copy_view);
 pair_launcher EACH_TYPE(multiply_right);
 
 /* The entry of an EACH_CLASS table for the smallest class that takes so many rows. */
-static inline launcher *launcher_for(launcher *const table[CLASS_COUNT * TYPE_COUNT], int64_t rows, int64_t type)
+static inline launcher *launcher_for(launcher *const table[CLASS_COUNT * TYPE_COUNT], int64_t rows,
+                                     int64_t type)
 {
     const int size_class = rows <= 8 ? 0 : rows <= 16 ? 1 : 2;
     return table[(int64_t)size_class * TYPE_COUNT + type];
@@ -57,13 +58,13 @@ static inline int bits_for(int64_t count)
     return bits;
 }
 
-/* Blocks of at most `max_warps` for `warps` that each need `warp_bytes` of shared memory. Few warps are spread
- * over all the multiprocessors. */
+/* Blocks of at most `max_warps` for `warps` that each need `warp_bytes` of shared memory. Few warps are
+ * spread over all the multiprocessors. */
 static inline launch_shape shape_for_warps(const queue *q, int64_t warps, int max_warps, size_t warp_bytes)
 {
     const int64_t fitting = (int64_t)(q->gpu.shared_bytes / MAX(warp_bytes, 1));
     const int64_t spread = DIVIDE_UP(warps, q->gpu.multiprocessors);
-    const int64_t each = MIN(MIN(fitting, spread), max_warps);
+    const int64_t each = MAX(MIN(MIN(fitting, spread), max_warps), 1);
     const launch_shape shape = {DIVIDE_UP(warps, each), (int)each * WARP, (size_t)each * warp_bytes};
     return shape;
 }

@@ -33,7 +33,8 @@ INLINE givens make_givens(real f, real bulge)
 {
     const real square = fused(f, f, bulge * bulge);
     const real inverse_length = inverse_root(square);
-    const givens result = {{f * inverse_length, bulge * inverse_length}, square * inverse_length, inverse_length};
+    const givens result = {
+        {f * inverse_length, bulge * inverse_length}, square * inverse_length, inverse_length};
     return result;
 }
 

@@ -48,8 +48,8 @@ INLINE real positive_root(real a, real b, real c)
     return choose_real(b > 0, 2 * c, sum) * reciprocal(choose_real(b > 0, sum, 2 * a));
 }
 
-/* Starts a search between two poles `gap` apart, from f halfway between them. The origin has `weight`, and the
- * other pole lies in `direction`. The first guess takes both exactly, and the rest as constant. */
+/* Starts a search between two poles `gap` apart, from f halfway between them. The origin has `weight`, and
+ * the other pole lies in `direction`. The first guess takes both exactly, and the rest as constant. */
 INLINE secular_search start_search(real f_halfway, real gap, real direction, real weight, real other_weight)
 {
     const real inverse_gap = rough_reciprocal(gap);
@@ -61,7 +61,8 @@ INLINE secular_search start_search(real f_halfway, real gap, real direction, rea
     /* The bracket reaches past halfway, as rounding may have picked the origin. */
     const real low = ROOT_OF_MIN * ROOT_OF_MIN * REAL(0x1p30);
     const bool is_inside = (guess > low) & (guess < gap * REAL(0.5));
-    const secular_search s = {choose_real(is_inside, guess, gap * REAL(0.5)), direction, low, gap * REAL(0.75)};
+    const secular_search s = {choose_real(is_inside, guess, gap * REAL(0.5)), direction, low,
+                              gap * REAL(0.75)};
     return s;
 }
 
@@ -77,7 +78,8 @@ INLINE bool secular_step(secular_search *s, secular_sums sums, real weight, int 
     /* With the new offset y times the old, the model is
      *     rest + slope (y - 1) / (1 - bend (y - 1)) - own / y = 0. */
     const real slope = sums.slope * s->offset;
-    const real bend = s->direction * s->offset * sums.curvature * reciprocal(sums.slope + ROOT_OF_MIN * ROOT_OF_MIN);
+    const real bend =
+        s->direction * s->offset * sums.curvature * reciprocal(sums.slope + ROOT_OF_MIN * ROOT_OF_MIN);
     const real y = positive_root(slope - bend * rest, rest + bend * (rest + own) - slope, own + bend * own);
     const real next = y * s->offset;
 

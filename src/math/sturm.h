@@ -4,8 +4,8 @@
  * sign, so its own sign does not matter.
  *
  * To keep the minors in range, T and x are scaled to below 2^STURM_EXPONENT, no |e| is under STURM_FLOOR, and
- * the minors are rescaled every STURM_RUN steps. A step then grows them by less than 2^28, and shrinks them on
- * average by no more than the floor, so a run fits the exponent range with room for two cancellations. */
+ * the minors are rescaled every STURM_RUN steps. A step then grows them by less than 2^28, and shrinks them
+ * on average by no more than the floor, so a run fits the exponent range with room for two cancellations. */
 #pragma once
 
 #include "math/scaling.h"
@@ -17,6 +17,7 @@ enum { STURM_EXPONENT = 26, STURM_RUN = IS_DOUBLE ? 16 : 4 };
 
 typedef struct {
     real minor, previous;
+    int exponent;   /* the true minor is `minor` times 2^exponent, times a constant */
     uint32_t signs; /* of the latest minors, the newest in bit 0 */
     uint32_t sign_before;
     int changes;
@@ -24,18 +25,19 @@ typedef struct {
 
 INLINE sturm_sequence sturm_start(void)
 {
-    const sturm_sequence s = {1, 0, 0, 0, 0};
+    const sturm_sequence s = {1, 0, 0, 0, 0, 0};
     return s;
 }
 
-/* Step number `step` of `steps`, with shifted = d - x and square = e². After the last, `changes` is the count.
- * Meant for an unrolled loop, where the conditions cost nothing. */
+/* Step number `step` of `steps`, with shifted = d - x and square = e². After the last, `changes` is the
+ * count. Meant for an unrolled loop, where the conditions cost nothing. */
 INLINE void sturm_step(sturm_sequence *s, real shifted, real square, int step, int steps)
 {
     if (step > 0 && step % STURM_RUN == 0) {
         /* Complementing the exponent of a number gives the power of two that takes it into [2, 4). */
         const real size = fused(absolute(s->previous), STURM_BOUND / 4, absolute(s->minor));
         const real factor = from_top_word(~top_word(size) & (uint32_t)NOT_FINITE_EXPONENT << EXPONENT_SHIFT);
+        s->exponent += (int)(top_word(size) >> EXPONENT_SHIFT);
         s->minor *= factor;
         s->previous *= factor;
     }

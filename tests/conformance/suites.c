@@ -11,16 +11,16 @@
 
 /* Both sides of every boundary between kernels, size classes, groups of columns and LAPACK's methods. */
 static const int64_t shapes[][2] = {
-    {0, 0},   {1, 1},   {2, 2},   {3, 3},   {4, 4},    {5, 5},    {7, 7},    {8, 8},    {9, 9},     {12, 12},
-    {13, 13}, {16, 16}, {17, 17}, {24, 24}, {25, 25},  {26, 26},  {31, 31},  {32, 32},  {33, 33},   {130, 130},
-    {3, 0},   {0, 3},   {40, 0},  {0, 40},  {2, 1},    {1, 3},    {4, 3},    {2, 4},    {5, 1},     {5, 4},
-    {3, 8},   {16, 4},  {4, 16},  {9, 8},   {17, 9},   {12, 20},  {32, 2},   {1, 32},   {32, 31},   {25, 32},
-    {33, 1},  {33, 32}, {32, 33}, {60, 3},  {3, 60},   {41, 5},   {13, 70},  {50, 16},  {128, 32},  {32, 128},
-    {34, 33}, {33, 70}, {150, 40},
+    {0, 0},   {1, 1},     {2, 2},   {3, 3},    {4, 4},    {5, 5},   {7, 7},   {8, 8},    {9, 9},
+    {12, 12}, {13, 13},   {16, 16}, {17, 17},  {24, 24},  {25, 25}, {26, 26}, {31, 31},  {32, 32},
+    {33, 33}, {130, 130}, {3, 0},   {0, 3},    {40, 0},   {0, 40},  {2, 1},   {1, 3},    {4, 3},
+    {2, 4},   {5, 1},     {5, 4},   {3, 8},    {16, 4},   {4, 16},  {9, 8},   {17, 9},   {12, 20},
+    {32, 2},  {1, 32},    {32, 31}, {25, 32},  {33, 1},   {33, 32}, {32, 33}, {60, 3},   {3, 60},
+    {41, 5},  {13, 70},   {50, 16}, {128, 32}, {32, 128}, {34, 33}, {33, 70}, {150, 40},
 };
 
-static const orthon_operation operations[] = {ORTHON_EIGH, ORTHON_SVD_THIN, ORTHON_SVD_FULL, ORTHON_QR_REDUCED,
-                                              ORTHON_QR_COMPLETE};
+static const orthon_operation operations[] = {ORTHON_EIGH, ORTHON_SVD_THIN, ORTHON_SVD_FULL,
+                                              ORTHON_QR_REDUCED, ORTHON_QR_COMPLETE};
 
 typedef void trial_check(trial t, const sample *samples);
 
@@ -31,13 +31,15 @@ static bool is_distinct(orthon_operation operation, int64_t m, int64_t n)
 
 /* Applies `run` for every operation that suits the samples, and every route that takes them. Layouts and
  * triangles go round from one trial to the next. */
-static void on_every_route(const settings *s, family_shape f, const sample *samples, int64_t batch, trial_check *run)
+static void on_every_route(const settings *s, family_shape f, const sample *samples, int64_t batch,
+                           trial_check *run)
 {
     static int turn;
     for (int i = 0; i < COUNT(operations); i++) {
         if (is_eigh(operations[i]) != f.is_hermitian || !is_distinct(operations[i], f.m, f.n))
             continue;
-        trial t = {{operations[i], f.type, s->device, batch, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER}, NULL};
+        trial t = {{operations[i], f.type, s->device, batch, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER},
+                   NULL};
         for (int number = 0; (t.route = orthon_route_name(operations[i], number)); number++) {
             if ((s->route && strcmp(s->route, t.route) != 0) || !route_takes(t))
                 continue;
@@ -124,7 +126,8 @@ static void run_blocks(settings *s, const char *name, data_matrix data, int64_t 
         matrix_scale(a, -matrix_exponent(a)); /* some leave float32's range */
         if (b % 2)
             matrix_rotate(a, data.is_hermitian, type_is_complex(type), &s->random);
-        snprintf(samples[b].name, sizeof samples[b].name, "%s from %d%s", name, (int)first, b % 2 ? ", rotated" : "");
+        snprintf(samples[b].name, sizeof samples[b].name, "%s from %d%s", name, (int)first,
+                 b % 2 ? ", rotated" : "");
     }
     if (data.is_hermitian)
         on_every_route(s, (family_shape){type, m, n, true}, samples, 2 * blocks, check_accuracy);

@@ -21,9 +21,10 @@ static label describe(trial t)
 {
     const call_shape s = t.shape;
     label l;
-    snprintf(l.text, sizeof l.text, "%s %s %s %s %lldx%lldx%lld %s to %s%s", s.device == ORTHON_HOST ? "host" : "gpu",
-             t.route ? t.route : "default", operation_names[s.operation], type_names[s.type], (long long)s.batch,
-             (long long)s.m, (long long)s.n, layout_names[s.input_layout], layout_names[s.output_layout],
+    snprintf(l.text, sizeof l.text, "%s %s %s %s %lldx%lldx%lld %s to %s%s",
+             s.device == ORTHON_HOST ? "host" : "gpu", t.route ? t.route : "default",
+             operation_names[s.operation], type_names[s.type], (long long)s.batch, (long long)s.m,
+             (long long)s.n, layout_names[s.input_layout], layout_names[s.output_layout],
              s.triangle == ORTHON_UPPER ? " upper" : "");
     return l;
 }
@@ -108,14 +109,16 @@ static void spoil_factors(factors f)
 static void check_error(const label *l, const sample *s, const char *what, double error, double *largest)
 {
     const double bound = gate_bound(s->a.rows, s->a.columns);
-    check(error <= bound, "%s, %s: %s is %.1f eps, over the gate of %.1f", l->text, s->name, what, error, bound);
+    check(error <= bound, "%s, %s: %s is %.1f eps, over the gate of %.1f", l->text, s->name, what, error,
+          bound);
     *largest = fmax(*largest, error / bound);
 }
 
 static void check_form(const label *l, const sample *s, factors f, int32_t info)
 {
     const char *fault = info != ORTHON_INFO_OK ? "info is set" : form_fault(f);
-    check(!fault, "%s, %s: %s%s", l->text, s->name, fault ? fault : "", has_vectors(f.operation) ? "" : " (values only)");
+    check(!fault, "%s, %s: %s%s", l->text, s->name, fault ? fault : "",
+          has_vectors(f.operation) ? "" : " (values only)");
 }
 
 void check_accuracy(trial t, const sample *samples)
@@ -153,7 +156,7 @@ static bool is_all_nan(matrix x)
 /* Puts a NaN or an infinity in a place, and a part, that depend on the index. */
 static void set_non_finite(const call *c, int64_t index, matrix original)
 {
-    const double values[] = {NAN, INFINITY, -INFINITY};
+    const double values[] = {(double)NAN, HUGE_VAL, -HUGE_VAL};
     const matrix a = matrix_copy(original);
     const int64_t i = index * 7 % a.rows;
     const int64_t j = index * 11 % a.columns;
@@ -180,9 +183,11 @@ static void check_isolation_of(trial t, const sample *samples)
         if (has_entries && index % 3 == 1)
             check(call_info(&mixed, index) == ORTHON_INFO_NOT_FINITE && is_all_nan(f.left) &&
                       is_all_nan(f.values) && is_all_nan(f.right),
-                  "%s, %s with a NaN or an infinity: info or the results do not say so", l.text, samples[index].name);
+                  "%s, %s with a NaN or an infinity: info or the results do not say so", l.text,
+                  samples[index].name);
         else
-            check(call_same_bits(&clean, &mixed, index), "%s, %s: the bits changed", l.text, samples[index].name);
+            check(call_same_bits(&clean, &mixed, index), "%s, %s: the bits changed", l.text,
+                  samples[index].name);
         factors_free(f);
     }
     call_free(&clean);
@@ -212,7 +217,9 @@ void check_against_lapack(trial t, const sample *samples)
     call ours = filled(t.shape, samples);
     run_guarded(t, &ours, 0xFF);
     const call_shape s = t.shape;
-    call theirs = filled((call_shape){s.operation, s.type, ORTHON_HOST, s.batch, s.m, s.n, COLUMN_MAJOR, COLUMN_MAJOR, ORTHON_LOWER}, samples);
+    call theirs = filled((call_shape){s.operation, s.type, ORTHON_HOST, s.batch, s.m, s.n, COLUMN_MAJOR,
+                                      COLUMN_MAJOR, ORTHON_LOWER},
+                         samples);
     run_lapack_loop(&theirs, strcmp(t.route, "lapack") == 0 ? DIVIDE_AND_CONQUER : QR_ITERATION);
 
     const worst_errors a = mean_errors(&ours);

@@ -14,7 +14,15 @@ typedef struct {
 } trial;
 
 /* Ways to damage a result on purpose, which show that the checks can fail. */
-typedef enum { SPOIL_NOTHING, SPOIL_VALUE, SPOIL_VECTOR, SPOIL_NAN, SPOIL_SIGN, SPOIL_GUARD, SPOIL_COUNT } spoil;
+typedef enum {
+    SPOIL_NOTHING,
+    SPOIL_VALUE,
+    SPOIL_VECTOR,
+    SPOIL_NAN,
+    SPOIL_SIGN,
+    SPOIL_GUARD,
+    SPOIL_COUNT
+} spoil;
 
 extern const char *const spoil_names[SPOIL_COUNT];
 extern spoil spoiled;
@@ -31,8 +39,8 @@ bool route_takes(trial t);
 /* Checks the gate, the form of the results, the guard bands, and that the input is unchanged. */
 void check_accuracy(trial t, const sample *samples);
 
-/* Checks that matrices with a NaN or an infinity get NaN results and their info, and that neither they nor the
- * contents of the workspace change a bit of the others. */
+/* Checks that matrices with a NaN or an infinity get NaN results and their info, and that neither they nor
+ * the contents of the workspace change a bit of the others. */
 void check_isolation(trial t, const sample *samples);
 
 /* Checks that the mean errors are at most 3 times those of LAPACK's routine of the same method. */

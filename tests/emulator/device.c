@@ -1,5 +1,5 @@
-#include "gpu/runtime.h"
 #include "support/device.h"
+#include "gpu/runtime.h"
 
 static const queue first_gpu = {.device = ORTHON_CUDA(0)};
 

@@ -1,5 +1,6 @@
-/* A fiber starts through makecontext, once, and then serves block after block. Switches use the compiler's own
- * setjmp and longjmp: swapcontext makes a system call, and AddressSanitizer takes libc's for an unwinding. */
+/* A fiber starts through makecontext, once, and then serves block after block. Switches use the compiler's
+ * own setjmp and longjmp: swapcontext makes a system call, and AddressSanitizer takes libc's for an
+ * unwinding. */
 #include "fibers.h"
 
 #include <stdlib.h>
@@ -144,7 +145,8 @@ static void live(void)
     }
 }
 
-bool run_block(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t index, uint64_t *random)
+bool run_block(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t index,
+               uint64_t *random)
 {
     block.entry = entry;
     block.arguments = arguments;

@@ -7,7 +7,8 @@ typedef void kernel_entry(const void *arguments);
 
 /* The fibers take turns in an order drawn from `random`, and switch only where they wait for each other.
  * Shared memory starts as NaNs. Returns false if they deadlock. One block runs at a time in a process. */
-bool run_block(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t block, uint64_t *random);
+bool run_block(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t block,
+               uint64_t *random);
 
 static inline uint32_t random_below(uint64_t *state, uint32_t limit)
 {

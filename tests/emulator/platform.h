@@ -9,10 +9,10 @@
 #include "gpu/runtime.h"
 
 #define KERNEL(name, body, arguments, threads, blocks) \
-    static void JOIN(body, entry)(const void *p) \
-    { \
-        body((const arguments *)p); \
-    } \
+    static void JOIN(body, entry)(const void *p)       \
+    {                                                  \
+        body((const arguments *)p);                    \
+    }                                                  \
     static kernel name = {(const void *)JOIN(body, entry), threads, 0}
 
 int thread_index(void);
@@ -26,11 +26,6 @@ uint32_t shuffle_word(uint32_t word, int source, int lanes);
 uint32_t shuffle_word_xor(uint32_t word, int mask);
 void start_copy(void *to, const void *from, int bytes);
 void finish_copies(void);
-
-INLINE void prefetch(const void *address)
-{
-    (void)*(const volatile char *)address;
-}
 
 /* Like a GPU's, the estimates are short and biased, and take subnormal numbers for zero. */
 INLINE double shortened(double x, int bits)

@@ -110,8 +110,8 @@ static orthon_status run_grid(const kernel *k, launch_shape shape, const void *a
 
 orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const void *arguments)
 {
-    if (shape.blocks < 1 || shape.threads < 1 || shape.threads % WARP != 0 || shape.threads > k->max_threads ||
-        shape.shared_bytes > q->gpu.shared_bytes)
+    if (shape.blocks < 1 || shape.threads < 1 || shape.threads % WARP != 0 ||
+        shape.threads > k->max_threads || shape.shared_bytes > q->gpu.shared_bytes)
         return FAIL(ORTHON_GPU_ERROR, "a GPU would refuse %lld blocks of %d threads and %zu bytes",
                     (long long)shape.blocks, shape.threads, shape.shared_bytes);
     pthread_mutex_lock(&lock);

@@ -4,12 +4,11 @@ import sys
 import threading
 
 import numpy as np
+import orthon
 import pytest
 from contract import TYPES, assert_eigh, assert_qr, assert_svd, gaussian, hermitian
 from hypothesis import given
 from hypothesis import strategies as st
-
-import orthon
 
 batches = st.lists(st.integers(0, 3), max_size=3).map(tuple)
 sizes = st.integers(0, 9)
@@ -101,7 +100,13 @@ def test_layouts_give_the_bits_of_a_clean_copy(layout, dtype):
 
 @pytest.mark.parametrize(
     ("given_type", "result_type"),
-    [(bool, np.float64), (np.int8, np.float64), (np.uint64, np.float64), (">i4", np.float64), (np.float16, np.float32)],
+    [
+        (bool, np.float64),
+        (np.int8, np.float64),
+        (np.uint64, np.float64),
+        (">i4", np.float64),
+        (np.float16, np.float32),
+    ],
 )
 def test_other_types_are_promoted(given_type, result_type):
     a = np.array([[2, 1], [0, 1]], given_type)
@@ -156,7 +161,11 @@ def test_qr_keeps_columns_of_any_scale():
         (lambda: orthon.eigh(np.eye(2), route="ql"), ValueError, '"ql"'),
         (lambda: orthon.routes("inv"), ValueError, "op must be one of"),
         (lambda: orthon.explain("eigh", np.ones((2, 3))), np.linalg.LinAlgError, "square"),
-        (lambda: orthon.svdvals(np.broadcast_to(1.0, (2**50, 1))), (MemoryError, ValueError), "allocate|32-bit"),
+        (
+            lambda: orthon.svdvals(np.broadcast_to(1.0, (2**50, 1))),
+            (MemoryError, ValueError),
+            "allocate|32-bit",
+        ),
         (lambda: orthon.svdvals(np.broadcast_to(1.0, (2**58, 1))), ValueError, "too large"),
     ],
 )

@@ -1,8 +1,7 @@
 import numpy as np
+import orthon
 import pytest
 from contract import TYPES, assert_eigh, assert_qr, assert_svd, gaussian, hermitian
-
-import orthon
 
 torch = pytest.importorskip("torch")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -59,7 +58,8 @@ def test_views_give_the_bits_of_a_clean_copy(device, view):
 
 @on_each_device
 @pytest.mark.parametrize(
-    ("given", "result"), [("float16", "float32"), ("bfloat16", "float32"), ("int32", "float64"), ("bool", "float64")]
+    ("given", "result"),
+    [("float16", "float32"), ("bfloat16", "float32"), ("int32", "float64"), ("bool", "float64")],
 )
 def test_other_types_are_promoted(device, given, result):
     a = torch.tensor([[2, 1], [0, 1]], dtype=getattr(torch, given), device=device)
@@ -153,7 +153,9 @@ def test_ten_million_matrices():
     (values, vectors), (u, s, vh) = orthon.eigh(a), orthon.svd(a)
     for left, right in [(vectors, values[..., None] * vectors.mT), (u, s[..., None] * vh), orthon.qr(a)]:
         assert ((product(left, right) - a).norm(dim=(1, 2)) <= bound * a.norm(dim=(1, 2))).all()
-        assert ((product(left.mT, left) - torch.eye(3, device="cuda")).norm(dim=(1, 2)) <= bound * 3**0.5).all()
+        assert (
+            (product(left.mT, left) - torch.eye(3, device="cuda")).norm(dim=(1, 2)) <= bound * 3**0.5
+        ).all()
 
 
 @needs_gpu

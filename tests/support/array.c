@@ -10,7 +10,8 @@
 
 enum { GUARD_BYTES = 1024, PATTERN = 0xFF };
 
-const char *const layout_names[LAYOUT_COUNT] = {"row-major", "column-major", "sliced", "reversed", "batch-innermost"};
+const char *const layout_names[LAYOUT_COUNT] = {"row-major", "column-major", "sliced", "reversed",
+                                                "batch-innermost"};
 const char *const type_names[TYPE_COUNT] = {"f32", "f64", "c64", "c128"};
 
 bool type_is_complex(int64_t type)
@@ -109,7 +110,7 @@ matrix array_get(const array *a, int64_t index)
             void *target = type_is_double(type) ? (void *)&AT(value, i, j) : &single;
             memcpy(target, array_element(a, index, i, j), (size_t)element_bytes(type));
             if (!type_is_double(type))
-                AT(value, i, j) = single;
+                AT(value, i, j) = (double complex)single;
         }
     }
     return value;
@@ -127,7 +128,8 @@ bool array_is_exactly_written(const array *a)
     char *rest = memcpy(malloc(a->bytes), a->mirror, a->bytes);
     bool is_written = true;
     for (int64_t at = 0; at < v->batch * v->rows * v->columns; at++) {
-        const char *element = array_element(a, at / v->columns / v->rows, at / v->columns % v->rows, at % v->columns);
+        const char *element =
+            array_element(a, at / v->columns / v->rows, at / v->columns % v->rows, at % v->columns);
         is_written &= !is_pattern(element, size);
         memset(rest + (element - a->mirror), PATTERN, size);
     }

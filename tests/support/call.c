@@ -39,9 +39,14 @@ call call_new(call_shape s)
     const int64_t k = MIN(s.m, s.n);
     const int64_t sizes[OPERATION_COUNT][3] = {
         /* columns of left, values, rows of right */
-        [ORTHON_EIGH] = {k, k, 0},          [ORTHON_EIGVALSH] = {0, k, 0}, [ORTHON_SVD_THIN] = {k, k, k},
-        [ORTHON_SVD_FULL] = {s.m, k, s.n},  [ORTHON_SVDVALS] = {0, k, 0},  [ORTHON_QR_REDUCED] = {k, 0, k},
-        [ORTHON_QR_COMPLETE] = {s.m, 0, s.m}, [ORTHON_QR_R] = {0, 0, k},
+        [ORTHON_EIGH] = {k, k, 0},
+        [ORTHON_EIGVALSH] = {0, k, 0},
+        [ORTHON_SVD_THIN] = {k, k, k},
+        [ORTHON_SVD_FULL] = {s.m, k, s.n},
+        [ORTHON_SVDVALS] = {0, k, 0},
+        [ORTHON_QR_REDUCED] = {k, 0, k},
+        [ORTHON_QR_COMPLETE] = {s.m, 0, s.m},
+        [ORTHON_QR_R] = {0, 0, k},
     };
     const int64_t *size = sizes[s.operation];
     return (call){
@@ -75,9 +80,9 @@ void call_set_input(const call *c, int64_t index, matrix a)
         for (int64_t i = 0; i < a.rows; i++) {
             double *parts = (double *)&AT(stored, i, j);
             if (is_unread(c, i, j))
-                parts[0] = NAN;
+                parts[0] = (double)NAN;
             if (is_unread(c, i, j) || i == j)
-                parts[1] = NAN;
+                parts[1] = (double)NAN;
         }
     }
     array_set(&c->a, index, stored);

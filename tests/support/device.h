@@ -1,5 +1,5 @@
-/* Memory of the first GPU, as a user of the library would get it: from CUDA (device_cuda.c), from the emulator
- * (emulator/device.c), or in a build without CUDA not at all (device_absent.c). */
+/* Memory of the first GPU, as a user of the library would get it: from CUDA (device_cuda.c), from the
+ * emulator (emulator/device.c), or in a build without CUDA not at all (device_absent.c). */
 #pragma once
 
 #include <stddef.h>

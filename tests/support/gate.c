@@ -4,7 +4,8 @@
 
 factors factors_of(const call *c, int64_t index)
 {
-    return (factors){c->shape.operation,        c->shape.type, call_get_input(c, index), array_get(&c->left, index),
+    return (factors){c->shape.operation,           c->shape.type,
+                     call_get_input(c, index),     array_get(&c->left, index),
                      array_get(&c->values, index), array_get(&c->right, index)};
 }
 
@@ -47,7 +48,8 @@ static matrix second_factor(factors f)
     const matrix product = matrix_new(f.left.columns, f.a.columns);
     for (int64_t j = 0; j < product.columns; j++)
         for (int64_t i = 0; i < values.rows; i++)
-            AT(product, i, j) = creal(values.at[i]) * (is_eigh(f.operation) ? conj(AT(f.left, j, i)) : AT(f.right, i, j));
+            AT(product, i, j) =
+                creal(values.at[i]) * (is_eigh(f.operation) ? conj(AT(f.left, j, i)) : AT(f.right, i, j));
     matrix_free(values);
     return product;
 }
@@ -108,7 +110,8 @@ static const char *triangle_fault(matrix r)
     return NULL;
 }
 
-/* Whether the first entry within 0.1% of the largest is real and positive, allowing for rounding at the edge. */
+/* Whether the first entry within 0.1% of the largest is real and positive, allowing for rounding at the edge.
+ */
 static bool obeys_sign_rule(const double complex *x, int64_t length, int64_t stride)
 {
     double largest = 0;
@@ -138,7 +141,8 @@ const char *form_fault(factors f)
     }
     const bool rules_left = eigh || f.a.rows < f.a.columns;
     for (int64_t i = 0; has_vectors(f.operation) && i < k; i++)
-        if (!(rules_left ? obeys_sign_rule(&AT(f.left, 0, i), k, 1) : obeys_sign_rule(&AT(f.right, i, 0), k, k)))
+        if (!(rules_left ? obeys_sign_rule(&AT(f.left, 0, i), k, 1)
+                         : obeys_sign_rule(&AT(f.right, i, 0), k, k)))
             return "a vector breaks the sign rule";
     return NULL;
 }

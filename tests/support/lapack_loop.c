@@ -40,11 +40,11 @@ static lapack_int run_svd(const call *c, int64_t index, const room *r, lapack_me
     const int64_t vh_rows = MAX(c->right.view.rows, 1);
     lapack_int info = 0;
     if (method == QR_ITERATION)
-        gesvd(job, job, NUMBER(r->m), NUMBER(r->n), r->a, NUMBER(r->m), values, u, NUMBER(r->m), vh, NUMBER(vh_rows),
-              r->work, NUMBER(r->size), IF_COMPLEX(r->real_work)(&info), 1, 1);
+        gesvd(job, job, NUMBER(r->m), NUMBER(r->n), r->a, NUMBER(r->m), values, u, NUMBER(r->m), vh,
+              NUMBER(vh_rows), r->work, NUMBER(r->size), IF_COMPLEX(r->real_work)(&info), 1, 1);
     else
-        gesdd(job, NUMBER(r->m), NUMBER(r->n), r->a, NUMBER(r->m), values, u, NUMBER(r->m), vh, NUMBER(vh_rows),
-              r->work, NUMBER(r->size), IF_COMPLEX(r->real_work) r->integer_work, &info, 1);
+        gesdd(job, NUMBER(r->m), NUMBER(r->n), r->a, NUMBER(r->m), values, u, NUMBER(r->m), vh,
+              NUMBER(vh_rows), r->work, NUMBER(r->size), IF_COMPLEX(r->real_work) r->integer_work, &info, 1);
     return info;
 }
 

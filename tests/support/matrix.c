@@ -10,7 +10,8 @@
 void FORTRAN_NAME(zgemm)(const char *op_a, const char *op_b, const lapack_int *m, const lapack_int *n,
                          const lapack_int *k, const double complex *alpha, const double complex *a,
                          const lapack_int *lda, const double complex *b, const lapack_int *ldb,
-                         const double complex *beta, double complex *c, const lapack_int *ldc, size_t, size_t);
+                         const double complex *beta, double complex *c, const lapack_int *ldc, size_t,
+                         size_t);
 
 matrix matrix_new(int64_t rows, int64_t columns)
 {

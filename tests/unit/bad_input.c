@@ -11,12 +11,14 @@
 
 static void refused(orthon_status got, orthon_status expected, const char *words, int line)
 {
-    check(got == expected && strstr(orthon_message(), words), "line %d: status %d, \"%s\"", line, got, orthon_message());
+    check(got == expected && strstr(orthon_message(), words), "line %d: status %d, \"%s\"", line, got,
+          orthon_message());
 }
 
 static call gaussian_call(orthon_operation operation, int64_t device, int64_t m, int64_t n)
 {
-    const call c = call_new((call_shape){operation, ORTHON_FLOAT64, device, 3, m, n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER});
+    const call c = call_new(
+        (call_shape){operation, ORTHON_FLOAT64, device, 3, m, n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER});
     generator g = {1};
     call_fill(&c, GAUSSIAN, &g);
     return c;
@@ -44,27 +46,34 @@ static void test_views(int64_t device)
     REFUSED(WITH(a.view.rows, INT64_MAX / 4), ORTHON_TOO_LARGE, "a is too large");
     REFUSED(WITH(a.view.row_stride, INT64_MIN), ORTHON_TOO_LARGE, "of a overflows");
     REFUSED(WITH(left.view.batch_stride, INT64_MAX), ORTHON_TOO_LARGE, "of u overflows");
-    REFUSED(WITH(left.view.columns, 4), ORTHON_BAD_ARGUMENT, "u must have the shape 3 x 6 x 5, but has 3 x 6 x 4");
+    REFUSED(WITH(left.view.columns, 4), ORTHON_BAD_ARGUMENT,
+            "u must have the shape 3 x 6 x 5, but has 3 x 6 x 4");
     REFUSED(WITH(right.view.batch, 2), ORTHON_BAD_ARGUMENT, "vh must have the shape");
-    REFUSED(WITH(values.view.type, ORTHON_FLOAT32), ORTHON_BAD_ARGUMENT, "values must be float64, but is float32");
+    REFUSED(WITH(values.view.type, ORTHON_FLOAT32), ORTHON_BAD_ARGUMENT,
+            "values must be float64, but is float32");
     REFUSED(WITH(values.view.device, device + 1), ORTHON_BAD_ARGUMENT, "values is on GPU");
     REFUSED(WITH(left.view.batch_stride, 0), ORTHON_BAD_ARGUMENT, "strides of u make its elements overlap");
     REFUSED(WITH(left.view.data, c.a.view.data), ORTHON_BAD_ARGUMENT, "u overlaps a");
-    REFUSED(WITH(values.view.data, (double *)c.left.view.data + 89), ORTHON_BAD_ARGUMENT, "values overlaps u");
+    REFUSED(WITH(values.view.data, (double *)c.left.view.data + 89), ORTHON_BAD_ARGUMENT,
+            "values overlaps u");
     REFUSED(WITH(info.view.data, (float *)c.right.view.data + 1), ORTHON_BAD_ARGUMENT, "info overlaps vh");
 
     const orthon_view *a = &c.a.view;
-    REFUSED(orthon_eigh(NULL, a, ORTHON_LOWER, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "a must be square");
+    REFUSED(orthon_eigh(NULL, a, ORTHON_LOWER, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT,
+            "a must be square");
     REFUSED(orthon_eigh(NULL, a, 2, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "triangle");
     REFUSED(orthon_svd(NULL, NULL, NULL, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "a is NULL");
     REFUSED(orthon_svd(NULL, a, NULL, NULL, NULL, NULL), ORTHON_BAD_ARGUMENT, "values is NULL");
     REFUSED(orthon_svd(NULL, a, &c.left.view, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "vh is NULL");
     REFUSED(orthon_qr(NULL, a, &c.left.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "r is NULL");
     if (device != ORTHON_HOST) {
-        REFUSED(WITH(a.view.data, array_element(&c.a, 0, 0, 0)), ORTHON_BAD_ARGUMENT, "a does not point to memory of GPU 0");
-        REFUSED(WITH(info.view.data, c.info.mirror), ORTHON_BAD_ARGUMENT, "info does not point to memory of GPU 0");
+        REFUSED(WITH(a.view.data, array_element(&c.a, 0, 0, 0)), ORTHON_BAD_ARGUMENT,
+                "a does not point to memory of GPU 0");
+        REFUSED(WITH(info.view.data, c.info.mirror), ORTHON_BAD_ARGUMENT,
+                "info does not point to memory of GPU 0");
     }
-    CHECK(is_untouched(&c.left) && is_untouched(&c.values) && is_untouched(&c.right) && is_untouched(&c.info));
+    CHECK(is_untouched(&c.left) && is_untouched(&c.values) && is_untouched(&c.right) &&
+          is_untouched(&c.info));
     CHECK(call_run(&c, NULL) == ORTHON_OK);
     call_free(&c);
 }
@@ -90,8 +99,10 @@ static void test_contexts(int64_t device)
     CHECK(orthon_explain(NULL, ORTHON_SVD_THIN, &c.a.view, &plan) == ORTHON_OK && plan.workspace_bytes > 0);
     array room = array_new(ORTHON_FLOAT32, device, 1, 1, (int64_t)plan.workspace_bytes / 4, ROW_MAJOR);
 
-    REFUSED(USING(.workspace = room.view.data, .workspace_bytes = plan.workspace_bytes - 1), ORTHON_BAD_WORKSPACE, "workspace is too small");
-    REFUSED(USING(.workspace = c.a.view.data, .workspace_bytes = 8), ORTHON_BAD_ARGUMENT, "workspace overlaps a");
+    REFUSED(USING(.workspace = room.view.data, .workspace_bytes = plan.workspace_bytes - 1),
+            ORTHON_BAD_WORKSPACE, "workspace is too small");
+    REFUSED(USING(.workspace = c.a.view.data, .workspace_bytes = 8), ORTHON_BAD_ARGUMENT,
+            "workspace overlaps a");
     REFUSED(USING(.workspace_bytes = 8), ORTHON_BAD_ARGUMENT, "workspace is NULL");
     REFUSED(USING(.allocator = {no_memory, never_called, NULL}), ORTHON_OUT_OF_MEMORY, "could not allocate");
     REFUSED(USING(.allocator = {no_memory, NULL, NULL}), ORTHON_BAD_ARGUMENT, "allocator needs both");
@@ -101,7 +112,8 @@ static void test_contexts(int64_t device)
     REFUSED(USING(.route = "thread"), ORTHON_BAD_ROUTE, "route \"thread\"");
     REFUSED(orthon_explain(NULL, 99, &c.a.view, &plan), ORTHON_BAD_ARGUMENT, "operation is unknown");
     REFUSED(orthon_explain(NULL, ORTHON_QR_R, &c.a.view, NULL), ORTHON_BAD_ARGUMENT, "plan is NULL");
-    CHECK(is_untouched(&c.left) && is_untouched(&c.values) && is_untouched(&c.right) && is_untouched(&c.info));
+    CHECK(is_untouched(&c.left) && is_untouched(&c.values) && is_untouched(&c.right) &&
+          is_untouched(&c.info));
     array_free(&room);
     call_free(&c);
 }
@@ -123,7 +135,8 @@ static void test_huge_matrix(void)
     const orthon_view a = {data, ORTHON_FLOAT64, ORTHON_HOST, 1, m, 1, 0, 0, 0};
     const orthon_view r = orthon_row_major(data + 1, ORTHON_FLOAT64, ORTHON_HOST, 1, 1, 1);
     const orthon_status status = orthon_qr(NULL, &a, NULL, &r, NULL);
-    CHECK(status == ORTHON_OUT_OF_MEMORY || (status == ORTHON_TOO_LARGE && strstr(orthon_message(), "32-bit")));
+    CHECK(status == ORTHON_OUT_OF_MEMORY ||
+          (status == ORTHON_TOO_LARGE && strstr(orthon_message(), "32-bit")));
     orthon_plan plan;
     REFUSED(orthon_explain(NULL, ORTHON_QR_COMPLETE, &a, &plan), ORTHON_TOO_LARGE, "q is too large");
 }
@@ -150,7 +163,8 @@ static void test_overlap(void)
             v->row_stride = (6 + (int64_t)(4 * uniform(&g))) * (uniform(&g) < 0.5 ? -1 : 1);
             v->batch_stride = 27 + (int64_t)(9 * uniform(&g));
             for (int64_t at = 0; at < 4 * v->rows; at++)
-                collides |= uses[first + at % 2 * v->batch_stride + at / 2 % 2 * v->column_stride + at / 4 * v->row_stride]++ > 0;
+                collides |= uses[first + at % 2 * v->batch_stride + at / 2 % 2 * v->column_stride +
+                                 at / 4 * v->row_stride]++ > 0;
         }
         const orthon_status status = orthon_qr(NULL, &a, &outputs[0], &outputs[1], NULL);
         CHECK(status == (collides ? ORTHON_BAD_ARGUMENT : ORTHON_OK));

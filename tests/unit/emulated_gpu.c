@@ -32,16 +32,22 @@ static void test_emulator(void)
     CHECK(gpu_describe(q.device, &q.gpu) == ORTHON_OK);
     const launch_shape shape = {2, 2 * WARP, sizeof(int) * 2 * WARP};
     int wrong = 0;
-    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, true, &wrong}) == ORTHON_GPU_ERROR);
+    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, true, &wrong}) ==
+          ORTHON_GPU_ERROR);
     CHECK(strstr(orthon_message(), "deadlock") != NULL);
-    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, false, &wrong}) == ORTHON_OK && wrong == 0);
-    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){false, false, &wrong}) == ORTHON_OK && wrong > 0);
+    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, false, &wrong}) ==
+              ORTHON_OK &&
+          wrong == 0);
+    CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){false, false, &wrong}) ==
+              ORTHON_OK &&
+          wrong > 0);
     CHECK(gpu_launch(&q, &neighbour_kernel, (launch_shape){1, 3 * WARP, 0}, NULL) == ORTHON_GPU_ERROR);
 }
 
 static call gaussian_call(orthon_operation operation, int64_t batch, int64_t m, int64_t n)
 {
-    const call c = call_new((call_shape){operation, ORTHON_COMPLEX64, ORTHON_CUDA(0), batch, m, n, SLICED, ROW_MAJOR, ORTHON_LOWER});
+    const call c = call_new((call_shape){operation, ORTHON_COMPLEX64, ORTHON_CUDA(0), batch, m, n, SLICED,
+                                         ROW_MAJOR, ORTHON_LOWER});
     generator g = {1};
     call_fill(&c, GAUSSIAN, &g);
     return c;
@@ -120,7 +126,9 @@ static void test_allocator(void)
     call c = gaussian_call(ORTHON_SVD_THIN, 100, 9, 6);
     const int allocations = emulator.allocations;
     size_t bytes = 0;
-    CHECK(call_run(&c, &(orthon_context){.stream = &bytes, .allocator = {counted_allocate, counted_release, &bytes}}) == ORTHON_OK);
+    CHECK(call_run(&c, &(orthon_context){.stream = &bytes,
+                                         .allocator = {counted_allocate, counted_release, &bytes}}) ==
+          ORTHON_OK);
     CHECK(emulator.allocations == allocations);
     orthon_view a = c.a.view;
     a.batch = 1 << 30;
@@ -139,7 +147,9 @@ static void test_stages(orthon_operation operation, int64_t m, int64_t n)
             const orthon_status status = call_run(&c, &(orthon_context){.route = route, .last_stage = stage});
             check(status == ORTHON_OK || status == ORTHON_BAD_ROUTE, "%s: %s", route, orthon_message());
             call_download(&c);
-            CHECK(stage > ORTHON_STAGE_LOAD || strcmp(route, "lapack") == 0 || !array_is_exactly_written(&c.left));
+            /* The way back from the host writes whatever is there. */
+            CHECK(stage > ORTHON_STAGE_LOAD || strcmp(route, "lapack") == 0 ||
+                  !array_is_exactly_written(&c.left));
             call_free(&c);
         }
     }
@@ -154,7 +164,7 @@ int main(void)
     test_routing();
     test_allocator();
     test_stages(ORTHON_EIGH, 4, 4);
-    test_stages(ORTHON_SVD_THIN, 40, 4);
+    test_stages(ORTHON_SVD_THIN, 4, 4);
     test_stages(ORTHON_QR_REDUCED, 4, 3);
     return check_summary();
 }

@@ -40,7 +40,8 @@ static int cores(void)
 
 static call solved(int64_t batch, int64_t n, int threads)
 {
-    const call c = call_new((call_shape){ORTHON_EIGH, ORTHON_FLOAT64, ORTHON_HOST, batch, n, n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER});
+    const call c = call_new((call_shape){ORTHON_EIGH, ORTHON_FLOAT64, ORTHON_HOST, batch, n, n, ROW_MAJOR,
+                                         ROW_MAJOR, ORTHON_LOWER});
     generator g = {1};
     call_fill(&c, GAUSSIAN, &g);
     check(call_run(&c, &(orthon_context){.threads = threads}) == ORTHON_OK, "%s", orthon_message());
@@ -101,7 +102,8 @@ static bool malformed_environment_is_refused(void)
     setenv("ORTHON_NUM_THREADS", "four", 1);
     orthon_plan plan;
     const orthon_view a = orthon_row_major(NULL, ORTHON_FLOAT32, ORTHON_HOST, 1, 2, 2);
-    return orthon_explain(NULL, ORTHON_EIGH, &a, &plan) == ORTHON_BAD_ARGUMENT && strstr(orthon_message(), "ORTHON_NUM_THREADS");
+    return orthon_explain(NULL, ORTHON_EIGH, &a, &plan) == ORTHON_BAD_ARGUMENT &&
+           strstr(orthon_message(), "ORTHON_NUM_THREADS");
 }
 
 static bool affinity_caps(void)

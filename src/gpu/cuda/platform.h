@@ -16,11 +16,12 @@
 
 /* Defines `static kernel name`, which runs body(const arguments *) in blocks of at most `threads`. Registers
  * are limited so that `blocks` such blocks fit on a multiprocessor. */
-#define KERNEL(name, body, arguments, threads, blocks) \
-    static __global__ __launch_bounds__(threads, blocks) void JOIN(body, SUFFIX)(const __grid_constant__ arguments p) \
-    { \
-        body(&p); \
-    } \
+#define KERNEL(name, body, arguments, threads, blocks)                            \
+    static __global__ __launch_bounds__(threads, blocks) void JOIN(body, SUFFIX)( \
+        const __grid_constant__ arguments p)                                      \
+    {                                                                             \
+        body(&p);                                                                 \
+    }                                                                             \
     static kernel name = {(const void *)JOIN(body, SUFFIX), threads, 0}
 
 INLINE int thread_index(void)
@@ -97,12 +98,6 @@ INLINE void start_copy(void *to, const void *from, int bytes)
 INLINE void finish_copies(void)
 {
     asm volatile("cp.async.wait_all;" ::: "memory");
-}
-
-/* Asks for a line of global memory to be brought into the L2 cache. */
-INLINE void prefetch(const void *address)
-{
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 INLINE int count_bits(uint32_t word)

@@ -34,7 +34,7 @@ static orthon_status check(cudaError_t error, const char *action)
     if (error == cudaSuccess)
         return ORTHON_OK;
     cudaGetLastError();
-    const orthon_status status = error == cudaErrorMemoryAllocation        ? ORTHON_OUT_OF_MEMORY
+    const orthon_status status = error == cudaErrorMemoryAllocation         ? ORTHON_OUT_OF_MEMORY
                                  : error == cudaErrorNoKernelImageForDevice ? ORTHON_NO_GPU
                                                                             : ORTHON_GPU_ERROR;
     return FAIL(status, "CUDA could not %s: %s", action, cudaGetErrorString(error));
@@ -189,8 +189,9 @@ static orthon_status allow_all_shared_memory(const queue *q, kernel *k)
     const uint64_t bit = (uint64_t)1 << ordinal(q->device);
     if (__atomic_load_n(&k->prepared, __ATOMIC_ACQUIRE) & bit)
         return ORTHON_OK;
-    TRY(check(cudaFuncSetAttribute(k->entry, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)q->gpu.shared_bytes),
-              "prepare a kernel"));
+    TRY(check(
+        cudaFuncSetAttribute(k->entry, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)q->gpu.shared_bytes),
+        "prepare a kernel"));
     __atomic_fetch_or(&k->prepared, bit, __ATOMIC_RELEASE);
     return ORTHON_OK;
 }
@@ -211,5 +212,6 @@ orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const vo
 bool gpu_is_capturing(const queue *q)
 {
     enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    return cudaStreamIsCapturing(q->stream, &capture) == cudaSuccess && capture != cudaStreamCaptureStatusNone;
+    return cudaStreamIsCapturing(q->stream, &capture) == cudaSuccess &&
+           capture != cudaStreamCaptureStatusNone;
 }

@@ -1,5 +1,5 @@
-/* target[:, :k] = target[:, :k] · source, in place, for a k × k source with k ≤ 32. A team has a lane for each
- * column, and takes ROWS rows of one matrix. The operands come through the cache. */
+/* target[:, :k] = target[:, :k] · source, in place, for a k × k source with k ≤ 32. A team has a lane for
+ * each column, and takes ROWS rows of one matrix. The operands come through the cache. */
 #include "gpu/stages/team.h"
 
 enum { ROWS = 8 };
@@ -50,7 +50,9 @@ KERNEL(product_kernel, multiply_strip, product_arguments, 4 * WARP, IS_DOUBLE ? 
 
 orthon_status TYPED(multiply_right)(const queue *q, const view_pair *p)
 {
-    const product_arguments arguments = {*p, bits_for(p->source.rows), bits_for(DIVIDE_UP(p->target.rows, ROWS))};
+    const product_arguments arguments = {*p, bits_for(p->source.rows),
+                                         bits_for(DIVIDE_UP(p->target.rows, ROWS))};
     const int64_t warps = DIVIDE_UP(p->target.batch << arguments.strip_bits, WARP >> arguments.team_bits);
-    return gpu_launch(q, &product_kernel, shape_for_warps(q, warps, product_kernel.max_threads / WARP, 0), &arguments);
+    return gpu_launch(q, &product_kernel, shape_for_warps(q, warps, product_kernel.max_threads / WARP, 0),
+                      &arguments);
 }

@@ -1,17 +1,25 @@
-/* Householder QR of matrices up to N × 32, in registers. Each column is scaled by itself, which leaves Q as it is.
+/* Householder QR of matrices up to N × 32, in registers. Each column is scaled by itself, which leaves Q as
+ * it is.
  *
- * A lane holds one column of A, and then of Q, or two: its own, and the one a team's width further. With one, a
- * matrix is done soonest. With two, each reflector that goes through shared memory does twice the work, so a
- * large batch is. The bits are the same.
+ * A lane holds one column of A, and then of Q, or two: its own, and the one a team's width further. With one,
+ * a matrix is done soonest. With two, each reflector that goes through shared memory does twice the work, so
+ * a large batch is. The bits are the same.
  *
  * A team's shared memory is the reflectors, then, if a view's rows are not contiguous, a tile of m rows. */
 #include "gpu/stages/column.h"
 
-enum { MAX_SLOTS = 2 };
+enum {
+    MAX_SLOTS = 2,
+    FITS_TWO = COLUMN_REGISTERS <= 64,
+    BUSY_WARPS = 8, /* on a multiprocessor, from which on throughput counts for more than latency */
+    BLOCKS = COLUMN_REGISTERS <= 8    ? 8
+             : COLUMN_REGISTERS <= 32 ? 4
+                                      : 2 /* on a multiprocessor */
+};
 
 typedef struct {
     problem p;
-    int team_bits, team_bytes, wave;
+    int team_bits, team_bytes;
 } qr_arguments;
 
 /* The factorization, as one lane sees it. */
@@ -58,7 +66,8 @@ INLINE void write_row(const qr_state *s, column_window *r, int i, int slots, con
     UNROLL
     for (int slot = 0; slot < slots; slot++)
         if (column_in(s, slot) < s->n && r->is_open)
-            *window_entry(*r, 0, column_in(s, slot)) = choose(column_in(s, slot) < i, s->below, entries[slot]);
+            *window_entry(*r, 0, column_in(s, slot)) =
+                choose(column_in(s, slot) < i, s->below, entries[slot]);
     r->at += r->row_stride;
 }
 
@@ -74,7 +83,8 @@ INLINE void factor_slot(qr_state *s, int first, int slots, column_window *r)
             const int j = s->m - length;
             const int pivot = j - first * s->t.lanes;
             scalar row[MAX_SLOTS] = {s->below, s->below};
-            const real beta = reflect_and_slide(s->t, s->x + first, slots - first, pivot, s->reflectors, length, width, row + first);
+            const real beta = reflect_and_slide(s->t, s->x + first, slots - first, pivot, s->reflectors,
+                                                length, width, row + first);
             row[first] = choose(s->t.lane == pivot, from_real(beta), row[first]);
             s->signs[first] = choose_real(s->t.lane == pivot, diagonal_sign(beta), s->signs[first]);
             UNROLL
@@ -85,8 +95,8 @@ INLINE void factor_slot(qr_state *s, int first, int slots, column_window *r)
     }
 }
 
-/* Applies the reflectors of the columns in slot `first` to the columns of Q from there on, last one first. The
- * earlier columns are still those of the identity, which these reflectors leave alone. */
+/* Applies the reflectors of the columns in slot `first` to the columns of Q from there on, last one first.
+ * The earlier columns are still those of the identity, which these reflectors leave alone. */
 INLINE void form_q_slot(qr_state *s, int first, int slots)
 {
     const int last_length = s->m - first * s->t.lanes;
@@ -112,17 +122,11 @@ INLINE void qr_in_registers(const qr_arguments *arguments, int slots)
     s.m = (int)p->a.rows;
     s.n = (int)p->a.columns;
     s.k = MIN(s.m, s.n);
-    s.reflectors.memory = (reflector_memory *)(shared_memory() + (ptrdiff_t)(s.t.number * arguments->team_bytes));
+    s.reflectors.memory =
+        (reflector_memory *)(shared_memory() + (ptrdiff_t)(s.t.number * arguments->team_bytes));
     s.reflectors.keeps = true;
     const tile staging = {(scalar *)(s.reflectors.memory + 1), slots * s.t.lanes + 1, 1};
     const int info = load_scaled(&s, slots, &p->a, staging);
-    if (PREFETCH && slots > 1) {
-        const int64_t next = s.t.index + arguments->wave;
-        if (next < p->a.batch)
-            for (int i = s.t.lane; i < s.m; i += s.t.lanes)
-                for (int j = 0; j < s.n; j += 128 / sizeof(scalar))
-                    prefetch(matrix_at(&p->a, next) + i * p->a.row_stride + j * p->a.column_stride);
-    }
     store_info(s.t, p, info);
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return;
@@ -149,7 +153,8 @@ INLINE void qr_in_registers(const qr_arguments *arguments, int slots)
     const column_window q = open_for_writing(s.t, &p->left, staging);
     UNROLL
     for (int slot = 0; slot < slots; slot++)
-        write_column(q, s.x[slot], from_real(unless_failed(info, s.signs[slot])), column_in(&s, slot), &p->left);
+        write_column(q, s.x[slot], from_real(unless_failed(info, s.signs[slot])), column_in(&s, slot),
+                     &p->left);
     finish_writing(s.t, &p->left, staging);
 }
 
@@ -160,24 +165,27 @@ INLINE void with_one_column(const qr_arguments *arguments)
 
 INLINE void with_two_columns(const qr_arguments *arguments)
 {
-    qr_in_registers(arguments, WORDS <= 64 ? 2 : 1);
+    qr_in_registers(arguments, FITS_TWO ? 2 : 1);
 }
 
-KERNEL(one_column_kernel, with_one_column, qr_arguments, 4 * WARP, QR_BLOCKS);
-KERNEL(two_column_kernel, with_two_columns, qr_arguments, 4 * WARP, QR2_BLOCKS);
+KERNEL(one_column_kernel, with_one_column, qr_arguments, 4 * WARP, BLOCKS);
+KERNEL(two_column_kernel, with_two_columns, qr_arguments, 4 * WARP, BLOCKS);
 
 orthon_status CLASSED(register_qr)(const queue *q, const problem *p)
 {
     /* With fewer lanes than N / 4, the reflectors of a warp's teams would crowd the shared memory. */
     const int column_bits = bits_for(MAX(MAX(p->a.columns, p->left.columns), N / 4));
     const bool is_busy = p->a.batch << column_bits > (int64_t)BUSY_WARPS * WARP * q->gpu.multiprocessors;
-    const bool has_two = is_busy && WORDS <= 64 && 1 << column_bits > N / 4;
+    const bool has_two = is_busy && FITS_TWO && 1 << column_bits > N / 4;
     kernel *k = has_two ? &two_column_kernel : &one_column_kernel;
 
     const bool has_tile = needs_tile(&p->a) || needs_tile(&p->right) || needs_tile(&p->left);
     const size_t tile_bytes = has_tile ? sizeof(scalar) * (size_t)(p->a.rows * ((1 << column_bits) + 1)) : 0;
-    const qr_arguments arguments = {*p, column_bits - has_two, (int)STAGGERED(sizeof(reflector_memory) + tile_bytes), q->gpu.multiprocessors * QR2_BLOCKS * 4 * WARP >> (column_bits - has_two)};
+    const qr_arguments arguments = {*p, column_bits - has_two,
+                                    (int)STAGGERED(sizeof(reflector_memory) + tile_bytes)};
     const int teams = WARP >> arguments.team_bits;
     const size_t warp_bytes = (size_t)teams * (size_t)arguments.team_bytes;
-    return gpu_launch(q, k, shape_for_warps(q, DIVIDE_UP(p->a.batch, teams), k->max_threads / WARP, warp_bytes), &arguments);
+    return gpu_launch(q, k,
+                      shape_for_warps(q, DIVIDE_UP(p->a.batch, teams), k->max_threads / WARP, warp_bytes),
+                      &arguments);
 }

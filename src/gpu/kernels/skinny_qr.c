@@ -1,9 +1,10 @@
 /* Householder QR of matrices with a side of at most 32, with a warp each, in shared memory. Each column is
  * scaled by itself, which leaves Q as it is.
  *
- * The matrix is column-major, a column an odd number of packs with zeros as padding. The warp works on `width`
- * columns at a time, and WARP / width lanes share the packs of each. A finished row of R goes straight to the
- * output and is cleared, so column j ends as the bare tail of reflector j, and no loop needs a mask. */
+ * The matrix is column-major, a column an odd number of packs with zeros as padding. The warp works on
+ * `width` columns at a time, and WARP / width lanes share the packs of each. A finished row of R goes
+ * straight to the output and is cleared, so column j ends as the bare tail of reflector j, and no loop needs
+ * a mask. */
 #include "gpu/stages/tile.h"
 #include "math/reflector.h"
 
@@ -180,7 +181,8 @@ INLINE void factor_step(const panel *w, const orthon_view *r, int j, real poison
         const scalar top = take_top(w, y, j);
         const scalar tail_product = column_product(w, u, y, j);
         if (first == 0) /* column j is among these, as j < k ≤ width */
-            h = make_reflector(from_lane(top, j, WARP), real_from_lane(real_part(tail_product), j, WARP), &beta);
+            h = make_reflector(from_lane(top, j, WARP), real_from_lane(real_part(tail_product), j, WARP),
+                               &beta);
         const scalar weight = reflection_weight(adjoint(h), top, tail_product);
         subtract_column(w, weight, u, c > j ? y : NULL, j);
 
@@ -203,7 +205,8 @@ INLINE void store_zero_rows(const panel *w, const orthon_view *r, real poison)
 {
     if (w->column < w->n && w->t.stores)
         for (int i = w->k + w->share; i < r->rows; i += w->sharers)
-            matrix_at(r, w->t.index)[i * r->row_stride + w->column * r->column_stride] = scale(poison, zero());
+            matrix_at(r, w->t.index)[i * r->row_stride + w->column * r->column_stride] =
+                scale(poison, zero());
 }
 
 /* y = H_j y, for a column that is zero in row j and above. */
@@ -283,7 +286,8 @@ size_t TYPED(skinny_qr_bytes)(const problem *p)
     const bool has_complement = p->left.columns > MIN(p->a.rows, p->a.columns);
     const int64_t columns = p->a.columns + (has_complement ? 1 << width_bits_for(p) : 0);
     const size_t matrix_bytes = (size_t)(columns * COLUMN_PITCH(p->a.rows)) * PACK_BYTES;
-    return sizeof(reflector_memory) + matrix_bytes + ROUND_UP((size_t)p->a.columns * sizeof(real), PACK_BYTES);
+    return sizeof(reflector_memory) + matrix_bytes +
+           ROUND_UP((size_t)p->a.columns * sizeof(real), PACK_BYTES);
 }
 
 orthon_status TYPED(skinny_qr)(const queue *q, const problem *p)

@@ -1,5 +1,5 @@
-/* eigh of tiny matrices, with a thread each, by cyclic Jacobi rotations. The diagonal is kept apart, in d, and
- * the rest of the matrix below the diagonal of a. */
+/* eigh of tiny matrices, with a thread each, by cyclic Jacobi rotations. The diagonal is kept apart, in d,
+ * and the rest of the matrix below the diagonal of a. */
 #include "gpu/stages/tiny.h"
 
 /* Entry (i, j) of the Hermitian matrix, off its diagonal. */
@@ -78,7 +78,8 @@ INLINE void tiny_eigh(const problem *p)
         d[i] = real_part(a[i][i]);
     scalar v[T][T];
     set_identity(v);
-    const int info = diagonalize(d, a, v, n, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
+    const int info =
+        diagonalize(d, a, v, n, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
     store_tiny_info(p, info);
     sort_columns(d, n, v, NULL);
     store_tiny_values(&p->values, d, unless_failed(info, by.undo));

@@ -65,7 +65,8 @@ INLINE void tiny_svd(const problem *p)
 
     scalar v[T][T];
     set_identity(v);
-    const int info = orthogonalize(a, v, n, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
+    const int info =
+        orthogonalize(a, v, n, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
     store_tiny_info(p, info);
     real negated[T];
     UNROLL

@@ -10,8 +10,9 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
 
 const route divide_route = {
     .name = "divide",
-    .method = "Reduction to a band on the GPU, after QR unless the matrix is square, then divide and conquer, "
-              "or bisection for the values alone",
+    .method =
+        "Reduction to a band on the GPU, after QR unless the matrix is square, then divide and conquer, "
+        "or bisection for the values alone",
     .decompositions = 1U << EIGH | 1U << SVD,
     .arrays = ON_GPU,
     .refusal = qr_first_refusal,

@@ -22,7 +22,8 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
     static launcher *const in_registers[] = {EACH_CLASS(register_qr)};
     static launcher *const in_shared_memory[] = {EACH_TYPE(skinny_qr)};
     (void)scratch;
-    return fits_registers(p) ? launcher_for(in_registers, p->a.rows, p->a.type)(q, p) : in_shared_memory[p->a.type](q, p);
+    return fits_registers(p) ? launcher_for(in_registers, p->a.rows, p->a.type)(q, p)
+                             : in_shared_memory[p->a.type](q, p);
 }
 
 const route householder_route = {

@@ -32,7 +32,8 @@ static orthon_view take_squares(arena *scratch, const problem *p, bool wanted)
     const int64_t n = wanted ? p->a.columns : 0;
     const int64_t bytes = p->a.columns * p->a.columns * element_bytes(p->a.type);
     const int64_t chunk = matrices_in_chunk(p, 2 * bytes);
-    return orthon_row_major(arena_take(scratch, wanted ? chunk * bytes : 0), p->a.type, p->a.device, chunk, n, n);
+    return orthon_row_major(arena_take(scratch, wanted ? chunk * bytes : 0), p->a.type, p->a.device, chunk, n,
+                            n);
 }
 
 size_t qr_first_workspace(const queue *q, const problem *p)
@@ -44,7 +45,8 @@ size_t qr_first_workspace(const queue *q, const problem *p)
     return counter.used;
 }
 
-static orthon_status solve_chunk(const queue *q, const problem *p, orthon_view r, orthon_view w, launcher *solve_square)
+static orthon_status solve_chunk(const queue *q, const problem *p, orthon_view r, orthon_view w,
+                                 launcher *solve_square)
 {
     static pair_launcher *const multiply[] = {EACH_TYPE(multiply_right)};
     problem qr = qr_of(p);

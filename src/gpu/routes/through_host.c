@@ -100,8 +100,9 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
 
 const route through_host_route = {
     .name = "lapack",
-    .method = "LAPACK on the CPU: the call waits for the stream, copies the batch to the host, and copies the "
-              "results back",
+    .method =
+        "LAPACK on the CPU: the call waits for the stream, copies the batch to the host, and copies the "
+        "results back",
     .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
     .arrays = ON_GPU,
     .waits = true,

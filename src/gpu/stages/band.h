@@ -36,8 +36,9 @@ INLINE void normalize_band(team t, reduced *r, int exponent)
     r->undo_band = by.undo * power_of_two(-exponent);
 }
 
-/* The place of the lane's value among those of the first n lanes: ascending, or for singular values descending.
- * The other lanes keep their places. `band` is shared memory that is free before and afterwards. */
+/* The place of the lane's value among those of the first n lanes: ascending, or for singular values
+ * descending. The other lanes keep their places. `band` is shared memory that is free before and afterwards.
+ */
 INLINE int place_in_order(team t, real value, int n, band_entry *band)
 {
     real *keys = (real *)band;

@@ -3,7 +3,8 @@
 
 #include "gpu/stages/band.h"
 
-/* For products with a reflector from the right, which sum across the lanes. A row is an odd number of packs. */
+/* For products with a reflector from the right, which sum across the lanes. A row is an odd number of packs.
+ */
 typedef struct {
     pack terms[N][N / PACK + 1];
     pack sums[N / PACK];
@@ -22,8 +23,8 @@ INLINE scalar sum_of_tail(const scalar x[N], int width)
 /* Removes the row above the trailing matrix A22, which has length < width rows and starts at lane `first`.
  * The lane holds its entry of that row in `top`. With G = I - γ u uᴴ for the conjugated row,
  *     A22 G = A22 - (γ A22 u) uᴴ.
- * Each lane writes its terms of A22 u, and lane i sums row i. The head of u is not known yet, so its lane writes
- * the bare column. The last row, which A22 does not need, sums the norm. Returns β. */
+ * Each lane writes its terms of A22 u, and lane i sums row i. The head of u is not known yet, so its lane
+ * writes the bare column. The last row, which A22 does not need, sums the norm. Returns β. */
 INLINE real reflect_rows(team t, scalar a[N], scalar top, int first, reflector_store store, row_sums *memory,
                          int length, int width)
 {

@@ -4,13 +4,18 @@
  * size that has a zero diagonal and d_0, e_0, d_1, ... beside it.
  *
  * The search is over floating-point numbers in their order, not over an interval, so values down to 2^-15 of
- * the norm are resolved to their last bit, at the price of four more steps. */
+ * the norm are resolved to their last bit, at the price of four more steps. Unless a count is too
+ * cheap for it to pay, a value that is alone in its bracket is closed in on by interpolating the determinant.
+ */
 #pragma once
 
 #include "gpu/stages/band.h"
 #include "math/sturm.h"
 
-/* A key is a number's fraction and the low bits of its exponent, and stands for a number below STURM_BOUND. */
+enum { HELD = IS_DOUBLE ? MIN(N, 16) : N, INTERPOLATES = IS_DOUBLE || SIDES * N > 8 };
+
+/* A key is a number's fraction and the low bits of its exponent, and stands for a number below STURM_BOUND.
+ */
 enum { KEY_EXPONENT_BITS = 4, KEY_BITS = FRACTION_BITS + KEY_EXPONENT_BITS };
 
 INLINE real number_for(real_bits key)
@@ -23,9 +28,9 @@ INLINE real floored_square(real x)
     return larger(x * x, STURM_FLOOR * STURM_FLOOR);
 }
 
-/* The number of eigenvalues below x. The first HELD terms come from registers, as shared memory alone would be
+/* The Sturm sequence at x. The first HELD terms come from registers, as shared memory alone would be
  * the bottleneck. */
-INLINE int count_below(const band_entry held[HELD], const band_entry terms[N], real x)
+INLINE sturm_sequence evaluate(const band_entry held[HELD], const band_entry terms[N], real x)
 {
     sturm_sequence s = sturm_start();
     UNROLL
@@ -38,11 +43,38 @@ INLINE int count_below(const band_entry held[HELD], const band_entry terms[N], r
             sturm_step(&s, -x, term.diagonal, 2 * k + 1, 2 * N);
         }
     }
-    return s.changes;
+    return s;
 }
 
-/* Eigenvalue number `rank`, counted from the lowest, rounded towards zero. The first step finds its sign. Lanes
- * decide alike until their values part, so the results are in order even where counts are not monotonic. */
+/* An end of a bracket, and the Sturm sequence there. */
+typedef struct {
+    real_bits key;
+    sturm_sequence at;
+} bracket_end;
+
+/* The key to try next: the midpoint, or the point of false position, pushed towards the midpoint by more than
+ * its likely error, so that the further end moves. Widths then square every two steps. */
+INLINE real_bits next_trial(bracket_end low, bracket_end high, bool may_interpolate)
+{
+    enum { CURVATURE = 32 }; /* of a determinant, as a rule, in units of the bound */
+    const real_bits width = high.key - low.key;
+    const real push = (number_for(high.key) - number_for(low.key)) * (CURVATURE / STURM_BOUND);
+    const int gain = MAX(-EXPONENT_BIAS / 2, MIN(high.at.exponent - low.at.exponent, EXPONENT_BIAS / 2));
+    const real at_low = absolute(low.at.minor);
+    const real share = at_low * reciprocal(fused(absolute(high.at.minor), power_of_two(gain), at_low));
+    const real from_nearer = MIN(share, 1 - share) + push;
+
+    /* Keys are evenly spaced within one exponent. A NaN fails the last condition. */
+    const int values = high.at.changes - low.at.changes;
+    if (!(may_interpolate && values * values == 1 && width >> FRACTION_BITS == 0 && from_nearer < REAL(0.5)))
+        return low.key + width / 2;
+    const real_bits step = MIN((real_bits)(larger(from_nearer, 0) * REAL(width)) + 1, width / 2);
+    return share < REAL(0.5) ? low.key + step : high.key - step;
+}
+
+/* Eigenvalue number `rank`, counted from the lowest, rounded towards zero. The first step finds its sign.
+ * Lanes decide alike until their values part, so the results are in order even where counts are not
+ * monotonic. */
 INLINE real bisect(const band_entry terms[N], int rank)
 {
     band_entry held[HELD];
@@ -50,26 +82,34 @@ INLINE real bisect(const band_entry terms[N], int rank)
     for (int k = 0; k < HELD; k++)
         held[k] = terms[k];
 
+    bracket_end low = {0, sturm_start()};
+    bracket_end high = {(real_bits)1 << KEY_BITS, sturm_start()};
+    bool seeks_sign = BAND_KIND == TRIDIAGONAL;
+    bool has_halved = false;
     real sign = 1;
-    real_bits key = 0;
     UNROLL_BY(1)
-    for (int bit = BAND_KIND == TRIDIAGONAL ? KEY_BITS : KEY_BITS - 1; bit >= 0; bit--) {
-        const bool seeks_sign = bit == KEY_BITS;
-        const real_bits trial = seeks_sign ? 0 : key | (real_bits)1 << bit;
-        const bool lies_below = count_below(held, terms, sign * number_for(trial)) > rank;
-        if (seeks_sign)
-            sign = lies_below ? -1 : 1;
-        else if (lies_below == (sign < 0))
-            key = trial;
+    while (high.key - low.key > 1) {
+        const real_bits width = high.key - low.key;
+        const real_bits key = seeks_sign ? 0 : next_trial(low, high, INTERPOLATES && has_halved);
+        const bracket_end trial = {key, evaluate(held, terms, sign * number_for(key))};
+        const bool lies_below = trial.at.changes > rank;
+        sign = seeks_sign && lies_below ? -1 : sign;
+        seeks_sign = false;
+        if (lies_below == (sign < 0))
+            low = trial;
+        else
+            high = trial;
+        has_halved = high.key - low.key <= width - width / 2;
     }
-    return sign * number_for(key);
+    return sign * number_for(low.key);
 }
 
-/* Finds and stores the values of the team's band. `band` is N entries of shared memory that no lane is using. */
+/* Finds and stores the values of the team's band. `band` is N entries of shared memory that no lane is using.
+ */
 INLINE void solve_for_values(team t, const problem *p, reduced r, band_entry *band)
 {
-    /* No value then exceeds three quarters of the bound. Padding puts eigenvalues above it, and singular values
-     * at the floor. */
+    /* No value then exceeds three quarters of the bound. Padding puts eigenvalues above it, and singular
+     * values at the floor. */
     const int n = (int)p->values.rows;
     normalize_band(t, &r, STURM_EXPONENT - 3);
     const real diagonal = t.lane < n ? r.entry.diagonal : 2 * STURM_BOUND;

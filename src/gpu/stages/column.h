@@ -13,46 +13,14 @@
 #include "math/reflector.h"
 #include "math/sign_rule.h"
 
-#ifndef KEEPS_LINE
-#define KEEPS_LINE (WORDS <= 64)
-#endif
-#define WORDS (sizeof(scalar) / 4 * SIZE_CLASS)
-#ifndef VALUES_BLOCKS
-#define VALUES_BLOCKS (WORDS <= 16 ? 8 : WORDS <= 32 ? 4 : WORDS <= 64 ? 3 : 2)
-#endif
-#ifndef VECTOR_WARPS
-#define VECTOR_WARPS (WORDS <= 64 ? 8 : 3)
-#endif
-#ifndef VECTORS_BLOCKS
-#define VECTORS_BLOCKS (WORDS <= 16 && N == 8 ? 4 : WORDS <= 32 ? 2 : 1)
-#endif
-#ifndef DIVIDE_WARPS
-#define DIVIDE_WARPS 2
-#endif
-#ifndef DIVIDE_BLOCKS
-#define DIVIDE_BLOCKS (WORDS <= 8 ? 16 : WORDS <= 32 ? 8 : WORDS * SIDES <= 64 ? 6 : 4)
-#endif
-#ifndef HELD
-#define HELD (IS_DOUBLE ? MIN(N, 24) : N)
-#endif
-#ifndef PREFETCH
-#define PREFETCH 1
-#endif
-#ifndef BUSY_WARPS
-#define BUSY_WARPS 8
-#endif
-#ifndef QR2_BLOCKS
-#define QR2_BLOCKS (WORDS <= 8 ? 8 : WORDS <= 32 ? 4 : 2)
-#endif
-#ifndef QR_BLOCKS
-#define QR_BLOCKS (WORDS <= 16 ? 6 : WORDS <= 32 ? 4 : 2)
-#endif
-
 enum {
     N = SIZE_CLASS,
-    N_BITS = N == 8 ? 3 : N == 16 ? 4 : 5,
+    N_BITS = N == 8    ? 3
+             : N == 16 ? 4
+                       : 5,
     GROUP = N == 32 ? 8 : 4,
-    PARTIAL_SUMS = IS_COMPLEX ? 2 : 4 /* independent chains in an inner product */
+    PARTIAL_SUMS = IS_COMPLEX ? 2 : 4, /* independent chains in an inner product */
+    COLUMN_REGISTERS = N * sizeof(scalar) / 4
 };
 
 /* The scalars that the reflectors of lengths 1 to `longest` take. */
@@ -70,11 +38,12 @@ typedef struct {
     bool keeps;
 } reflector_store;
 
-enum { UNKEPT_BYTES = 2 * N * sizeof(scalar) };
+enum { UNKEPT_BYTES = sizeof(scalar) * N * 2 };
 
 INLINE pack *stored_vector(reflector_store store, int length, int width)
 {
-    const int kept_at = STORED_SCALARS(width - GROUP) / PACK + (length - 1 - (width - GROUP)) * (width / PACK);
+    const int kept_at =
+        STORED_SCALARS(width - GROUP) / PACK + (length - 1 - (width - GROUP)) * (width / PACK);
     return store.memory->vectors + (store.keeps ? kept_at : (length & 1) * (N / PACK));
 }
 
@@ -145,7 +114,8 @@ INLINE uint32_t read_column(scalar x[N], column_window source, int column, const
 }
 
 /* Writes factor · x as a column of the view's matrix, if that has such a column. */
-INLINE void write_column(column_window target, const scalar x[N], scalar factor, int column, const orthon_view *view)
+INLINE void write_column(column_window target, const scalar x[N], scalar factor, int column,
+                         const orthon_view *view)
 {
     const int length = column < view->columns && target.is_open ? (int)view->rows : 0;
     scalar *entry = window_entry(target, 0, MIN(column, (int)view->columns));
@@ -161,7 +131,8 @@ INLINE uint32_t load_column(team t, scalar x[N], const orthon_view *view, tile s
     return read_column(x, open_for_reading(t, view, s), t.lane, view);
 }
 
-INLINE void store_column(team t, const scalar x[N], scalar factor, int column, const orthon_view *view, tile s)
+INLINE void store_column(team t, const scalar x[N], scalar factor, int column, const orthon_view *view,
+                         tile s)
 {
     write_column(open_for_writing(t, view, s), x, factor, column, view);
     finish_writing(t, view, s);
@@ -174,8 +145,8 @@ INLINE void scale_column(real factor, scalar x[N])
         x[i] = scale(factor, x[i]);
 }
 
-/* One step of QR on `count` columns a lane: makes the reflector H for the first column of lane `pivot`, stores
- * it and returns its β. Every column becomes Hᴴ x, gives up its top entry to `tops`, and slides. */
+/* One step of QR on `count` columns a lane: makes the reflector H for the first column of lane `pivot`,
+ * stores it and returns its β. Every column becomes Hᴴ x, gives up its top entry to `tops`, and slides. */
 INLINE real reflect_and_slide(team t, scalar x[][N], int count, int pivot, reflector_store store, int length,
                               int width, scalar *tops)
 {
@@ -206,10 +177,10 @@ INLINE real reflect_and_slide(team t, scalar x[][N], int count, int pivot, refle
     return beta;
 }
 
-/* The reverse slide: each of `count` columns, of length - 1 entries, becomes H (top, x) for the stored reflector
- * of `length`. */
-INLINE void extend_and_reflect(scalar x[][N], int count, const scalar *tops, reflector_store store, int length,
-                               int width)
+/* The reverse slide: each of `count` columns, of length - 1 entries, becomes H (top, x) for the stored
+ * reflector of `length`. */
+INLINE void extend_and_reflect(scalar x[][N], int count, const scalar *tops, reflector_store store,
+                               int length, int width)
 {
     const reflector h = store.memory->heads[length - 1];
     scalar u[N];
@@ -225,8 +196,8 @@ INLINE void extend_and_reflect(scalar x[][N], int count, const scalar *tops, ref
     }
 }
 
-/* x = Q z, for a real column z of n entries that lie `pitch` apart in shared memory, where Q is the product of
- * the stored reflectors of lengths `longest` (n or n - 1) down to 1. */
+/* x = Q z, for a real column z of n entries that lie `pitch` apart in shared memory, where Q is the product
+ * of the stored reflectors of lengths `longest` (n or n - 1) down to 1. */
 INLINE void back_transform(scalar x[N], const real *z, int pitch, int n, reflector_store store, int longest)
 {
     UNROLL

@@ -1,14 +1,15 @@
-/* The values and vectors of a band by divide and conquer within its team, with a value and its vectors a lane.
+/* The values and vectors of a band by divide and conquer within its team, with a value and its vectors a
+ * lane.
  *
- * Groups of 2, 4, ..., N lanes each merge their two halves. A tridiagonal matrix is torn at every off-diagonal
- * entry, and a merge solves D + ρ z zᵀ. Of a bidiagonal one, a group has all its rows but the last, so its last
- * lane holds a null vector (except at the end of the matrix). A merge adds the left half's last row, z, whose
- * lane is the pivot, and solves the secular equation in the squares of the values.
+ * Groups of 2, 4, ..., N lanes each merge their two halves. A tridiagonal matrix is torn at every
+ * off-diagonal entry, and a merge solves D + ρ z zᵀ. Of a bidiagonal one, a group has all its rows but the
+ * last, so its last lane holds a null vector (except at the end of the matrix). A merge adds the left half's
+ * last row, z, whose lane is the pivot, and solves the secular equation in the squares of the values.
  *
- * Nothing is sorted: a lane finds the root next above its own pole. A lane whose z is negligible is deflated and
- * keeps what it has. Close poles need no deflation, as poles are rounded to a grid and then each moved by its
- * own fraction of the grid's step, which is kept as a second number: all differences are then accurate and none
- * is zero. z is recomputed from the roots (Gu and Eisenstat), which makes the vectors orthogonal. */
+ * Nothing is sorted: a lane finds the root next above its own pole. A lane whose z is negligible is deflated
+ * and keeps what it has. Close poles need no deflation, as poles are rounded to a grid and then each moved by
+ * its own fraction of the grid's step, which is kept as a second number: all differences are then accurate
+ * and none is zero. z is recomputed from the roots (Gu and Eisenstat), which makes the vectors orthogonal. */
 #pragma once
 
 #include "gpu/stages/band.h"
@@ -70,7 +71,8 @@ INLINE pole pole_number(const merge *g, int j)
 INLINE real distance(pole to, pole from)
 {
     const real difference = (to.coarse - from.coarse) + (to.fine - from.fine);
-    return BAND_KIND == TRIDIAGONAL ? difference : difference * ((to.coarse + to.fine) + (from.coarse + from.fine));
+    return BAND_KIND == TRIDIAGONAL ? difference
+                                    : difference * ((to.coarse + to.fine) + (from.coarse + from.fine));
 }
 
 /* `edge` is the entry of the lane's vector next to the cut, and e the band's entry across it. */
@@ -82,7 +84,8 @@ INLINE void couple_tridiagonal(merge *g, real edge, real e)
     g->is_live = absolute(e * edge) > GRID_STEP;
 }
 
-/* The new row is (d, e). The pivot is deflated only with all the others; otherwise its z is kept from zero. */
+/* The new row is (d, e). The pivot is deflated only with all the others; otherwise its z is kept from zero.
+ */
 INLINE void couple_bidiagonal(merge *g, real edge, real d, real e)
 {
     const int last = g->t.lanes - 1;
@@ -107,8 +110,8 @@ INLINE void couple_bidiagonal(merge *g, real edge, real d, real e)
     g->total_weight = d * d + e * e + GRID_STEP * GRID_STEP;
 }
 
-/* Picks the origin of the lane's root, which it returns, and starts the search. A root is never further from its
- * pole than the total weight, so a pole beyond twice that counts as none. */
+/* Picks the origin of the lane's root, which it returns, and starts the search. A root is never further from
+ * its pole than the total weight, so a pole beyond twice that counts as none. */
 INLINE int choose_origin(const merge *g, secular_search *search)
 {
     const real *weights = g->memory->weights + g->first;
@@ -143,8 +146,8 @@ INLINE int choose_origin(const merge *g, secular_search *search)
     return from_next ? next : g->t.lane;
 }
 
-/* Returns μ, which is zero for a deflated lane, and leaves the poles' distances from the origin, except that the
- * origin's own is NOWHERE. */
+/* Returns μ, which is zero for a deflated lane, and leaves the poles' distances from the origin, except that
+ * the origin's own is NOWHERE. */
 INLINE real find_root(const merge *g, int origin, secular_search search, real distances[N])
 {
     const real *weights = g->memory->weights + g->first;
@@ -165,8 +168,8 @@ INLINE real find_root(const merge *g, int origin, secular_search search, real di
     return g->is_live ? search.direction * search.offset : 0;
 }
 
-/* The lane's entry of the z for which the roots are exact: z_j² = (λ_j - d_j) Π (λ_k - d_j) / (d_k - d_j) over
- * k ≠ j. The factors of deflated lanes are 1 to rounding. */
+/* The lane's entry of the z for which the roots are exact: z_j² = (λ_j - d_j) Π (λ_k - d_j) / (d_k - d_j)
+ * over k ≠ j. The factors of deflated lanes are 1 to rounding. */
 INLINE real exact_z(const merge *g)
 {
     const pole own = pole_number(g, g->t.lane);
@@ -200,8 +203,8 @@ INLINE void combine(const merge *g, int side, const real w[N], real x[N])
         x[i] *= factor;
 }
 
-/* The merged problem's eigenvector or right vector is w_j = z_j / (δ_j - μ), here times μ to keep it in range.
- * Its left vector is σ_j w_j, with -1 for the pivot. `w` comes in as the distances δ_j. */
+/* The merged problem's eigenvector or right vector is w_j = z_j / (δ_j - μ), here times μ to keep it in
+ * range. Its left vector is σ_j w_j, with -1 for the pivot. `w` comes in as the distances δ_j. */
 INLINE void form_vectors(const merge *g, int origin, real mu, real w[N], real vectors[SIDES][N])
 {
     const real *z = g->memory->z + g->first;
@@ -229,11 +232,19 @@ INLINE void form_vectors(const merge *g, int origin, real mu, real w[N], real ve
     combine(g, 0, w, vectors[0]);
 }
 
-/* Merges the halves of the lane's group of `lanes`. The lane's vectors grow to that length. Returns its value. */
+/* Merges the halves of the lane's group of `lanes`. The lane's vectors grow to that length. Returns its
+ * value. */
 INLINE real merge_halves(team t, int lanes, band_entry entry, real value, real vectors[SIDES][N],
                          divide_memory *memory)
 {
-    merge g = {{lanes, t.lane & (lanes - 1), t.number, t.index, t.stores}, t.lane & -lanes, memory, 0, 0, 0, false, {1, 0}};
+    merge g = {{lanes, t.lane & (lanes - 1), t.number, t.index, t.stores},
+               t.lane & -lanes,
+               memory,
+               0,
+               0,
+               0,
+               false,
+               {1, 0}};
     const real e = real_from_lane(entry.above, lanes / 2, lanes);
     const real d = BAND_KIND == BIDIAGONAL ? real_from_lane(entry.diagonal, pivot_of(&g), lanes) : 0;
     const real size = larger(larger(absolute(value), ROOT_OF_MIN), larger(absolute(d), absolute(e)));
@@ -250,7 +261,8 @@ INLINE real merge_halves(team t, int lanes, band_entry entry, real value, real v
     memory->weights[t.lane] = g.is_live ? g.weight : 0;
     UNROLL
     for (int at = 0; at < SIDES * lanes / 2; at++)
-        memory->halves[at / (lanes / 2)][t.lane][at % (lanes / 2)] = vectors[at / (lanes / 2)][at % (lanes / 2)];
+        memory->halves[at / (lanes / 2)][t.lane][at % (lanes / 2)] =
+            vectors[at / (lanes / 2)][at % (lanes / 2)];
     warp_barrier();
 
     secular_search search;
@@ -268,11 +280,12 @@ INLINE real merge_halves(team t, int lanes, band_entry entry, real value, real v
     const real at_origin = r.origin.coarse + r.origin.fine;
     if (!g.is_live)
         return BAND_KIND == BIDIAGONAL && g.t.lane == pivot_of(&g) ? absolute(g.z) * undo : value;
-    return undo * (BAND_KIND == TRIDIAGONAL ? r.origin.coarse + (r.origin.fine + r.mu) : root(fused(at_origin, at_origin, r.mu)));
+    return undo * (BAND_KIND == TRIDIAGONAL ? r.origin.coarse + (r.origin.fine + r.mu)
+                                            : root(fused(at_origin, at_origin, r.mu)));
 }
 
-/* Returns the lane's value, in no order, and leaves its left and right vector in `vectors`. No lane may be using
- * `memory` before, and none is afterwards. */
+/* Returns the lane's value, in no order, and leaves its left and right vector in `vectors`. No lane may be
+ * using `memory` before, and none is afterwards. */
 INLINE real divide_and_conquer(team t, reduced *r, real vectors[SIDES][N], divide_memory *memory)
 {
     normalize_band(t, r, 0);

@@ -1,9 +1,9 @@
 /* The values and vectors of a block's bands, by implicit sweeps.
  *
  * A sweep is serial and never reads the vectors. So the block has one more warp than its teams need: the
- * driver, in which lane i sweeps the band of team i. The teams replay the recorded rotations, each lane on its
- * own row of the vectors, in registers. They work in rounds with a barrier between: while the driver records
- * a sweep in one buffer, the teams replay the one before from the other. */
+ * driver, in which lane i sweeps the band of team i. The teams replay the recorded rotations, each lane on
+ * its own row of the vectors, in registers. They work in rounds with a barrier between: while the driver
+ * records a sweep in one buffer, the teams replay the one before from the other. */
 #pragma once
 
 #include "gpu/stages/sweep.h"
@@ -81,9 +81,9 @@ INLINE void replay(real rows[SIDES][N], const sweep_record *record, uint32_t swe
     }
 }
 
-/* A team's part. Returns the lane's value, in no order and for a bidiagonal matrix with a sign, and leaves the
- * lane's row of the left and of the right vectors in `rows`. No lane may be using `memory` before, and none is
- * afterwards. */
+/* A team's part. Returns the lane's value, in no order and for a bidiagonal matrix with a sign, and leaves
+ * the lane's row of the left and of the right vectors in `rows`. No lane may be using `memory` before, and
+ * none is afterwards. */
 INLINE real follow_sweeps(team t, reduced *r, real rows[SIDES][N], sweep_memory *memory)
 {
     normalize_band(t, r, SWEEP_EXPONENT);

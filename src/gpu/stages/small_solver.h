@@ -62,8 +62,9 @@ INLINE reduced load_and_reduce(team t, const problem *p, team_memory *memory, bo
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return r;
     const reflector_store q = store_in(memory, LEFT, for_vectors);
-    r.entry = BAND_KIND == TRIDIAGONAL ? tridiagonalize(t, a, n, q, memory->stage.w_line)
-                                       : bidiagonalize(t, a, n, q, store_in(memory, RIGHT, for_vectors), &memory->stage.sums);
+    r.entry = BAND_KIND == TRIDIAGONAL
+                  ? tridiagonalize(t, a, n, q, memory->stage.w_line)
+                  : bidiagonalize(t, a, n, q, store_in(memory, RIGHT, for_vectors), &memory->stage.sums);
     warp_barrier();
     return r;
 }
@@ -72,7 +73,8 @@ INLINE reduced load_and_reduce(team t, const problem *p, team_memory *memory, bo
 typedef enum { AS_ROWS, AS_COLUMNS } holding;
 
 /* x = the matrix's vector for the lane's value, on one side. */
-INLINE void matrix_vector(team t, scalar x[N], const real held[N], holding how, int side, int n, team_memory *memory)
+INLINE void matrix_vector(team t, scalar x[N], const real held[N], holding how, int side, int n,
+                          team_memory *memory)
 {
     UNROLL
     for (int k = 0; k < N; k++)
@@ -156,9 +158,25 @@ INLINE void by_iteration(const problem *p)
     finish(t, p, &r, value, rows, AS_ROWS, memory);
 }
 
-KERNEL(bisection_kernel, by_bisection, problem, 4 * WARP, VALUES_BLOCKS);
-KERNEL(division_kernel, by_division, problem, DIVIDE_WARPS *WARP, DIVIDE_BLOCKS);
-KERNEL(iteration_kernel, by_iteration, problem, (VECTOR_WARPS + 1) * WARP, VECTORS_BLOCKS);
+/* Blocks on a multiprocessor: as many as leave a thread the registers that it needs, as timed on an H100. */
+enum {
+    BISECTION_BLOCKS = COLUMN_REGISTERS <= 8    ? 8
+                       : COLUMN_REGISTERS <= 32 ? 5 - IS_DOUBLE
+                       : COLUMN_REGISTERS <= 64 ? 3
+                                                : 2,
+    DIVISION_BLOCKS = COLUMN_REGISTERS <= 8            ? 16
+                      : COLUMN_REGISTERS <= 32         ? 8
+                      : SIDES * COLUMN_REGISTERS <= 64 ? 6
+                                                       : 4,
+    ITERATION_BLOCKS = N == 8 && COLUMN_REGISTERS <= 16 ? 4
+                       : SIDES * COLUMN_REGISTERS <= 64 ? 2
+                                                        : 1,
+    ITERATION_WARPS = COLUMN_REGISTERS <= 32 ? 9 : 4
+};
+
+KERNEL(bisection_kernel, by_bisection, problem, 4 * WARP, BISECTION_BLOCKS);
+KERNEL(division_kernel, by_division, problem, 2 * WARP, DIVISION_BLOCKS);
+KERNEL(iteration_kernel, by_iteration, problem, ITERATION_WARPS *WARP, ITERATION_BLOCKS);
 
 /* The values alone always come from bisection. */
 static orthon_status launch_small_solver(const queue *q, const problem *p, kernel *for_vectors)

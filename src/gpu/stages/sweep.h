@@ -16,11 +16,11 @@
 enum { SWEEP_EXPONENT = 41 };
 #define SWEEP_UNIT REAL((uint64_t)1 << SWEEP_EXPONENT)
 
-/* An entry is negligible at TOLERANCE of the diagonal entry below it, plus a floor. The tolerance is the error
- * of a shift, under which a sweep cannot tell close values apart. The floor is far below rounding in the largest
- * entry, which keeps the small values of graded matrices. If grading goes against the sweep, the shift can be
- * lost on the way down; so after PATIENCE sweeps without a new value, each sweep raises the floor by that
- * rounding. */
+/* An entry is negligible at TOLERANCE of the diagonal entry below it, plus a floor. The tolerance is the
+ * error of a shift, under which a sweep cannot tell close values apart. The floor is far below rounding in
+ * the largest entry, which keeps the small values of graded matrices. If grading goes against the sweep, the
+ * shift can be lost on the way down; so after PATIENCE sweeps without a new value, each sweep raises the
+ * floor by that rounding. */
 enum { PATIENCE = 5, MAX_SWEEPS_A_VALUE = 60 };
 #define TOLERANCE (BAND_KIND == TRIDIAGONAL ? EPSILON : 2 * EPSILON)
 #define FINE_FLOOR (SWEEP_UNIT * EPSILON * REAL(0x1p-12))
@@ -142,8 +142,9 @@ INLINE uint32_t sweep(iteration *it, band_entry *band, rotation *record)
     const int length = trailing_zeros(it->splits);
     const int top = it->bottom - length;
     const real floor = larger(FINE_FLOOR, FLOOR_STEP * REAL(++it->sweeps - PATIENCE));
-    const uint32_t splits = BAND_KIND == TRIDIAGONAL ? sweep_tridiagonal(band, top, it->bottom, floor, record)
-                                                : sweep_bidiagonal(band, top, it->bottom, floor, record, record + N);
+    const uint32_t splits = BAND_KIND == TRIDIAGONAL
+                                ? sweep_tridiagonal(band, top, it->bottom, floor, record)
+                                : sweep_bidiagonal(band, top, it->bottom, floor, record, record + N);
     const uint32_t swept = (1U << length) - 1;
     it->splits = (it->splits & ~swept) | (splits & swept);
     return swept << top;

@@ -1,5 +1,5 @@
-/* A team is the lanes of a warp that share a matrix: a power of two of them, side by side. The teams of a warp
- * run in step, so a team past the end of the batch repeats the last matrix and stores nothing. */
+/* A team is the lanes of a warp that share a matrix: a power of two of them, side by side. The teams of a
+ * warp run in step, so a team past the end of the batch repeats the last matrix and stores nothing. */
 #pragma once
 
 #include "core/problem.h"
@@ -31,7 +31,8 @@ INLINE team join_team(int bits, int teams, int64_t batch)
 {
     const int number = thread_index() >> bits;
     const int64_t index = block_index() * teams + number;
-    const team t = {1 << bits, thread_index() & ((1 << bits) - 1), number, MIN(index, batch - 1), index < batch};
+    const team t = {1 << bits, thread_index() & ((1 << bits) - 1), number, MIN(index, batch - 1),
+                    index < batch};
     return t;
 }
 

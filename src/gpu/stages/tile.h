@@ -21,7 +21,8 @@ INLINE scalar *tile_entry(tile s, int i, int j)
 typedef enum { INTO_TILE, OUT_OF_TILE } tile_transfer;
 
 /* Moves the first `columns` columns. If lines are short, the team takes several at a time. */
-INLINE void transfer(team t, tile s, const orthon_view *view, int first_column, int columns, tile_transfer way)
+INLINE void transfer(team t, tile s, const orthon_view *view, int first_column, int columns,
+                     tile_transfer way)
 {
     const bool by_rows = rows_are_contiguous(view);
     const int length = by_rows ? columns : (int)view->rows;
@@ -73,8 +74,8 @@ INLINE void store_tile(team t, tile s, const orthon_view *view, int first_column
     warp_barrier();
 }
 
-/* Where lanes that each have a column find a matrix: in the view itself, if their accesses coalesce there, and
- * otherwise in a tile. */
+/* Where lanes that each have a column find a matrix: in the view itself, if their accesses coalesce there,
+ * and otherwise in a tile. */
 typedef struct {
     scalar *at;
     int64_t row_stride, column_stride;

@@ -1,8 +1,8 @@
 /* Matrices of at most T × T, with a thread each, held in registers as a[column][row] and padded with zeros.
  * Loops run over all of T, so that indices are constants; conditions on m and n are the same for all threads.
  *
- * A warp moves its matrices through shared memory, so that accesses to global memory coalesce: there the lanes
- * stand for positions in a matrix. */
+ * A warp moves its matrices through shared memory, so that accesses to global memory coalesce: there the
+ * lanes stand for positions in a matrix. */
 #pragma once
 
 #include "gpu/stages/team.h"
@@ -13,7 +13,7 @@
 enum {
     T = THREAD_LIMIT,
     TINY_PITCH = T * T + 1,
-    TINY_WARP_BYTES = WARP * TINY_PITCH * sizeof(scalar),
+    TINY_WARP_BYTES = sizeof(scalar) * WARP * TINY_PITCH,
     TINY_THREADS = 4 * WARP,
     MAX_JACOBI_SWEEPS = 30
 };
@@ -52,7 +52,8 @@ INLINE void move_matrices(const orthon_view *view, bool is_load)
     const int count = i < view->rows && j < view->columns ? matrices_of_warp(view->batch) - first : 0;
     if (count <= 0)
         return;
-    scalar *global = matrix_at(view, first_of_warp() + first) + i * view->row_stride + j * view->column_stride;
+    scalar *global =
+        matrix_at(view, first_of_warp() + first) + i * view->row_stride + j * view->column_stride;
     scalar *shared = warp_tiles() + (first * TINY_PITCH + i * T + j);
     UNROLL
     for (int matrix = 0; matrix < WARP; matrix += AT_ONCE) {
@@ -148,7 +149,7 @@ INLINE void rotate_columns(jacobi_rotation turn, scalar x[T], scalar y[T])
  * rounding cannot keep a matrix going. A NaN is never worth a rotation. */
 INLINE bool is_worth_rotating(real a, scalar b, real d, int sweep)
 {
-    const real tolerance = EPSILON * REAL(0.5) * REAL(1 + sweep / 2);
+    const real tolerance = EPSILON * REAL(0.25) * REAL(2 + sweep);
     return abs2(b) > fused(absolute(a * d), tolerance * tolerance, JACOBI_FLOOR);
 }
 
@@ -194,8 +195,8 @@ INLINE void reflect_tiny(reflector h, const scalar u[T], scalar y[T], int j)
             y[i] = subtract_product(y[i], weight, i == j ? h.head : u[i]);
 }
 
-/* Householder QR in k steps. Leaves R on and above the diagonal of a, before its rows get their signs, and the
- * reflectors' tails below. */
+/* Householder QR in k steps. Leaves R on and above the diagonal of a, before its rows get their signs, and
+ * the reflectors' tails below. */
 INLINE void factor_tiny(scalar a[T][T], int k, reflector heads[T])
 {
     UNROLL

@@ -23,9 +23,9 @@ INLINE uint32_t load_hermitian(team t, scalar a[N], const problem *p, tile s)
 }
 
 /* Removes the row above the trailing matrix A22, which has `length` rows and starts at lane `first`. The lane
- * holds its entry of that row in `top`, and its column of A22 in a. With H = I - γ u uᴴ for the conjugated row,
- *     p = γ A22 u,   w = p - ½ conj(γ) (uᴴ p) u,   Hᴴ A22 H = A22 - w uᴴ - u wᴴ.
- * The column slides, and its old first entry is the next `top`. Returns β. */
+ * holds its entry of that row in `top`, and its column of A22 in a. With H = I - γ u uᴴ for the conjugated
+ * row, p = γ A22 u,   w = p - ½ conj(γ) (uᴴ p) u,   Hᴴ A22 H = A22 - w uᴴ - u wᴴ. The column slides, and its
+ * old first entry is the next `top`. Returns β. */
 INLINE real tridiagonal_step(team t, scalar a[N], scalar *top, int first, reflector_store store, pack *w_line,
                              int length, int width)
 {
@@ -58,7 +58,7 @@ INLINE real tridiagonal_step(team t, scalar a[N], scalar *top, int first, reflec
 
     scalar w[N];
     read_line(w, w_line, width);
-    if (!KEEPS_LINE)
+    if (COLUMN_REGISTERS > 64) /* there is no room to keep u */
         read_line(u, u_line, width);
     *top = subtract_product(subtract_product(a[0], w[0], conjugate(my_u)), h.head, conjugate(my_w));
     UNROLL
