@@ -46,13 +46,13 @@ function(orthon_add_gpu_sources target platform language)
     orthon_sources(routes
         gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/householder.c gpu/routes/ql.c
         gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c)
-    orthon_sources(typed
-        gpu/kernels/copy_view.c gpu/kernels/multiply_right.c gpu/kernels/skinny_qr.c
-        gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)
+    orthon_sources(typed gpu/kernels/copy_view.c gpu/kernels/multiply_right.c gpu/kernels/skinny_qr.c)
+    orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)
     orthon_sources(classed gpu/kernels/register_qr.c gpu/kernels/small_eigh.c gpu/kernels/small_svd.c)
-    set_source_files_properties(${typed} ${classed} PROPERTIES LANGUAGE ${language})
+    set_source_files_properties(${typed} ${tiny} ${classed} PROPERTIES LANGUAGE ${language})
     target_sources(${target} PRIVATE ${routes})
     target_compile_definitions(${target} PRIVATE HAS_GPU=1)
     orthon_add_typed(${target} gpu ${platform} SOURCES ${typed} OPTIONS ${ARGN})
+    orthon_add_typed(${target} gpu ${platform} SOURCES ${tiny} CLASSES 2 3 4 OPTIONS ${ARGN})
     orthon_add_typed(${target} gpu ${platform} SOURCES ${classed} CLASSES 8 16 32 OPTIONS ${ARGN})
 endfunction()

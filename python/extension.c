@@ -1,7 +1,7 @@
 /* orthon._native: the library's calls for Python, over the stable ABI.
  *
- * An array is an object with the buffer protocol, or a tuple (address, type, device, shape, strides) with
- * strides in elements, or None for row-major. Its leading axes are the batch. None stands for an output that
+ * An array is an object with the buffer protocol, or a tuple (address, type, device, (shape, strides)) with
+ * strides in elements. Its leading axes are the batch. None stands for an output that
  * is left out. */
 #include <Python.h>
 
@@ -36,9 +36,10 @@ static PyObject *raise_for(orthon_status status)
 
 static outcome read_tuple(PyObject *tuple, array *a)
 {
-    PyObject *shape = PyTuple_GetItem(tuple, 3);
-    PyObject *strides = PyTuple_GetItem(tuple, 4);
-    if (!shape || !strides)
+    PyObject *layout = PyTuple_GetItem(tuple, 3);
+    PyObject *shape = layout ? PyTuple_GetItem(layout, 0) : NULL;
+    PyObject *strides = shape ? PyTuple_GetItem(layout, 1) : NULL;
+    if (!strides)
         return FAILED;
     if (PyTuple_Size(shape) > MAX_AXES) {
         PyErr_SetString(PyExc_ValueError, "a has more than 64 dimensions");
@@ -48,11 +49,9 @@ static outcome read_tuple(PyObject *tuple, array *a)
     a->type = PyLong_AsLongLong(PyTuple_GetItem(tuple, 1));
     a->device = PyLong_AsLongLong(PyTuple_GetItem(tuple, 2));
     a->axes = (int)PyTuple_Size(shape);
-    int64_t packed = 1;
-    for (int axis = a->axes - 1; axis >= 0; axis--) {
+    for (int axis = 0; axis < a->axes; axis++) {
         a->shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));
-        a->strides[axis] = strides == Py_None ? packed : PyLong_AsLongLong(PyTuple_GetItem(strides, axis));
-        packed *= a->shape[axis];
+        a->strides[axis] = PyLong_AsLongLong(PyTuple_GetItem(strides, axis));
     }
     return PyErr_Occurred() ? FAILED : READY;
 }

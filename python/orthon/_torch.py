@@ -1,5 +1,7 @@
 """The adapter for PyTorch tensors, on the CPU or on a CUDA device and its current stream."""
 
+from functools import lru_cache
+from math import prod
 from typing import Any
 
 import torch
@@ -7,6 +9,10 @@ from torch.autograd import forward_ad
 
 from . import _native
 from ._operations import Shape, result_shapes
+
+# torch.empty and torch.cuda.current_stream would take longer than a small call itself. This uses the entry points
+# that the code made by torch.compile uses in their place.
+_C: Any = torch._C
 
 # Each type's number in orthon.h, and the type of its values.
 _TYPES = {
@@ -50,29 +56,42 @@ def describe(a: torch.Tensor) -> tuple[int, int, Shape]:
     return _TYPES[_working_type(a.dtype)][0], _device_number(a), tuple(a.shape)
 
 
+@lru_cache(maxsize=256)
+def _layouts(operation: int, shape: Shape) -> list[tuple[Shape, Shape] | None]:
+    """The shape and the row-major strides of each result."""
+    return [
+        None
+        if s is None
+        else (s, tuple(prod(max(size, 1) for size in s[axis + 1 :]) for axis in range(len(s))))
+        for s in result_shapes(operation, tuple(shape))
+    ]
+
+
 def decompose(operation: int, a: torch.Tensor, upper: bool, route: str | None) -> tuple[Any, Any, Any]:
     a = _plain(a)
     device = _device_number(a)
-    number, real = _TYPES[a.dtype]
-    shape = tuple(a.shape)
-    left_shape, values_shape, right_shape = result_shapes(operation, shape)
+    if device and device - 1 != _C._cuda_getDevice():
+        with torch.cuda.device(a.device):
+            return decompose(operation, a, upper, route)
+    empty = _C._dynamo.guards._empty_strided_cuda if device else _C._dynamo.guards._empty_strided_cpu
+    stream = _C._cuda_getCurrentRawStream(device - 1) if device else 0
 
-    # Allocation is most of a small call's time, and is quickest with the sizes as separate arguments.
+    dtype = a.dtype
+    number, real = _TYPES[dtype]
+    shape = a.shape
+    left_layout, values_layout, right_layout = _layouts(operation, shape)
     left = values = right = left_array = values_array = right_array = None
-    if left_shape:
-        left = a.new_empty(*left_shape)
-        left_array = left.data_ptr(), number, device, left_shape, None
-    if values_shape:
-        values = a.new_empty(*values_shape) if number < 2 else a.new_empty(*values_shape, dtype=real)
-        values_array = values.data_ptr(), number % 2, device, values_shape, None
-    if right_shape:
-        right = a.new_empty(*right_shape)
-        right_array = right.data_ptr(), number, device, right_shape, None
-
-    # torch.cuda.current_stream() gives the same handle, but takes longer than all the rest of a call.
-    stream = torch._C._cuda_getCurrentRawStream(device - 1) if device else 0
+    if left_layout:
+        left = empty(*left_layout, dtype)
+        left_array = left.data_ptr(), number, device, left_layout
+    if values_layout:
+        values = empty(*values_layout, real)
+        values_array = values.data_ptr(), number % 2, device, values_layout
+    if right_layout:
+        right = empty(*right_layout, dtype)
+        right_array = right.data_ptr(), number, device, right_layout
     while True:
-        array = a.data_ptr(), number, device, shape, a.stride()
+        array = a.data_ptr(), number, device, (shape, a.stride())
         if _native.decompose(array, left_array, values_array, right_array, operation, upper, route, stream):
             return left, values, right
         a = a.contiguous()

@@ -1,21 +1,18 @@
 /* eigh of one matrix: A = Q T Qᴴ, T = Z Λ Zᵀ, V = Q Z. T is solved by LAPACK's divide and conquer, or by its
- * QR iteration if that does not converge.
+ * QL iteration if that fails. The values alone come from the iteration too: sterf, which LAPACK's drivers use
+ * for them, works on squares that can underflow, and then gets even the largest values wrong.
  *
  * The scratch holds Z and then V in `left`, τ in `right`, and in `values` T's two diagonals, twice. */
 #include "cpu/dense.h"
 #include "cpu/lapack_calls.h"
 #include "cpu/lapack_solver.h"
+#include "cpu/orthonormal.h"
 #include "cpu/tridiagonalize.h"
 #include "math/sign_rule.h"
 
-/* OpenBLAS takes a process-wide lock for each column of hetrd. Up to this size, threads that do so wait for
- * each other more than they work. */
+/* OpenBLAS takes a process-wide lock for each column of hetrd and of a blocked unmtr. Up to this size,
+ * threads that do so wait for each other more than they work. */
 enum { UNBLOCKED_LIMIT = 128 };
-
-static const char *job(const problem *p)
-{
-    return p->wants_vectors ? "I" : "N";
-}
 
 /* What stedc documents, and a panel of 64 columns with its triangular factor for the other two stages. */
 static lapack_sizes sizes(const problem *p)
@@ -50,15 +47,18 @@ static uint32_t load_hermitian(const problem *p, int64_t index, scalar *a)
 static bool solve_tridiagonal(const problem *p, real *band, const lapack_scratch *s)
 {
     const int64_t n = p->a.rows;
-    real *d = memcpy(band + 2 * n, band, (size_t)(2 * n) * sizeof *band);
+    real *d = band + 2 * n;
     lapack_int info = 0;
-    stedc(job(p), NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, NUMBER(s->sizes.work),
-          IF_COMPLEX(s->real_work, NUMBER(s->sizes.real_work)) s->integer_work, NUMBER(s->sizes.integer_work),
-          &info, 1);
-    if (info == 0)
-        return true;
+    if (p->wants_vectors) {
+        memcpy(d, band, (size_t)(2 * n) * sizeof *band);
+        stedc("I", NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, NUMBER(s->sizes.work),
+              IF_COMPLEX(s->real_work, NUMBER(s->sizes.real_work)) s->integer_work,
+              NUMBER(s->sizes.integer_work), &info, 1);
+        if (info == 0 && (n <= LAPACK_LEAF || seems_orthonormal(s->left, n, n, s->work)))
+            return true;
+    }
     memcpy(d, band, (size_t)(2 * n) * sizeof *band);
-    steqr(job(p), NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, &info, 1);
+    steqr(p->wants_vectors ? "I" : "N", NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, &info, 1);
     return info == 0;
 }
 
@@ -91,8 +91,9 @@ static int solve(const problem *p, int64_t index, const lapack_scratch *s)
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_INFO_OK;
 
-    unmtr("L", "L", "N", NUMBER(n), NUMBER(n), a, NUMBER(n), tau, v, NUMBER(n), s->work,
-          NUMBER(s->sizes.work), &info, 1, 1, 1);
+    const int64_t room = n <= UNBLOCKED_LIMIT ? n : s->sizes.work;
+    unmtr("L", "L", "N", NUMBER(n), NUMBER(n), a, NUMBER(n), tau, v, NUMBER(n), s->work, NUMBER(room), &info,
+          1, 1, 1);
     if (stops_before(p, STAGE_STORE))
         return ORTHON_INFO_OK;
 

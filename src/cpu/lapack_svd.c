@@ -1,8 +1,8 @@
-/* The SVD of one matrix with m ≥ n by LAPACK's divide and conquer, or by its QR iteration if that does not
- * converge. */
+/* The SVD of one matrix with m ≥ n by LAPACK's divide and conquer, or by its QR iteration if that fails. */
 #include "cpu/dense.h"
 #include "cpu/lapack_calls.h"
 #include "cpu/lapack_solver.h"
+#include "cpu/orthonormal.h"
 #include "math/sign_rule.h"
 
 static const char *job(const problem *p)
@@ -38,7 +38,9 @@ static bool converges(const problem *p, int64_t index, real factor, const lapack
     lapack_int info = 0;
     gesdd(job(p), NUMBER(m), NUMBER(n), s->a, NUMBER(m), s->values, s->left, NUMBER(m), s->right, NUMBER(n),
           s->work, NUMBER(s->sizes.work), IF_COMPLEX(s->real_work) s->integer_work, &info, 1);
-    if (info == 0)
+    const bool was_divided = p->wants_vectors && n > LAPACK_LEAF;
+    if (info == 0 && (!was_divided || (seems_orthonormal(s->left, m, n, s->work) &&
+                                       seems_orthonormal(s->right, n, n, s->work))))
         return true;
     load_matrix(s->a, &p->a, index);
     scale_all(factor, s->a, m * n);

@@ -11,13 +11,14 @@ enum { THREAD_LIMIT = 4, TEAM_LIMIT = 32, CLASS_COUNT = 3 };
 
 /* The builds of a name for all classes, as [class][type]. */
 #define EACH_CLASS(name) EACH_TYPE(name##_8), EACH_TYPE(name##_16), EACH_TYPE(name##_32)
+#define EACH_THREAD_CLASS(name) EACH_TYPE(name##_2), EACH_TYPE(name##_3), EACH_TYPE(name##_4)
 #define CLASSED(name) TYPED(JOIN(name, SIZE_CLASS))
 
 /* Queues the kernels for a problem whose batch is not empty. */
 typedef orthon_status launcher(const queue *q, const problem *p);
 
-/* m, n ≤ THREAD_LIMIT. */
-launcher EACH_TYPE(thread_eigh), EACH_TYPE(thread_svd), EACH_TYPE(thread_qr);
+/* m, n ≤ the class. */
+launcher EACH_THREAD_CLASS(thread_eigh), EACH_THREAD_CLASS(thread_svd), EACH_THREAD_CLASS(thread_qr);
 
 /* Square, with 1 ≤ n ≤ the class. */
 launcher EACH_CLASS(ql), EACH_CLASS(golub_kahan), EACH_CLASS(divide_eigh), EACH_CLASS(divide_svd);

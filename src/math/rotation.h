@@ -45,7 +45,7 @@ typedef struct {
     scalar s;
 } jacobi_rotation;
 
-/* |b|² must be a normal number. */
+/* (d - a)² + |b|² must be a normal number. */
 INLINE jacobi_rotation make_jacobi(real a, scalar b, real d)
 {
     const real half_gap = (d - a) * REAL(0.5);

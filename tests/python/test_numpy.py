@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import orthon
 import pytest
-from contract import TYPES, assert_eigh, assert_qr, assert_svd, gaussian, hermitian
+from contract import TYPES, assert_eigh, assert_near, assert_qr, assert_svd, gaussian, hermitian
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -130,6 +130,27 @@ def test_a_matrix_that_is_not_finite_gets_nan_alone(function, bad):
     for result, expected in zip(parts(function(a)), parts(clean), strict=True):
         assert np.isnan(result[1]).all()
         assert_identical(result[::2], expected[::2])
+
+
+@pytest.mark.parametrize(("dtype", "small"), [(np.float32, 1e-22), (np.float64, 1e-161)])
+def test_eigenvalues_where_squares_underflow(dtype, small):
+    """LAPACK's own values-only drivers fail this."""
+    random = np.random.default_rng(0)
+    sizes = random.choice([1, small, small**0.5, 0], (2000, 6, 6))
+    a = hermitian(np.triu(np.tril(sizes * random.standard_normal(sizes.shape)), -1).astype(dtype))
+    a = a[abs(a).max(axis=(1, 2)) > 1e-3]
+    expected = orthon.eigh(a)
+    assert_eigh(a, expected)
+    assert_near(
+        orthon.eigvalsh(a)[..., None], expected.eigenvalues[..., None], np.linalg.norm(a, axis=(1, 2)), a
+    )
+
+
+def test_vectors_where_divide_and_conquer_loses_orthogonality():
+    """LAPACK's syevd fails this."""
+    beside = [0] * 3 + [1] * 10 + [-3e-14, 1, 1, 7e-13, -1e-11, -1e-6, 1, 0.003, 6e-27] + [1] * 12 + [0] * 5
+    a = np.diag(beside, -1) + np.diag(beside, 1)
+    assert_eigh(a, orthon.eigh(a))
 
 
 def test_subnormal_matrices():

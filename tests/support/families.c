@@ -102,6 +102,18 @@ static double complex wild_band(const recipe *r, int64_t i, int64_t j)
     return noise(r) * (uniform(r->g) < 0.4 ? 1 : pow(r->epsilon, 3 * r->draw * uniform(r->g)));
 }
 
+/* Entries near 1, and near the square root of the smallest number, whose squares are subnormal. */
+static double complex underflowing_squares(const recipe *r, int64_t i, int64_t j)
+{
+    const double root_of_min = sqrt(type_is_double(r->shape.type) ? DBL_MIN : (double)FLT_MIN);
+    const double kind = uniform(r->g);
+    if ((i != j && !is_beside(r, i, j)) || (i == j && kind < 0.5 * r->draw))
+        return 0;
+    const double small =
+        pow(root_of_min, uniform(r->g) < 0.5 ? 1 : 0.5) * pow(r->epsilon, uniform(r->g) - 0.5);
+    return noise(r) * (uniform(r->g) < 0.5 ? 1 : small);
+}
+
 static double complex shift_matrix(const recipe *r, int64_t i, int64_t j)
 {
     return is_beside(r, i, j);
@@ -180,6 +192,7 @@ static const struct {
     {"glued Wilkinson", glued_wilkinson, NULL, AS_MADE},
     {"band graded up", band_graded_up, NULL, AS_MADE},
     {"wild band", wild_band, NULL, AS_MADE},
+    {"underflowing squares", underflowing_squares, NULL, AS_MADE},
     {"shift", shift_matrix, NULL, AS_MADE},
     {"near overflow", dense, NULL, NEAR_OVERFLOW},
     {"all ones near overflow", all_ones, NULL, NEAR_OVERFLOW},

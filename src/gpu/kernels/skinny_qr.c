@@ -1,8 +1,8 @@
-/* Householder QR of matrices with a side of at most 32, with a warp each, in shared memory. Each column is
+/* Householder QR of matrices with a side of at most 32, with a team each, in shared memory. Each column is
  * scaled by itself, which leaves Q as it is.
  *
- * The matrix is column-major, a column an odd number of packs with zeros as padding. The warp works on
- * `width` columns at a time, and WARP / width lanes share the packs of each. A finished row of R goes
+ * The matrix is column-major, a column an odd number of packs with zeros as padding. The team works on
+ * `width` columns at a time, and lanes / width of its lanes share the packs of each. A finished row of R goes
  * straight to the output and is cleared, so column j ends as the bare tail of reflector j, and no loop needs
  * a mask. */
 #include "gpu/stages/tile.h"
@@ -10,23 +10,24 @@
 
 typedef struct {
     problem p;
-    int width_bits, warp_bytes;
+    int team_bits, width_bits, team_bytes;
 } skinny_arguments;
 
-/* A warp's shared memory starts with this. Then come the matrix, `width` more columns if Q is wider than it,
- * and the factors that undo the scaling. */
+/* What is kept of step j. */
 typedef struct {
-    alignas(PACK_BYTES) reflector heads[TEAM_LIMIT];
-    real signs[TEAM_LIMIT];
-} reflector_memory;
+    alignas(PACK_BYTES) reflector h;
+    real sign;
+} step_record;
 
+/* A team's shared memory is the k records, the matrix, `width` more columns if Q is wider than it, and the
+ * factors that undo the scaling. */
 typedef struct {
     team t;
     int m, n, k;
     int packs, pitch;   /* of a column, in packs */
     int width, column;  /* the lane's column among those in hand */
     int sharers, share; /* the lanes that have that column, and this one's number among them */
-    reflector_memory *reflectors;
+    step_record *steps;
     pack *matrix, *spare;
     real *undo;
 } panel;
@@ -37,7 +38,7 @@ INLINE panel lay_out(const skinny_arguments *arguments)
 {
     const problem *p = &arguments->p;
     panel w;
-    w.t = join_team(5, block_threads() / WARP, p->a.batch);
+    w.t = join_team(arguments->team_bits, block_threads() >> arguments->team_bits, p->a.batch);
     w.m = (int)p->a.rows;
     w.n = (int)p->a.columns;
     w.k = MIN(w.m, w.n);
@@ -45,10 +46,10 @@ INLINE panel lay_out(const skinny_arguments *arguments)
     w.pitch = COLUMN_PITCH(w.m);
     w.width = 1 << arguments->width_bits;
     w.column = w.t.lane & (w.width - 1);
-    w.sharers = WARP >> arguments->width_bits;
+    w.sharers = w.t.lanes >> arguments->width_bits;
     w.share = w.t.lane >> arguments->width_bits;
-    w.reflectors = (reflector_memory *)(shared_memory() + (ptrdiff_t)(w.t.number * arguments->warp_bytes));
-    w.matrix = (pack *)(w.reflectors + 1);
+    w.steps = (step_record *)(shared_memory() + (ptrdiff_t)(w.t.number * arguments->team_bytes));
+    w.matrix = (pack *)(w.steps + w.k);
     w.spare = w.matrix + (ptrdiff_t)(w.n * w.pitch);
     w.undo = (real *)(w.spare + (p->left.columns > w.k ? w.width * w.pitch : 0));
     return w;
@@ -67,7 +68,7 @@ INLINE tile tile_of(const panel *w, pack *columns)
 
 INLINE scalar sum_over_sharers(const panel *w, scalar x)
 {
-    for (int mask = w->width; mask < WARP; mask *= 2)
+    for (int mask = w->width; mask < w->t.lanes; mask *= 2)
         x = add(x, from_partner(x, mask));
     return x;
 }
@@ -79,7 +80,7 @@ INLINE scalar column_product(const panel *w, const pack *u, const pack *y, int r
     UNROLL
     for (int i = 0; i < PACK; i++)
         sums.at[i] = zero();
-    UNROLL_BY(4)
+    UNROLL_BY(8)
     for (int at = y ? row / PACK + w->share : w->packs; at < w->packs; at += w->sharers) {
         const pack of_u = u[at];
         const pack of_y = y[at];
@@ -120,7 +121,7 @@ INLINE void subtract_column(const panel *w, scalar weight, const pack *u, pack *
 /* Loads the matrix and scales its columns. Returns its info. */
 INLINE int load_scaled(const panel *w, const problem *p)
 {
-    for (int j = w->t.lane; j < w->n; j += WARP)
+    for (int j = w->t.lane; j < w->n; j += w->t.lanes)
         for (int i = w->m; i < w->packs * PACK; i++)
             UNPACKED(column_of(w, w->matrix, j), i) = zero();
     load_tile(w->t, tile_of(w, w->matrix), &p->a);
@@ -137,7 +138,7 @@ INLINE int load_scaled(const panel *w, const problem *p)
             for (int i = 0; i < PACK; i++)
                 magnitude = include_magnitude(magnitude, packed.at[i]);
         }
-        for (int mask = w->width; mask < WARP; mask *= 2) {
+        for (int mask = w->width; mask < w->t.lanes; mask *= 2) {
             const uint32_t other = shuffle_word_xor(magnitude, mask);
             magnitude = MAX(magnitude, other);
         }
@@ -154,7 +155,7 @@ INLINE int load_scaled(const panel *w, const problem *p)
             w->undo[j] = by.undo;
     }
     warp_barrier();
-    return warp_ballot(!is_finite) ? ORTHON_INFO_NOT_FINITE : ORTHON_INFO_OK;
+    return team_any(w->t, !is_finite) ? ORTHON_INFO_NOT_FINITE : ORTHON_INFO_OK;
 }
 
 /* Takes row j of the columns in hand out of the matrix. Lanes without a column pass NULL. */
@@ -166,7 +167,7 @@ INLINE scalar take_top(const panel *w, pack *y, int j)
         UNPACKED(y, j) = zero();
     }
     warp_barrier();
-    return from_lane(top, w->column, WARP);
+    return from_lane(top, w->column, w->t.lanes);
 }
 
 /* Step j: makes reflector j, applies it to the later columns, and stores row j of R. */
@@ -181,8 +182,8 @@ INLINE void factor_step(const panel *w, const orthon_view *r, int j, real poison
         const scalar top = take_top(w, y, j);
         const scalar tail_product = column_product(w, u, y, j);
         if (first == 0) /* column j is among these, as j < k ≤ width */
-            h = make_reflector(from_lane(top, j, WARP), real_from_lane(real_part(tail_product), j, WARP),
-                               &beta);
+            h = make_reflector(from_lane(top, j, w->t.lanes),
+                               real_from_lane(real_part(tail_product), j, w->t.lanes), &beta);
         const scalar weight = reflection_weight(adjoint(h), top, tail_product);
         subtract_column(w, weight, u, c > j ? y : NULL, j);
 
@@ -194,8 +195,8 @@ INLINE void factor_step(const panel *w, const orthon_view *r, int j, real poison
         }
     }
     if (w->t.lane == 0) {
-        w->reflectors->heads[j] = h;
-        w->reflectors->signs[j] = diagonal_sign(beta);
+        w->steps[j].h = h;
+        w->steps[j].sign = diagonal_sign(beta);
     }
     warp_barrier();
 }
@@ -213,7 +214,7 @@ INLINE void store_zero_rows(const panel *w, const orthon_view *r, real poison)
 INLINE void reflect_column(const panel *w, pack *y, int j)
 {
     const pack *u = column_of(w, w->matrix, j);
-    const reflector h = w->reflectors->heads[j];
+    const reflector h = w->steps[j].h;
     const scalar weight = mul(h.gamma, column_product(w, u, y, j));
     subtract_column(w, weight, u, y, j);
     warp_barrier();
@@ -242,11 +243,11 @@ INLINE void form_q(const panel *w, real poison)
 {
     for (int j = w->k - 1; j >= 0; j--) {
         reflect_column(w, w->column > j && w->column < w->k ? column_of(w, w->matrix, w->column) : NULL, j);
-        const reflector h = w->reflectors->heads[j];
-        const scalar unit = scale(poison, from_real(w->reflectors->signs[j]));
+        const reflector h = w->steps[j].h;
+        const scalar unit = scale(poison, from_real(w->steps[j].sign));
         const scalar weight = reflection_weight(h, unit, zero());
         scalar *y = (scalar *)column_of(w, w->matrix, j);
-        for (int i = j + w->t.lane; i < w->m; i += WARP)
+        for (int i = j + w->t.lane; i < w->m; i += w->t.lanes)
             y[i] = i == j ? subtract_product(unit, weight, h.head) : negate(mul(weight, y[i]));
         warp_barrier();
     }
@@ -276,26 +277,40 @@ INLINE void qr_in_shared_memory(const skinny_arguments *arguments)
 
 KERNEL(qr_kernel, qr_in_shared_memory, skinny_arguments, 4 * WARP, 4);
 
-static int width_bits_for(const problem *p)
+/* With 2^team_bits lanes, which must be at least k. */
+static skinny_arguments arguments_for(const problem *p, int team_bits, size_t *team_bytes)
 {
-    return bits_for(MIN(p->a.columns, WARP));
+    const int64_t k = MIN(p->a.rows, p->a.columns);
+    const int width_bits = bits_for(MIN(p->a.columns, 1 << team_bits));
+    const int64_t columns = p->a.columns + (p->left.columns > k ? 1 << width_bits : 0);
+    *team_bytes =
+        STAGGERED((size_t)k * sizeof(step_record) + (size_t)(columns * COLUMN_PITCH(p->a.rows)) * PACK_BYTES +
+                  (size_t)p->a.columns * sizeof(real));
+    const skinny_arguments arguments = {*p, team_bits, width_bits, (int)*team_bytes};
+    return arguments;
 }
 
 size_t TYPED(skinny_qr_bytes)(const problem *p)
 {
-    const bool has_complement = p->left.columns > MIN(p->a.rows, p->a.columns);
-    const int64_t columns = p->a.columns + (has_complement ? 1 << width_bits_for(p) : 0);
-    const size_t matrix_bytes = (size_t)(columns * COLUMN_PITCH(p->a.rows)) * PACK_BYTES;
-    return sizeof(reflector_memory) + matrix_bytes +
-           ROUND_UP((size_t)p->a.columns * sizeof(real), PACK_BYTES);
+    size_t team_bytes = 0;
+    arguments_for(p, bits_for(WARP), &team_bytes);
+    return team_bytes;
 }
 
 orthon_status TYPED(skinny_qr)(const queue *q, const problem *p)
 {
-    const size_t warp_bytes = TYPED(skinny_qr_bytes)(p);
-    const skinny_arguments arguments = {*p, width_bits_for(p), (int)warp_bytes};
+    /* A step has a cost for each warp, so once the GPU is busy, small matrices share one. */
+    enum { BUSY_WARPS = 16, PACKS_A_LANE = 16 };
+    const int64_t to_be_busy = (int64_t)BUSY_WARPS * WARP * q->gpu.multiprocessors / p->a.batch;
+    const int64_t for_size = p->a.columns * DIVIDE_UP(p->a.rows, PACK) / PACKS_A_LANE;
+    const int64_t lanes = MAX(MAX(to_be_busy, for_size), MAX(MIN(p->a.rows, p->a.columns), 4));
+    size_t team_bytes = 0;
+    const skinny_arguments arguments = arguments_for(p, bits_for(MIN(lanes, WARP)), &team_bytes);
+    const int teams = WARP >> arguments.team_bits;
 
-    /* Small blocks pack the shared memory best when a matrix takes much of it. */
+    /* Small blocks pack the shared memory best when a warp takes much of it. */
+    const size_t warp_bytes = (size_t)teams * team_bytes;
     const int max_warps = warp_bytes > q->gpu.shared_bytes / 32 ? 1 : qr_kernel.max_threads / WARP;
-    return gpu_launch(q, &qr_kernel, shape_for_warps(q, p->a.batch, max_warps, warp_bytes), &arguments);
+    return gpu_launch(q, &qr_kernel, shape_for_warps(q, DIVIDE_UP(p->a.batch, teams), max_warps, warp_bytes),
+                      &arguments);
 }

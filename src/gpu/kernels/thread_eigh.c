@@ -14,9 +14,8 @@ INLINE void set_entry(scalar a[T][T], int i, int j, scalar x)
 }
 
 /* Removes entry (i, j), for i < j. */
-INLINE void rotate_pair(real d[T], scalar a[T][T], scalar v[T][T], bool wants_vectors, int i, int j)
+INLINE void rotate_pair(jacobi_rotation turn, real d[T], scalar a[T][T], int i, int j)
 {
-    const jacobi_rotation turn = make_jacobi(d[i], entry(a, i, j), d[j]);
     d[i] -= turn.change;
     d[j] += turn.change;
     set_entry(a, i, j, zero());
@@ -30,25 +29,28 @@ INLINE void rotate_pair(real d[T], scalar a[T][T], scalar v[T][T], bool wants_ve
         set_entry(a, row, i, x);
         set_entry(a, row, j, y);
     }
-    if (wants_vectors)
-        rotate_columns(turn, v[i], v[j]);
 }
 
 /* Returns whether it converged. */
-INLINE bool diagonalize(real d[T], scalar a[T][T], scalar v[T][T], int n, bool wants_vectors)
+INLINE bool diagonalize(real d[T], scalar a[T][T], scalar v[T][T], bool wants_vectors)
 {
     bool has_rotated = true;
     UNROLL_BY(1)
     for (int sweep = 0; has_rotated && sweep < MAX_JACOBI_SWEEPS; sweep++) {
         has_rotated = false;
         UNROLL
-        for (int pair = 0; pair < T * T; pair++) {
-            const int i = pair / T;
-            const int j = pair % T;
-            if (i < j && j < n && is_worth_rotating(d[i], entry(a, i, j), d[j], sweep)) {
-                rotate_pair(d, a, v, wants_vectors, i, j);
-                has_rotated = true;
+        for (int round = 1; round <= ROUNDS; round++) {
+            jacobi_rotation turns[T] = {0};
+            UNROLL
+            for (int i = 0; i < T; i++) {
+                if (i < (i ^ round) && (i ^ round) < T) {
+                    turns[i] =
+                        jacobi_if_needed(d[i], entry(a, i, i ^ round), d[i ^ round], sweep, &has_rotated);
+                    rotate_pair(turns[i], d, a, i, i ^ round);
+                }
             }
+            if (wants_vectors)
+                rotate_round(turns, round, v);
         }
     }
     return !has_rotated;
@@ -79,7 +81,7 @@ INLINE void tiny_eigh(const problem *p)
     scalar v[T][T];
     set_identity(v);
     const int info =
-        diagonalize(d, a, v, n, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
+        diagonalize(d, a, v, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
     store_tiny_info(p, info);
     sort_columns(d, n, v, NULL);
     store_tiny_values(&p->values, d, unless_failed(info, by.undo));
@@ -95,7 +97,7 @@ INLINE void tiny_eigh(const problem *p)
 
 KERNEL(eigh_kernel, tiny_eigh, problem, TINY_THREADS, 1);
 
-orthon_status TYPED(thread_eigh)(const queue *q, const problem *p)
+orthon_status CLASSED(thread_eigh)(const queue *q, const problem *p)
 {
     return launch_tiny(q, &eigh_kernel, p);
 }

@@ -40,7 +40,7 @@ INLINE void tiny_qr(const problem *p)
 
 KERNEL(qr_kernel, tiny_qr, problem, TINY_THREADS, 1);
 
-orthon_status TYPED(thread_qr)(const queue *q, const problem *p)
+orthon_status CLASSED(thread_qr)(const queue *q, const problem *p)
 {
     return launch_tiny(q, &qr_kernel, p);
 }

@@ -9,28 +9,25 @@ INLINE real column_square(const scalar x[T])
 }
 
 /* Returns whether it converged. */
-INLINE bool orthogonalize(scalar a[T][T], scalar v[T][T], int n, bool wants_vectors)
+INLINE bool orthogonalize(scalar a[T][T], scalar v[T][T], bool wants_vectors)
 {
     bool has_rotated = true;
     UNROLL_BY(1)
     for (int sweep = 0; has_rotated && sweep < MAX_JACOBI_SWEEPS; sweep++) {
         has_rotated = false;
         UNROLL
-        for (int pair = 0; pair < T * T; pair++) {
-            const int i = pair / T;
-            const int j = pair % T;
-            if (i >= j || j >= n)
-                continue;
-            const real first = column_square(a[i]);
-            const real second = column_square(a[j]);
-            const scalar product = tiny_product(a[i], a[j], 0);
-            if (!is_worth_rotating(first, product, second, sweep))
-                continue;
-            const jacobi_rotation turn = make_jacobi(first, product, second);
-            rotate_columns(turn, a[i], a[j]);
+        for (int round = 1; round <= ROUNDS; round++) {
+            jacobi_rotation turns[T] = {0};
+            UNROLL
+            for (int i = 0; i < T; i++) {
+                const int j = i ^ round;
+                if (i < j && j < T)
+                    turns[i] = jacobi_if_needed(column_square(a[i]), tiny_product(a[i], a[j], 0),
+                                                column_square(a[j]), sweep, &has_rotated);
+            }
+            rotate_round(turns, round, a);
             if (wants_vectors)
-                rotate_columns(turn, v[i], v[j]);
-            has_rotated = true;
+                rotate_round(turns, round, v);
         }
     }
     return !has_rotated;
@@ -66,7 +63,7 @@ INLINE void tiny_svd(const problem *p)
     scalar v[T][T];
     set_identity(v);
     const int info =
-        orthogonalize(a, v, n, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
+        orthogonalize(a, v, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
     store_tiny_info(p, info);
     real negated[T];
     UNROLL
@@ -86,7 +83,7 @@ INLINE void tiny_svd(const problem *p)
 
 KERNEL(svd_kernel, tiny_svd, problem, TINY_THREADS, 1);
 
-orthon_status TYPED(thread_svd)(const queue *q, const problem *p)
+orthon_status CLASSED(thread_svd)(const queue *q, const problem *p)
 {
     return launch_tiny(q, &svd_kernel, p);
 }

@@ -22,9 +22,11 @@ static size_t workspace_size(const queue *q, const problem *p)
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
-    static launcher *const launchers[][TYPE_COUNT] = {
-        [EIGH] = {EACH_TYPE(thread_eigh)}, [SVD] = {EACH_TYPE(thread_svd)}, [QR] = {EACH_TYPE(thread_qr)}};
-    launcher *solve = launchers[p->kind][p->a.type];
+    static launcher *const launchers[][CLASS_COUNT * TYPE_COUNT] = {[EIGH] = {EACH_THREAD_CLASS(thread_eigh)},
+                                                                    [SVD] = {EACH_THREAD_CLASS(thread_svd)},
+                                                                    [QR] = {EACH_THREAD_CLASS(thread_qr)}};
+    const int64_t size = needs_qr(p) ? p->a.columns : MAX(p->a.rows, p->a.columns);
+    launcher *solve = launchers[p->kind][MAX(size - 2, 0) * TYPE_COUNT + p->a.type];
     return needs_qr(p) ? qr_first_run(q, p, scratch, solve) : solve(q, p);
 }
 

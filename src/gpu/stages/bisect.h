@@ -4,15 +4,15 @@
  * size that has a zero diagonal and d_0, e_0, d_1, ... beside it.
  *
  * The search is over floating-point numbers in their order, not over an interval, so values down to 2^-15 of
- * the norm are resolved to their last bit, at the price of four more steps. Unless a count is too
- * cheap for it to pay, a value that is alone in its bracket is closed in on by interpolating the determinant.
+ * the norm are resolved to their last bit, at the price of four more steps. In double precision, where it
+ * pays, a value that is alone in its bracket is closed in on by interpolating the determinant.
  */
 #pragma once
 
 #include "gpu/stages/band.h"
 #include "math/sturm.h"
 
-enum { HELD = IS_DOUBLE ? MIN(N, 16) : N, INTERPOLATES = IS_DOUBLE || SIDES * N > 8 };
+enum { HELD = IS_DOUBLE ? MIN(N, 16) : N };
 
 /* A key is a number's fraction and the low bits of its exponent, and stands for a number below STURM_BOUND.
  */
@@ -58,7 +58,11 @@ INLINE real_bits next_trial(bracket_end low, bracket_end high, bool may_interpol
 {
     enum { CURVATURE = 32 }; /* of a determinant, as a rule, in units of the bound */
     const real_bits width = high.key - low.key;
-    const real push = (number_for(high.key) - number_for(low.key)) * (CURVATURE / STURM_BOUND);
+    const real span = (number_for(high.key) - number_for(low.key)) * (1 / STURM_BOUND);
+
+    /* A tridiagonal matrix's counts are only good to rounding in its entries, however small the value. */
+    const real noise = BAND_KIND == TRIDIAGONAL ? EPSILON / 64 * rough_reciprocal(span) : 0;
+    const real push = fused(span, CURVATURE, noise);
     const int gain = MAX(-EXPONENT_BIAS / 2, MIN(high.at.exponent - low.at.exponent, EXPONENT_BIAS / 2));
     const real at_low = absolute(low.at.minor);
     const real share = at_low * reciprocal(fused(absolute(high.at.minor), power_of_two(gain), at_low));
@@ -90,7 +94,7 @@ INLINE real bisect(const band_entry terms[N], int rank)
     UNROLL_BY(1)
     while (high.key - low.key > 1) {
         const real_bits width = high.key - low.key;
-        const real_bits key = seeks_sign ? 0 : next_trial(low, high, INTERPOLATES && has_halved);
+        const real_bits key = seeks_sign ? 0 : next_trial(low, high, IS_DOUBLE && has_halved);
         const bracket_end trial = {key, evaluate(held, terms, sign * number_for(key))};
         const bool lies_below = trial.at.changes > rank;
         sign = seeks_sign && lies_below ? -1 : sign;

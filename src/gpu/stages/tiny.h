@@ -11,8 +11,8 @@
 #include "math/sign_rule.h"
 
 enum {
-    T = THREAD_LIMIT,
-    TINY_PITCH = T * T + 1,
+    T = SIZE_CLASS,
+    TINY_PITCH = T * T | 1,
     TINY_WARP_BYTES = sizeof(scalar) * WARP * TINY_PITCH,
     TINY_THREADS = 4 * WARP,
     MAX_JACOBI_SWEEPS = 30
@@ -49,7 +49,8 @@ INLINE void move_matrices(const orthon_view *view, bool is_load)
     const int i = lane / T % T;
     const int j = lane % T;
     const int first = lane / (T * T);
-    const int count = i < view->rows && j < view->columns ? matrices_of_warp(view->batch) - first : 0;
+    const int count =
+        first < AT_ONCE && i < view->rows && j < view->columns ? matrices_of_warp(view->batch) - first : 0;
     if (count <= 0)
         return;
     scalar *global =
@@ -138,19 +139,31 @@ INLINE scalar tiny_product(const scalar x[T], const scalar y[T], int first)
     return sum;
 }
 
-INLINE void rotate_columns(jacobi_rotation turn, scalar x[T], scalar y[T])
-{
-    UNROLL
-    for (int i = 0; i < T; i++)
-        rotate_jacobi(turn, &x[i], &y[i]);
-}
+/* A sweep has ROUNDS rounds. In round r, column i meets column i ^ r, so a round's rotations are independent.
+ */
+enum { ROUNDS = T > 2 ? 3 : 1 };
 
-/* Whether Jacobi's method should remove b from [a b; conj(b) d]. The tolerance grows with the sweeps, so that
- * rounding cannot keep a matrix going. A NaN is never worth a rotation. */
-INLINE bool is_worth_rotating(real a, scalar b, real d, int sweep)
+/* The rotation that removes b from [a b; conj(b) d], or exactly the identity if b is negligible or NaN. There
+ * is no branch, so that a round's rotations overlap. The tolerance grows with the sweeps, so that rounding
+ * cannot keep a matrix going. */
+INLINE jacobi_rotation jacobi_if_needed(real a, scalar b, real d, int sweep, bool *has_rotated)
 {
     const real tolerance = EPSILON * REAL(0.25) * REAL(2 + sweep);
-    return abs2(b) > fused(absolute(a * d), tolerance * tolerance, JACOBI_FLOOR);
+    const bool is_needed = abs2(b) > fused(absolute(a * d), tolerance * tolerance, JACOBI_FLOOR);
+    *has_rotated |= is_needed;
+    return make_jacobi(choose_real(is_needed, a, 0), choose(is_needed, b, zero()),
+                       choose_real(is_needed, d, 2));
+}
+
+/* Applies a round's rotations to the columns. Each is at the lower index of its pair. */
+INLINE void rotate_round(const jacobi_rotation turns[T], int round, scalar x[T][T])
+{
+    UNROLL
+    for (int at = 0; at < T * T; at++) {
+        const int i = at / T;
+        if (i < (i ^ round) && (i ^ round) < T)
+            rotate_jacobi(turns[i], &x[i][at % T], &x[i ^ round][at % T]);
+    }
 }
 
 INLINE void swap_columns_if(bool condition, scalar x[T], scalar y[T])
