@@ -59,13 +59,15 @@ static inline int bits_for(int64_t count)
     return bits;
 }
 
-/* Blocks of at most `max_warps` for `warps` that each need `warp_bytes` of shared memory. Few warps are
- * spread over all the multiprocessors. */
+/* Blocks of at most `max_warps` for `warps` that each need `warp_bytes` of shared memory. Blocks are smaller
+ * where that takes an eighth of the work off the fullest multiprocessor. */
 static inline launch_shape shape_for_warps(const queue *q, int64_t warps, int max_warps, size_t warp_bytes)
 {
     const int64_t fitting = (int64_t)(q->gpu.shared_bytes / MAX(warp_bytes, 1));
-    const int64_t spread = DIVIDE_UP(warps, q->gpu.multiprocessors);
-    const int64_t each = MAX(MIN(MIN(fitting, spread), max_warps), 1);
+    const int64_t even_share = DIVIDE_UP(warps, q->gpu.multiprocessors);
+    int64_t each = MAX(MIN(fitting, max_warps), 1);
+    while (each > 1 && 7 * ROUND_UP(even_share, each) > 8 * even_share)
+        each--;
     const launch_shape shape = {DIVIDE_UP(warps, each), (int)each * WARP, (size_t)each * warp_bytes};
     return shape;
 }

@@ -146,9 +146,11 @@ def test_eigenvalues_where_squares_underflow(dtype, small):
     )
 
 
-def test_vectors_where_divide_and_conquer_loses_orthogonality():
-    """LAPACK's syevd fails this."""
-    beside = [0] * 3 + [1] * 10 + [-3e-14, 1, 1, 7e-13, -1e-11, -1e-6, 1, 0.003, 6e-27] + [1] * 12 + [0] * 5
+@pytest.mark.parametrize("ones", [12, 14])
+def test_vectors_where_divide_and_conquer_loses_orthogonality(ones):
+    """LAPACK's syevd fails one or the other, depending on its build."""
+    beside = [0] * 3 + [1] * 10 + [-3e-14, 1, 1, 7e-13, -1e-11, -1e-6, 1, 0.003, 6e-27]
+    beside += [1] * ones + [0] * (17 - ones)
     a = np.diag(beside, -1) + np.diag(beside, 1)
     assert_eigh(a, orthon.eigh(a))
 

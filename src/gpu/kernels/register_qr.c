@@ -124,7 +124,7 @@ INLINE void qr_in_registers(const qr_arguments *arguments, int slots)
     s.k = MIN(s.m, s.n);
     s.reflectors.memory =
         (reflector_memory *)(shared_memory() + (ptrdiff_t)(s.t.number * arguments->team_bytes));
-    s.reflectors.keeps = true;
+    s.reflectors.keeps = p->wants_vectors;
     const tile staging = {(scalar *)(s.reflectors.memory + 1), slots * s.t.lanes + 1, 1};
     const int info = load_scaled(&s, slots, &p->a, staging);
     store_info(s.t, p, info);

@@ -300,9 +300,9 @@ size_t TYPED(skinny_qr_bytes)(const problem *p)
 orthon_status TYPED(skinny_qr)(const queue *q, const problem *p)
 {
     /* A step has a cost for each warp, so once the GPU is busy, small matrices share one. */
-    enum { BUSY_WARPS = 16, PACKS_A_LANE = 16 };
+    enum { BUSY_WARPS = 16, PACKS_A_LANE = 16, COLUMN_COST = 8 /* in packs, however short it is */ };
     const int64_t to_be_busy = (int64_t)BUSY_WARPS * WARP * q->gpu.multiprocessors / p->a.batch;
-    const int64_t for_size = p->a.columns * DIVIDE_UP(p->a.rows, PACK) / PACKS_A_LANE;
+    const int64_t for_size = p->a.columns * MAX(DIVIDE_UP(p->a.rows, PACK), COLUMN_COST) / PACKS_A_LANE;
     const int64_t lanes = MAX(MAX(to_be_busy, for_size), MAX(MIN(p->a.rows, p->a.columns), 4));
     size_t team_bytes = 0;
     const skinny_arguments arguments = arguments_for(p, bits_for(MIN(lanes, WARP)), &team_bytes);
