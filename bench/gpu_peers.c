@@ -28,18 +28,18 @@ static vendor_call handles(void)
     return v;
 }
 
-static element *matrix_in(const array *a, int index)
+static vendor_scalar *matrix_in(const array *a, int index)
 {
-    return (element *)matrix_at(&a->view, index);
+    return (vendor_scalar *)matrix_at(&a->view, index);
 }
 
-static element **pointers_to(const array *a)
+static vendor_scalar **pointers_to(const array *a)
 {
-    const size_t bytes = (size_t)a->view.batch * sizeof(element *);
-    element **pointers = malloc(bytes);
+    const size_t bytes = (size_t)a->view.batch * sizeof(vendor_scalar *);
+    vendor_scalar **pointers = malloc(bytes);
     for (int index = 0; index < a->view.batch; index++)
         pointers[index] = matrix_in(a, index);
-    element **on_device = device_allocate(bytes);
+    vendor_scalar **on_device = device_allocate(bytes);
     device_copy(on_device, pointers, bytes);
     free(pointers);
     return on_device;
@@ -59,7 +59,8 @@ static void reset(contender *self)
 {
     const vendor_contender *c = (vendor_contender *)self;
     const call_shape s = c->input->shape;
-    device_copy(c->a.view.data, c->input->a.view.data, (size_t)(c->matrices * s.m * s.n) * sizeof(element));
+    device_copy(c->a.view.data, c->input->a.view.data,
+                (size_t)(c->matrices * s.m * s.n) * sizeof(vendor_scalar));
 }
 
 static void run(contender *self)

@@ -4,12 +4,12 @@ static const cublasFillMode_t LOWER = CUBLAS_FILL_MODE_LOWER;
 
 static int work_size(const vendor_call *v)
 {
-    return (int)(v->work_bytes / sizeof(element));
+    return (int)(v->work_bytes / sizeof(vendor_scalar));
 }
 
 static int needs(vendor_call *v, cusolverStatus_t status, const int *size)
 {
-    v->work_bytes = MAX(v->work_bytes, (size_t)*size * sizeof(element));
+    v->work_bytes = MAX(v->work_bytes, (size_t)*size * sizeof(vendor_scalar));
     return (int)status;
 }
 
@@ -141,7 +141,7 @@ static int geqrf_and_orgqr(vendor_call *v)
         SOLVER(geqrf, geqrf)(v->solver, v->m, v->n, v->a, v->m, v->tau, v->work, work_size(v), v->info);
     if (status != 0 || !wants_vectors(v))
         return status;
-    cudaMemcpyAsync(v->u, v->a, (size_t)v->m * (size_t)v->k * sizeof(element), cudaMemcpyDeviceToDevice,
+    cudaMemcpyAsync(v->u, v->a, (size_t)v->m * (size_t)v->k * sizeof(vendor_scalar), cudaMemcpyDeviceToDevice,
                     NULL);
     return SOLVER(orgqr, ungqr)(v->solver, v->m, v->left_columns, v->k, v->u, v->m, v->tau, v->work,
                                 work_size(v), v->info);

@@ -11,22 +11,22 @@
 #define SOLVER(real_name, complex_name) cusolverDnS##real_name
 #define BLAS(name) cublasS##name
 #define DATA_TYPE CUDA_R_32F
-typedef float element;
+typedef float vendor_scalar;
 #elif TYPE == 1
 #define SOLVER(real_name, complex_name) cusolverDnD##real_name
 #define BLAS(name) cublasD##name
 #define DATA_TYPE CUDA_R_64F
-typedef double element;
+typedef double vendor_scalar;
 #elif TYPE == 2
 #define SOLVER(real_name, complex_name) cusolverDnC##complex_name
 #define BLAS(name) cublasC##name
 #define DATA_TYPE CUDA_C_32F
-typedef cuComplex element;
+typedef cuComplex vendor_scalar;
 #else
 #define SOLVER(real_name, complex_name) cusolverDnZ##complex_name
 #define BLAS(name) cublasZ##name
 #define DATA_TYPE CUDA_C_64F
-typedef cuDoubleComplex element;
+typedef cuDoubleComplex vendor_scalar;
 #endif
 #define REAL_DATA_TYPE (IS_DOUBLE ? CUDA_R_64F : CUDA_R_32F)
 
@@ -40,7 +40,7 @@ typedef struct {
     gesvdjInfo_t gesvdj;
     int batch, m, n, k, left_columns;
     cusolverEigMode_t job;
-    element *a, *u, *v, *tau, **a_pointers, **tau_pointers;
+    vendor_scalar *a, *u, *v, *tau, **a_pointers, **tau_pointers;
     real *values;
     int *info;
     void *work, *host_work;

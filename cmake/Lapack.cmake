@@ -25,9 +25,14 @@ list(FILTER openblas INCLUDE REGEX "libscipy_openblas64_\\.so$")
 set(ORTHON_OPENBLAS_LICENSE ${package_files})
 list(FILTER ORTHON_OPENBLAS_LICENSE INCLUDE REGEX "LICENSE\\.txt$")
 
-set(ORTHON_OPENBLAS ${PROJECT_BINARY_DIR}/liborthon_openblas.so)
-if(${openblas} IS_NEWER_THAN ${ORTHON_OPENBLAS})
-    execute_process(COMMAND ${ORTHON_PATCHELF} --set-soname liborthon_openblas.so --output ${ORTHON_OPENBLAS} ${openblas}
+set(runtime ${package_files}) # Fortran's, which has names of its own already
+list(FILTER runtime INCLUDE REGEX "lib(gfortran|quadmath)[^/]*$")
+
+set(copy ${PROJECT_BINARY_DIR}/liborthon_openblas.so)
+if(${openblas} IS_NEWER_THAN ${copy})
+    execute_process(COMMAND ${ORTHON_PATCHELF} --set-soname liborthon_openblas.so --output ${copy} ${openblas}
                     COMMAND_ERROR_IS_FATAL ANY)
 endif()
-target_link_libraries(orthon_lapack INTERFACE ${ORTHON_OPENBLAS})
+file(COPY ${runtime} DESTINATION ${PROJECT_BINARY_DIR})
+target_link_libraries(orthon_lapack INTERFACE ${copy})
+set(ORTHON_OPENBLAS ${copy} ${runtime})

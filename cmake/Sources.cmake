@@ -7,6 +7,18 @@ target_compile_definitions(orthon_options INTERFACE $<$<COMPILE_LANGUAGE:C>:_GNU
 target_compile_options(orthon_options INTERFACE
     "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wvla;-Wdouble-promotion;-fno-math-errno>")
 
+# The size classes of the route `lanes` are widths of vector. src/cpu/lanes_route.c checks the same features.
+set(ORTHON_VECTOR_BITS 128)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    list(APPEND ORTHON_VECTOR_BITS 256 512)
+endif()
+set(flags_256 -mavx2 -mfma)
+set(flags_512 ${flags_256} -mavx512f -mavx512dq -mprefer-vector-width=512)
+foreach(bits IN LISTS ORTHON_VECTOR_BITS)
+    add_library(orthon_vectors_${bits} INTERFACE)
+    target_compile_options(orthon_vectors_${bits} INTERFACE -DIN_LANES -fno-strict-aliasing ${flags_${bits}})
+endforeach()
+
 # Adds the sources to `target` once per type, with `platform` as the folder of platform.h. With CLASSES, also
 # once per size class. OPTIONS are libraries whose settings apply.
 function(orthon_add_typed target name platform)
@@ -33,13 +45,18 @@ endfunction()
 
 function(orthon_add_cpu_sources target)
     orthon_sources(plain
-        core/api.c core/overlap.c core/pool.c core/problem.c core/route.c core/status.c core/validate.c
-        core/view.c core/workspace.c cpu/blas.c cpu/lapack_route.c)
+        core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/route.c core/status.c core/validate.c
+        core/view.c core/workspace.c cpu/blas.c cpu/lanes_route.c cpu/lapack_route.c)
     orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_qr.c cpu/lapack_svd.c)
     target_sources(${target} PRIVATE ${plain})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
                                             Threads::Threads m ${ARGN})
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
+    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c)
+    foreach(bits IN LISTS ORTHON_VECTOR_BITS)
+        orthon_add_typed(${target} lanes ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${lanes} CLASSES ${bits}
+                         OPTIONS orthon_vectors_${bits} ${ARGN})
+    endforeach()
 endfunction()
 
 function(orthon_add_gpu_sources target platform language)

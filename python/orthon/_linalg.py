@@ -25,7 +25,7 @@ class QRResult(NamedTuple):
 _QR_MODES = {"reduced": op.QR_REDUCED, "complete": op.QR_COMPLETE, "r": op.QR_R}
 
 
-def _is_upper(triangle: str) -> bool:
+def is_upper(triangle: str) -> bool:
     if triangle in ("L", "l"):
         return False
     if triangle in ("U", "u"):
@@ -33,7 +33,7 @@ def _is_upper(triangle: str) -> bool:
     raise ValueError(f"UPLO must be 'L' or 'U', not {triangle!r}")
 
 
-def svd_operation(full_matrices: bool = True, compute_uv: bool = True) -> int:
+def svd_operation(full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> int:
     if not compute_uv:
         return op.SVDVALS
     return op.SVD_FULL if full_matrices else op.SVD_THIN
@@ -50,13 +50,13 @@ def eigh(a: Any, UPLO: str = "L", *, route: str | None = None) -> EighResult:
 
     Only the triangle `UPLO` of `a` is used. The largest entry of each vector is real and positive.
     """
-    vectors, values, _ = adapter_for(a).decompose(op.EIGH, a, _is_upper(UPLO), route)
+    vectors, values, _ = adapter_for(a).decompose(op.EIGH, a, is_upper(UPLO), route)
     return EighResult(values, vectors)
 
 
 def eigvalsh(a: Any, UPLO: str = "L", *, route: str | None = None) -> Any:
     """Eigenvalues (..., n), ascending, of Hermitian matrices, of which only the triangle `UPLO` is used."""
-    return adapter_for(a).decompose(op.EIGVALSH, a, _is_upper(UPLO), route)[1]
+    return adapter_for(a).decompose(op.EIGVALSH, a, is_upper(UPLO), route)[1]
 
 
 def svd(
@@ -70,7 +70,7 @@ def svd(
     """The singular value decomposition a = U diag(S) Vh, with S descending.
 
     For m x n matrices and k = min(m, n), U is m x m and Vh is n x n, or without `full_matrices` m x k and
-    k x n. Without `compute_uv`, the result is S alone. `hermitian` is NumPy's hint, and changes nothing here.
+    k x n. Without `compute_uv`, the result is S alone. `hermitian` changes nothing: all of `a` is read.
     """
     u, values, vh = adapter_for(a).decompose(svd_operation(full_matrices, compute_uv), a, False, route)
     return SVDResult(u, values, vh) if compute_uv else values

@@ -1,19 +1,26 @@
 """Which routes there are, and which one a call gets."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count, takewhile
 from math import prod
 from typing import Any, NamedTuple
 
 from . import _native
 from ._adapters import adapter_for
-from ._linalg import qr_operation, svd_operation
+from ._linalg import is_upper, qr_operation, svd_operation
 from ._operations import EIGH, EIGVALSH, SVDVALS, result_shapes
+
+
+def _checking_triangle(operation: int, UPLO: str = "L") -> int:
+    is_upper(UPLO)
+    return operation
+
 
 # From a function's options to its operation.
 _OPERATIONS: dict[str, Callable[..., int]] = {
-    "eigh": lambda UPLO="L": EIGH,
-    "eigvalsh": lambda UPLO="L": EIGVALSH,
+    "eigh": partial(_checking_triangle, EIGH),
+    "eigvalsh": partial(_checking_triangle, EIGVALSH),
     "svd": svd_operation,
     "svdvals": lambda: SVDVALS,
     "qr": qr_operation,
@@ -39,7 +46,7 @@ def _operation(function: str | Callable[..., Any], options: dict[str, Any]) -> i
 
 
 def routes(op: str | Callable[..., Any]) -> list[str]:
-    """The names of the routes for `op`, a function of this package or its name, in order of preference."""
+    """The names of the routes for `op`, a function of this package or its name."""
     operation = _operation(op, {})
     return [str(name) for name in takewhile(bool, (_native.route_name(operation, i) for i in count()))]
 

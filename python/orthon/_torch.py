@@ -45,6 +45,10 @@ def _plain(a: torch.Tensor) -> torch.Tensor:
         raise RuntimeError("a requires a gradient, which orthon cannot give yet: pass a.detach()")
     if forward_ad._current_level >= 0 and forward_ad.unpack_dual(a).tangent is not None:
         raise RuntimeError("a carries a forward-mode gradient, which orthon cannot give yet")
+    if _C._len_torch_dispatch_stack() or _C._is_tracing():
+        raise RuntimeError(
+            "orthon cannot be traced yet: the trace would hold this call's results as constants"
+        )
     if a.layout is not torch.strided or a.is_nested:
         raise TypeError(f"a must be a dense tensor, not {'nested' if a.is_nested else a.layout}")
     if a.dtype not in _TYPES:
@@ -59,11 +63,16 @@ def describe(a: torch.Tensor) -> tuple[int, int, Shape]:
 @lru_cache(maxsize=256)
 def _layouts(operation: int, shape: Shape) -> list[tuple[Shape, Shape] | None]:
     """The shape and the row-major strides of each result."""
+    shapes = result_shapes(operation, tuple(shape))
+    if any(prod(max(size, 1) for size in s) >= 2**56 for s in shapes if s):
+        raise ValueError(
+            f"a is too large: a result for the shape {tuple(shape)} overflows the limit of 2^56 bytes"
+        )
     return [
         None
         if s is None
         else (s, tuple(prod(max(size, 1) for size in s[axis + 1 :]) for axis in range(len(s))))
-        for s in result_shapes(operation, tuple(shape))
+        for s in shapes
     ]
 
 

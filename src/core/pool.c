@@ -1,20 +1,33 @@
 #include "core/pool.h"
 
+#include <fenv.h>
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/status.h"
 
 enum { MAX_CORES = 8192 };
 
-/* A job that wants helpers. It lives on its caller's stack, and is listed while it has free seats. */
+/* In nanoseconds: the work that pays for waking a thread, and for a visit to the shared counter. */
+static const double WORTH_A_THREAD = 5e4;
+static const double WORTH_A_CLAIM = 1e4;
+
+typedef struct {
+    cpu_set_t sets[MAX_CORES / CPU_SETSIZE];
+} affinity;
+
+/* A loop that wants helpers. It lives on its caller's stack, and is listed while it has free seats. */
 typedef struct invitation {
-    void (*work)(void *job, int seat);
-    void *job;
-    int seats, next_seat, running;
+    const pool_loop *loop;
+    affinity cores;  /* helpers work where the caller may, */
+    fenv_t rounding; /* and round and flush as it does */
+    atomic_int_least64_t next_item;
+    int next_seat, running;
     struct invitation *next;
 } invitation;
 
@@ -63,9 +76,32 @@ orthon_status pool_default_cap(int *cap)
 
 int pool_threads(int cap)
 {
-    cpu_set_t mask[MAX_CORES / CPU_SETSIZE];
-    const int cores = sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask) : 1;
+    affinity mask;
+    const int cores =
+        sched_getaffinity(0, sizeof mask, mask.sets) == 0 ? CPU_COUNT_S(sizeof mask, mask.sets) : 1;
     return cap > 0 ? MIN(cap, cores) : cores;
+}
+
+int pool_workers(int cap, int64_t count, double nanoseconds)
+{
+    const double worth = MIN(nanoseconds * (double)count / WORTH_A_THREAD, (double)count);
+    if (worth < 2)
+        return 1;
+    const int threads = pool_threads(cap);
+    return (int)MIN(worth, threads);
+}
+
+static void take_part(invitation *in, int seat)
+{
+    const pool_loop *loop = in->loop;
+    const int64_t claim = 1 + (int64_t)(WORTH_A_CLAIM / loop->nanoseconds);
+    for (;;) {
+        const int64_t first = atomic_fetch_add_explicit(&in->next_item, claim, memory_order_relaxed);
+        if (first >= loop->count)
+            return;
+        for (int64_t item = first; item < MIN(first + claim, loop->count); item++)
+            loop->work(loop->job, seat, item);
+    }
 }
 
 static void withdraw(const invitation *withdrawn)
@@ -79,18 +115,24 @@ static void withdraw(const invitation *withdrawn)
 
 static void *help(void *unused)
 {
+    affinity cores = {0};
     pthread_mutex_lock(&pool.lock);
     for (;;) {
         while (!pool.open)
             pthread_cond_wait(&pool.invited, &pool.lock);
         invitation *taken = pool.open;
         const int seat = taken->next_seat++;
-        if (taken->next_seat == taken->seats)
+        if (taken->next_seat == taken->loop->workers)
             withdraw(taken);
         taken->running++;
 
         pthread_mutex_unlock(&pool.lock);
-        taken->work(taken->job, seat);
+        if (memcmp(&cores, &taken->cores, sizeof cores) != 0) {
+            cores = taken->cores;
+            sched_setaffinity(0, sizeof cores, cores.sets);
+        }
+        fesetenv(&taken->rounding);
+        take_part(taken, seat);
         pthread_mutex_lock(&pool.lock);
 
         if (--taken->running == 0)
@@ -115,23 +157,28 @@ static void start_helpers(int wanted)
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-void pool_run(int threads, void (*work)(void *job, int seat), void *job)
+void pool_run(const pool_loop *loop)
 {
+    const int threads = loop->workers;
     if (threads <= 1) {
-        work(job, 0);
+        for (int64_t item = 0; item < loop->count; item++)
+            loop->work(loop->job, 0, item);
         return;
     }
+    invitation mine = {.loop = loop, .next_seat = 1};
+    sched_getaffinity(0, sizeof mine.cores, mine.cores.sets);
+    fegetenv(&mine.rounding);
     pthread_once(&prepared, prepare);
     pthread_mutex_lock(&pool.lock);
     if (pool.helpers < threads - 1)
         start_helpers(threads - 1);
-    invitation mine = {.work = work, .job = job, .seats = threads, .next_seat = 1, .next = pool.open};
+    mine.next = pool.open;
     pool.open = &mine;
     for (int seat = 1; seat < threads; seat++)
         pthread_cond_signal(&pool.invited);
     pthread_mutex_unlock(&pool.lock);
 
-    work(job, 0);
+    take_part(&mine, 0);
 
     pthread_mutex_lock(&pool.lock);
     withdraw(&mine);

@@ -9,6 +9,17 @@ orthon_status pool_default_cap(int *cap);
 /* The cores in the calling thread's affinity mask, or `cap` if that is smaller and not 0. */
 int pool_threads(int cap);
 
-/* Calls work(job, 0) on this thread, and work(job, seat) with seats 1, ..., threads - 1 on as many others as
- * come before that call returns. So `work` must claim its items from `job` until there are none left. */
-void pool_run(int threads, void (*work)(void *job, int seat), void *job);
+/* How many threads `count` items of so many nanoseconds each are worth, within the cap. */
+int pool_workers(int cap, int64_t count, double nanoseconds);
+
+typedef struct {
+    /* `seat` is below `workers`, and no two threads have the same at once. */
+    void (*work)(const void *job, int seat, int64_t item);
+    const void *job;
+    int64_t count;
+    double nanoseconds; /* of an item, roughly */
+    int workers;
+} pool_loop;
+
+/* Does every item, on this thread and on as many helpers as come in time. */
+void pool_run(const pool_loop *loop);

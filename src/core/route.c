@@ -4,14 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/preference.h"
 #include "core/status.h"
 
-/* A call gets the first route that takes it. Rows for host and for device arrays may share a name. */
+/* Rows for host and for device arrays may share a name. */
 static const route *const table[] = {
 #if HAS_GPU
-    &thread_route, &divide_route, &ql_route, &golub_kahan_route, &householder_route, &through_host_route,
+    &thread_route, &ql_route,     &golub_kahan_route, &divide_route, &householder_route, &through_host_route,
 #endif
-    &lapack_route,
+    &lanes_route,  &lapack_route,
 };
 
 static bool computes(const route *r, decomposition kind)
@@ -64,6 +65,13 @@ static orthon_status fail_unknown(decomposition kind, const char *name)
     return FAIL(ORTHON_BAD_ROUTE, "route \"%.64s\" is unknown: this operation has %s", name, known);
 }
 
+/* A call that forces no route gets the first for which this is NULL. */
+static const char *objection(const route *r, const queue *q, const problem *p)
+{
+    const char *refusal = r->refusal(q, p);
+    return refusal || is_preferred(r->name, p) ? refusal : "it is slower at this size and batch";
+}
+
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen)
 {
     const char *refusal = p->a.device == ORTHON_HOST ? "it needs arrays on a GPU" : "it needs host arrays";
@@ -71,7 +79,7 @@ orthon_status route_choose(const queue *q, const problem *p, const char *forced,
         if (!serves(table[i], p) || (forced && strcmp(table[i]->name, forced) != 0))
             continue;
         *chosen = table[i];
-        refusal = table[i]->refusal(q, p);
+        refusal = forced ? table[i]->refusal(q, p) : objection(table[i], q, p);
         if (!refusal)
             return ORTHON_OK;
     }
@@ -90,9 +98,9 @@ void route_explain(const queue *q, const problem *p, const route *chosen, bool f
         append(text, size, " The route was forced.");
         return;
     }
-    append(text, size, " It is the first route for %s arrays that takes this input.",
+    append(text, size, " It is the first route for %s arrays that suits this input.",
            chosen->arrays == ON_HOST ? "host" : "GPU");
     for (int i = 0; i < COUNT(table) && table[i] != chosen; i++)
         if (serves(table[i], p))
-            append(text, size, " Not %s: %s.", table[i]->name, table[i]->refusal(q, p));
+            append(text, size, " Not %s: %s.", table[i]->name, objection(table[i], q, p));
 }

@@ -1,6 +1,12 @@
 #include "cpu/blas.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
+
+#include "core/status.h"
+
+/* OpenBLAS's buffer of 32 MiB, and a new thread's stack. */
+enum { ROOM_FOR_A_THREAD = 48 << 20 };
 
 typedef struct {
     pthread_mutex_t lock;
@@ -62,6 +68,17 @@ static void after_fork_in_child(void)
 static void prepare(void)
 {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+orthon_status blas_check_room(int threads)
+{
+    const size_t bytes = (size_t)threads * ROOM_FOR_A_THREAD;
+    void *room =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED)
+        return FAIL(ORTHON_OUT_OF_MEMORY, "could not allocate %zu bytes for LAPACK's buffers", bytes);
+    munmap(room, bytes);
+    return ORTHON_OK;
 }
 
 void blas_enter(int callers, int threads)

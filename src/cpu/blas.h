@@ -32,6 +32,10 @@ static inline void blas_set_threads(int threads)
 /* OpenBLAS has buffers for so many threads at once. */
 enum { BLAS_SEATS = 64 };
 
+/* OpenBLAS maps a buffer for a thread when it first needs one, and ends the process if it cannot. This fails
+ * unless there is room for so many. */
+orthon_status blas_check_room(int threads);
+
 /* Waits, first come first served, until `callers` more threads may call LAPACK, and each call would use
  * `threads` threads. OpenBLAS has one thread count for all its callers, so a call with threads > 1 runs
  * alone. */

@@ -21,6 +21,11 @@
 #define IF_COMPLEX(...)
 #endif
 
+#if IS_DOUBLE
+#define sterf FORTRAN_NAME(dsterf)
+#else
+#define sterf FORTRAN_NAME(ssterf)
+#endif
 #define heevd ROUTINE(syevd, heevd)
 #define heev ROUTINE(syev, heev)
 #define hetrd ROUTINE(sytrd, hetrd)
@@ -51,6 +56,7 @@ void stedc(const char *job, number n, real *d, real *e, scalar *z, number ldz, s
            number integer_work_size, lapack_int *info, size_t);
 void steqr(const char *job, number n, real *d, real *e, scalar *z, number ldz, real *work, lapack_int *info,
            size_t);
+void sterf(number n, real *d, real *e, lapack_int *info);
 void unmtr(const char *side, const char *triangle, const char *op, number m, number n, const scalar *a,
            number lda, const scalar *tau, scalar *c, number ldc, scalar *work, number work_size,
            lapack_int *info, size_t, size_t, size_t);

@@ -1,12 +1,11 @@
-/* eigh of one matrix: A = Q T Qᴴ, T = Z Λ Zᵀ, V = Q Z. T is solved by LAPACK's divide and conquer, or by its
- * QL iteration if that fails. The values alone come from the iteration too: sterf, which LAPACK's drivers use
- * for them, works on squares that can underflow, and then gets even the largest values wrong.
+/* eigh of one matrix: A = Q T Qᴴ, T = Z Λ Zᵀ, V = Q Z. T is solved by LAPACK's divide and conquer, or for the
+ * values alone by its root-free iteration; and by the plain QL iteration if that fails (probe.h).
  *
  * The scratch holds Z and then V in `left`, τ in `right`, and in `values` T's two diagonals, twice. */
 #include "cpu/dense.h"
 #include "cpu/lapack_calls.h"
 #include "cpu/lapack_solver.h"
-#include "cpu/orthonormal.h"
+#include "cpu/probe.h"
 #include "cpu/tridiagonalize.h"
 #include "math/sign_rule.h"
 
@@ -43,21 +42,30 @@ static uint32_t load_hermitian(const problem *p, int64_t index, scalar *a)
     return magnitude_of(a, n * n);
 }
 
+static bool fast_solver_works(const problem *p, const real *band, real *d, const lapack_scratch *s)
+{
+    const int64_t n = p->a.rows;
+    lapack_int info = 0;
+    if (!p->wants_vectors) {
+        sterf(NUMBER(n), d, d + n, &info);
+        return info == 0 && seems_spectrum(band, band + n, d, n, s->work);
+    }
+    stedc("I", NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, NUMBER(s->sizes.work),
+          IF_COMPLEX(s->real_work, NUMBER(s->sizes.real_work)) s->integer_work, NUMBER(s->sizes.integer_work),
+          &info, 1);
+    return info == 0 && (n <= LAPACK_LEAF || seems_orthonormal(s->left, n, n, s->work));
+}
+
 /* `band` is T's two diagonals, which it leaves as they are, and then room for the values and n more. */
 static bool solve_tridiagonal(const problem *p, real *band, const lapack_scratch *s)
 {
     const int64_t n = p->a.rows;
-    real *d = band + 2 * n;
-    lapack_int info = 0;
-    if (p->wants_vectors) {
-        memcpy(d, band, (size_t)(2 * n) * sizeof *band);
-        stedc("I", NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, NUMBER(s->sizes.work),
-              IF_COMPLEX(s->real_work, NUMBER(s->sizes.real_work)) s->integer_work,
-              NUMBER(s->sizes.integer_work), &info, 1);
-        if (info == 0 && (n <= LAPACK_LEAF || seems_orthonormal(s->left, n, n, s->work)))
-            return true;
-    }
+    band[2 * n - 1] = 0;
+    real *d = memcpy(band + 2 * n, band, (size_t)(2 * n) * sizeof *band);
+    if (fast_solver_works(p, band, d, s))
+        return true;
     memcpy(d, band, (size_t)(2 * n) * sizeof *band);
+    lapack_int info = 0;
     steqr(p->wants_vectors ? "I" : "N", NUMBER(n), d, d + n, s->left, NUMBER(n), s->work, &info, 1);
     return info == 0;
 }

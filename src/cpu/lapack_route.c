@@ -1,28 +1,21 @@
 /* The route `lapack` for host arrays. The pool's threads each take whole matrices, or, when the matrices are
  * few and large, LAPACK takes them one after another on all the threads. */
-#include <stdatomic.h>
-
 #include "core/pool.h"
 #include "core/route.h"
 #include "core/view.h"
 #include "cpu/lapack_solver.h"
 
-/* Rough times in nanoseconds. */
-static const double WORTH_A_THREAD = 5e4;
+/* In nanoseconds for one matrix. */
 static const double WORTH_THREADED_BLAS = 4e6;
-static const double WORTH_A_CLAIM = 1e4;
 
 typedef struct {
     int workers, blas_threads;
-    int64_t claim; /* the matrices that a worker takes at a time */
 } schedule;
 
 typedef struct {
     const problem *p;
     const lapack_solver *solver;
     lapack_scratch scratch[BLAS_SEATS];
-    int64_t claim;
-    atomic_int_least64_t next;
 } batch_job;
 
 static const lapack_solver *solver_for(const problem *p)
@@ -42,17 +35,13 @@ static double nanoseconds_a_matrix(const problem *p)
 static schedule schedule_for(const queue *q, const problem *p)
 {
     const double each = nanoseconds_a_matrix(p);
-    const double busy_threads = each * (double)p->a.batch / WORTH_A_THREAD;
-    if (busy_threads < 2)
-        return (schedule){1, 1, p->a.batch};
+    const int cap = q->thread_cap ? MIN(q->thread_cap, BLAS_SEATS) : BLAS_SEATS;
 
     /* LAPACK gains about √threads from its threads, and workers gain as many as there are matrices. */
-    const int cores = pool_threads(q->thread_cap);
-    const int threads = MIN(cores, BLAS_SEATS);
-    if (each >= WORTH_THREADED_BLAS && (double)p->a.batch * (double)p->a.batch < threads)
-        return (schedule){1, threads, p->a.batch};
-    const int workers = (int)MIN(MIN(busy_threads, (double)p->a.batch), threads);
-    return (schedule){workers, 1, 1 + (int64_t)(WORTH_A_CLAIM / each)};
+    const int threads = each >= WORTH_THREADED_BLAS ? pool_threads(cap) : 1;
+    if ((double)p->a.batch * (double)p->a.batch < threads)
+        return (schedule){1, threads};
+    return (schedule){pool_workers(cap, p->a.batch, each), 1};
 }
 
 static lapack_scratch carve(arena *scratch, const lapack_sizes *sizes, int64_t type)
@@ -90,20 +79,12 @@ static size_t workspace_size(const queue *q, const problem *p)
     return counter.used * (size_t)schedule_for(q, p).workers;
 }
 
-static void work(void *shared_job, int seat)
+static void solve_matrix(const void *shared_job, int seat, int64_t index)
 {
-    batch_job *job = shared_job;
-    const problem *p = job->p;
-    for (;;) {
-        const int64_t first = atomic_fetch_add_explicit(&job->next, job->claim, memory_order_relaxed);
-        if (first >= p->a.batch)
-            return;
-        for (int64_t index = first; index < MIN(first + job->claim, p->a.batch); index++) {
-            const int info = job->solver->solve(p, index, &job->scratch[seat]);
-            if (p->info)
-                p->info[index] = info;
-        }
-    }
+    const batch_job *job = shared_job;
+    const int info = job->solver->solve(job->p, index, &job->scratch[seat]);
+    if (job->p->info)
+        job->p->info[index] = info;
 }
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
@@ -112,8 +93,6 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
     batch_job job;
     job.p = p;
     job.solver = solver_for(p);
-    job.claim = plan.claim;
-    atomic_init(&job.next, 0);
 
     /* The affinity mask may have grown since the workspace was sized. */
     const lapack_sizes sizes = job.solver->sizes(p);
@@ -122,8 +101,9 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
     for (int seat = 1; seat < workers; seat++)
         job.scratch[seat] = carve(scratch, &sizes, p->a.type);
 
+    TRY(blas_check_room(workers * plan.blas_threads));
     blas_enter(workers, plan.blas_threads);
-    pool_run(workers, work, &job);
+    pool_run(&(pool_loop){solve_matrix, &job, p->a.batch, nanoseconds_a_matrix(p), workers});
     blas_leave(workers, plan.blas_threads);
     return ORTHON_OK;
 }

@@ -3,11 +3,16 @@
 
 #include <stdint.h>
 
+/* Vectors are passed in memory between functions that are not inlined. */
+#ifdef IN_LANES
+#define INLINE static inline __attribute__((always_inline))
+#else
 #define INLINE static inline
+#endif
 #define UNROLL
 #define UNROLL_BY(count)
 
-/* A complex number is aligned as this many reals. */
+/* A pair of reals is aligned as this many of them. */
 #define PAIR_ALIGNMENT 1
 
 INLINE int count_bits(uint32_t word)

@@ -39,7 +39,6 @@ CLONED_FOR_SIMD static void tridiagonalize_unblocked(int64_t n, scalar *a, real 
         scalar *u = a + j * n;
         update_column(u, v, w, j, j, n);
         d[j] = real_part(u[j]);
-        e[j] = 0;
         if (j == n - 1)
             return;
         larfg(NUMBER(n - 1 - j), &u[j + 1], &u[j + 2], NUMBER(1), &tau[j]);

@@ -12,7 +12,6 @@ enum { THREAD_LIMIT = 4, TEAM_LIMIT = 32, CLASS_COUNT = 3 };
 /* The builds of a name for all classes, as [class][type]. */
 #define EACH_CLASS(name) EACH_TYPE(name##_8), EACH_TYPE(name##_16), EACH_TYPE(name##_32)
 #define EACH_THREAD_CLASS(name) EACH_TYPE(name##_2), EACH_TYPE(name##_3), EACH_TYPE(name##_4)
-#define CLASSED(name) TYPED(JOIN(name, SIZE_CLASS))
 
 /* Queues the kernels for a problem whose batch is not empty. */
 typedef orthon_status launcher(const queue *q, const problem *p);

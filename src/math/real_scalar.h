@@ -17,7 +17,7 @@ INLINE real real_part(scalar x)
 INLINE real imaginary_part(scalar x)
 {
     (void)x;
-    return 0;
+    return REAL(0);
 }
 
 INLINE real abs2(scalar x)
@@ -45,5 +45,5 @@ INLINE scalar inverse(scalar x)
 /* x / |x|, where |x|² is a normal number. */
 INLINE scalar phase_of(scalar x)
 {
-    return with_sign_of(1, x);
+    return with_sign_of(REAL(1), x);
 }

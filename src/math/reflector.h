@@ -18,8 +18,8 @@ typedef struct {
 INLINE reflector make_reflector(scalar alpha, real tail_square, real *beta)
 {
     const real square = abs2(alpha) + tail_square;
-    const bool is_done = (tail_square == 0) & (imaginary_part(alpha) == 0);
-    const bool is_identity = is_done | (square < NEGLIGIBLE_SQUARE);
+    const flag is_done = (tail_square == 0) & (imaginary_part(alpha) == 0);
+    const flag is_identity = is_done | (square < NEGLIGIBLE_SQUARE);
 
     /* head = α - β, with the sign of β chosen against cancellation, and γ = -1 / (β · conj(head)). */
     const real minus_beta = with_sign_of(root(square), real_part(alpha));
@@ -48,5 +48,5 @@ INLINE scalar reflection_weight(reflector h, scalar top, scalar tail_product)
 /* 1 or -1: the factor for a row of R and a column of Q that makes the diagonal entry β non-negative. */
 INLINE real diagonal_sign(real beta)
 {
-    return with_sign_of(1, beta);
+    return with_sign_of(REAL(1), beta);
 }

@@ -5,7 +5,7 @@
 
 /* Takes a pair (x, y) to (c x + s y, c y - s x). */
 typedef struct {
-    alignas(2 * sizeof(real)) real c;
+    alignas(PAIR_ALIGNMENT * sizeof(real)) real c;
     real s;
 } rotation;
 
@@ -20,7 +20,7 @@ INLINE void rotate(rotation g, real *x, real *y)
  * f² + bulge² cannot underflow, and a rotation needs no branch. */
 INLINE real nonzero_bulge(real bulge, real factor)
 {
-    return fused(bulge, factor, with_sign_of(8 * ROOT_OF_MIN, bulge));
+    return fused(bulge, factor, with_sign_of(REAL(8 * ROOT_OF_MIN), bulge));
 }
 
 /* The rotation that takes (f, bulge) to (length, 0). */

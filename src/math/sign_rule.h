@@ -5,7 +5,7 @@
 
 #include "math/scalar.h"
 
-INLINE bool can_lead(scalar x, real largest_square)
+INLINE flag can_lead(scalar x, real largest_square)
 {
     return abs2(x) >= REAL(0.999 * 0.999) * largest_square;
 }
@@ -14,25 +14,25 @@ INLINE bool can_lead(scalar x, real largest_square)
  * constants once the loops are unrolled, so x may lie in registers. */
 INLINE scalar apply_sign_rule(scalar *x, int64_t length)
 {
-    real largest_square = 0;
+    real largest_square = REAL(0);
     UNROLL
     for (int64_t i = 0; i < length; i++)
         largest_square = larger(largest_square, abs2(x[i]));
 
     scalar leading = x[0];
-    int leader = 0;
+    real leader = REAL(0);
     UNROLL
     for (int64_t i = length - 1; i >= 0; i--) {
-        const bool leads = can_lead(x[i], largest_square);
+        const flag leads = can_lead(x[i], largest_square);
         leading = choose(leads, x[i], leading);
-        leader = leads ? (int)i : leader;
+        leader = choose_real(leads, REAL(i), leader);
     }
 
     const scalar factor = conjugate(phase_of(leading));
     UNROLL
     for (int64_t i = 0; i < length; i++) {
         const scalar turned = mul(factor, x[i]);
-        x[i] = choose(i == leader, from_real(real_part(turned)), turned);
+        x[i] = choose(REAL(i) == leader, from_real(real_part(turned)), turned);
     }
     return factor;
 }

@@ -15,7 +15,7 @@ static const char usage[] =
     "  --gpu          arrays on the GPU, not the host\n"
     "  --route NAME   this route only\n"
     "  --type TYPE    f32, f64, c64 or c128 only\n"
-    "  --max-size N   no whole matrix with a side over N (default 150)\n"
+    "  --max-size N   no whole matrix of over N x N elements (default 150)\n"
     "  --rounds N     members of each family in a batch (default 1)\n"
     "  --sample N     one generated shape in N\n"
     "  --all-layouts  every layout at every shape, not one after another\n"

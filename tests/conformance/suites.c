@@ -11,12 +11,13 @@
 
 /* Both sides of every boundary between kernels, size classes, groups of columns and LAPACK's methods. */
 static const int64_t shapes[][2] = {
-    {0, 0},   {1, 1},     {2, 2},   {3, 3},    {4, 4},    {5, 5},   {7, 7},   {8, 8},    {9, 9},
-    {12, 12}, {13, 13},   {16, 16}, {17, 17},  {24, 24},  {25, 25}, {26, 26}, {31, 31},  {32, 32},
-    {33, 33}, {130, 130}, {3, 0},   {0, 3},    {40, 0},   {0, 40},  {2, 1},   {1, 3},    {4, 3},
-    {2, 4},   {5, 1},     {5, 4},   {3, 8},    {16, 4},   {4, 16},  {9, 8},   {17, 9},   {12, 20},
-    {32, 2},  {1, 32},    {32, 31}, {25, 32},  {33, 1},   {33, 32}, {32, 33}, {60, 3},   {3, 60},
-    {41, 5},  {13, 70},   {50, 16}, {128, 32}, {32, 128}, {34, 33}, {33, 70}, {150, 40},
+    {0, 0},   {1, 1},    {2, 2},    {3, 3},     {4, 4},     {5, 5},   {7, 7},    {8, 8},    {9, 9},
+    {12, 12}, {13, 13},  {16, 16},  {17, 17},   {24, 24},   {25, 25}, {26, 26},  {31, 31},  {32, 32},
+    {33, 33}, {64, 64},  {65, 65},  {128, 128}, {130, 130}, {3, 0},   {0, 3},    {40, 0},   {0, 40},
+    {2, 1},   {1, 3},    {4, 3},    {2, 4},     {5, 1},     {5, 4},   {3, 8},    {16, 4},   {4, 16},
+    {9, 8},   {17, 9},   {12, 20},  {32, 2},    {1, 32},    {32, 31}, {25, 32},  {33, 1},   {33, 32},
+    {32, 33}, {60, 3},   {3, 60},   {41, 5},    {13, 70},   {50, 16}, {128, 32}, {32, 128}, {34, 33},
+    {33, 70}, {150, 40}, {4000, 3}, {400, 17},  {3, 2000},
 };
 
 static const orthon_operation operations[] = {ORTHON_EIGH, ORTHON_SVD_THIN, ORTHON_SVD_FULL,
@@ -24,9 +25,13 @@ static const orthon_operation operations[] = {ORTHON_EIGH, ORTHON_SVD_THIN, ORTH
 
 typedef void trial_check(trial t, const sample *samples);
 
-static bool is_distinct(orthon_operation operation, int64_t m, int64_t n)
+/* Square factors are left out where they are the thin ones, or dwarf them. */
+static bool is_worth_trying(orthon_operation operation, int64_t m, int64_t n)
 {
-    return operation == ORTHON_SVD_FULL ? m != n : operation == ORTHON_QR_COMPLETE ? m > n : true;
+    const bool is_long = MAX(m, n) > 300 && MIN(m, n) <= 32;
+    return operation == ORTHON_SVD_FULL      ? m != n && !is_long
+           : operation == ORTHON_QR_COMPLETE ? m > n && !is_long
+                                             : true;
 }
 
 /* Applies `run` for every operation that suits the samples, and every route that takes them. Layouts and
@@ -36,7 +41,7 @@ static void on_every_route(const settings *s, family_shape f, const sample *samp
 {
     static int turn;
     for (int i = 0; i < COUNT(operations); i++) {
-        if (is_eigh(operations[i]) != f.is_hermitian || !is_distinct(operations[i], f.m, f.n))
+        if (is_eigh(operations[i]) != f.is_hermitian || !is_worth_trying(operations[i], f.m, f.n))
             continue;
         trial t = {{operations[i], f.type, s->device, batch, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER},
                    NULL};
@@ -100,7 +105,7 @@ void run_families(settings *s)
         for (int64_t i = type % s->sample; wants_type(s, type) && i < COUNT(shapes); i += s->sample) {
             const int64_t m = shapes[i][0];
             const int64_t n = shapes[i][1];
-            if (MAX(m, n) > s->max_size)
+            if (m * n > s->max_size * s->max_size)
                 continue;
             if (m == n)
                 run_shape(s, (family_shape){type, m, n, true});
@@ -144,7 +149,7 @@ static void run_file(settings *s, const char *path)
     for (int64_t type = 0; type < TYPE_COUNT; type++) {
         if (!wants_type(s, type) || (data.is_complex && !type_is_complex(type)))
             continue;
-        if (MAX(data.a.rows, data.a.columns) <= s->max_size)
+        if (data.a.rows * data.a.columns <= s->max_size * s->max_size)
             run_blocks(s, name, data, 0, type);
         for (int i = 0; i < COUNT(block_sizes); i++)
             if (block_sizes[i] < MIN(data.a.rows, data.a.columns))

@@ -7,7 +7,7 @@ typedef struct {
     int64_t device;
     int64_t type;      /* -1 for all */
     const char *route; /* NULL for all */
-    int64_t max_size;  /* of the longer side of a whole matrix */
+    int64_t max_size;  /* a whole matrix has at most its square of elements */
     int rounds;        /* members of each family in a batch */
     int sample;        /* take one generated shape in so many */
     bool all_layouts;  /* at every shape, rather than in turn */

@@ -133,16 +133,20 @@ def test_a_matrix_that_is_not_finite_gets_nan_alone(function, bad):
 
 
 @pytest.mark.parametrize(("dtype", "small"), [(np.float32, 1e-22), (np.float64, 1e-161)])
-def test_eigenvalues_where_squares_underflow(dtype, small):
+@pytest.mark.parametrize("route", ["lanes", "lapack"])
+def test_eigenvalues_where_squares_underflow(dtype, small, route):
     """LAPACK's own values-only drivers fail this."""
     random = np.random.default_rng(0)
     sizes = random.choice([1, small, small**0.5, 0], (2000, 6, 6))
     a = hermitian(np.triu(np.tril(sizes * random.standard_normal(sizes.shape)), -1).astype(dtype))
     a = a[abs(a).max(axis=(1, 2)) > 1e-3]
-    expected = orthon.eigh(a)
+    expected = orthon.eigh(a, route=route)
     assert_eigh(a, expected)
     assert_near(
-        orthon.eigvalsh(a)[..., None], expected.eigenvalues[..., None], np.linalg.norm(a, axis=(1, 2)), a
+        orthon.eigvalsh(a, route=route)[..., None],
+        expected.eigenvalues[..., None],
+        np.linalg.norm(a, axis=(1, 2)),
+        a,
     )
 
 
@@ -152,7 +156,14 @@ def test_vectors_where_divide_and_conquer_loses_orthogonality(ones):
     beside = [0] * 3 + [1] * 10 + [-3e-14, 1, 1, 7e-13, -1e-11, -1e-6, 1, 0.003, 6e-27]
     beside += [1] * ones + [0] * (17 - ones)
     a = np.diag(beside, -1) + np.diag(beside, 1)
-    assert_eigh(a, orthon.eigh(a))
+    assert_eigh(a, orthon.eigh(a, route="lapack"))
+
+
+def test_svd_of_a_large_constant_matrix():
+    """LAPACK's gesdd fails this."""
+    a = np.ones((800, 800), np.complex128)
+    assert_svd(a, orthon.svd(a))
+    assert_near(orthon.svdvals(a)[:, None], 800 * np.eye(800, 1), 800, a)
 
 
 def test_subnormal_matrices():
@@ -199,13 +210,21 @@ def test_bad_input(call, error, words):
 
 def test_routes_and_explain():
     a = gaussian((7, 40, 3))
-    assert orthon.routes("svd")[-1] == "lapack"
+    assert {"lanes", "lapack"} <= set(orthon.routes("svd"))
     assert orthon.routes(orthon.eigvalsh) == orthon.routes("eigh")
     thin = orthon.explain("svd", a, full_matrices=False)
-    assert (thin.route, thin.waits) == ("lapack", False)
+    assert (thin.route, thin.waits) == ("lanes", False)
+    assert "Not lanes: the shorter side" in orthon.explain("qr", np.ones((9, 70, 70))).reason
+    assert "Not lanes: it is slower" in orthon.explain("qr", np.ones((60, 60))).reason
     assert 0 < thin.workspace_bytes < orthon.explain(orthon.svd, a).workspace_bytes
     assert "forced" in str(orthon.explain("qr", a, route="lapack"))
-    assert_identical(orthon.qr(a, route="lapack"), orthon.qr(a))
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_routes_agree_on_signs(function):
+    a = gaussian((20, 6, 6), np.complex128)
+    for x, y in zip(parts(function(a, route="lanes")), parts(function(a, route="lapack")), strict=True):
+        np.testing.assert_allclose(x, y, atol=1e-11)
 
 
 def test_other_threads_run_during_a_call():
@@ -222,6 +241,18 @@ def test_other_threads_run_during_a_call():
     finally:
         sys.setswitchinterval(interval)
     assert marks == ["before", "other", "after"]
+
+
+def test_a_full_address_space_is_a_memory_error():
+    code = """
+import numpy, orthon, resource
+a = numpy.ones((8, 200, 200))
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (20 << 20), -1))
+orthon.svdvals(a)
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "MemoryError: could not allocate" in run.stderr
 
 
 def test_import_brings_no_framework_and_a_bad_thread_cap_is_named():

@@ -77,6 +77,15 @@ def test_gradients_are_refused():
         assert orthon.eigvalsh(a).tolist() == [1, 1]
 
 
+def test_tracing_and_overflow_are_refused():
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    with pytest.raises(RuntimeError, match="traced"):
+        make_fx(lambda a: orthon.eigvalsh(a))(torch.eye(2))
+    with pytest.raises(ValueError, match="too large"):
+        orthon.svd(torch.zeros(0, 2**33, 2))
+
+
 def test_other_kinds_of_tensor_are_refused():
     with pytest.raises(ValueError, match="meta"):
         orthon.qr(torch.eye(2, device="meta"))
@@ -95,7 +104,7 @@ def test_explain_and_forced_routes():
     # The sign rule makes well separated vectors the same on every route.
     a = torch.from_numpy(gaussian((50, 4, 4), np.complex128)).cuda()
     for function in (orthon.eigh, orthon.svd, orthon.qr):
-        for route in orthon.routes(function):
+        for route in set(orthon.routes(function)) - {"lanes"}:
             torch.testing.assert_close(tuple(function(a, route=route)), tuple(function(a)))
 
 

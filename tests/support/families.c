@@ -42,6 +42,13 @@ static double complex all_ones(const recipe *r, int64_t i, int64_t j)
     return 1;
 }
 
+/* The roundings in a sum of equal terms do not cancel. */
+static double complex constant(const recipe *r, int64_t i, int64_t j)
+{
+    (void)i, (void)j;
+    return r->draw;
+}
+
 static double complex zero_lines(const recipe *r, int64_t i, int64_t j)
 {
     const int64_t skipped = (int64_t)(3 * r->draw);
@@ -114,6 +121,13 @@ static double complex underflowing_squares(const recipe *r, int64_t i, int64_t j
     return noise(r) * (uniform(r->g) < 0.5 ? 1 : small);
 }
 
+/* A zero diagonal, and beside it entries that fall away from a peak. */
+static double complex peaked_band(const recipe *r, int64_t i, int64_t j)
+{
+    const double peak = floor(fmod(64 * r->draw, 1) * (double)r->k);
+    return is_beside(r, i, j) ? pow(0.1 + 0.5 * r->draw, fabs((double)MIN(i, j) - peak)) : 0;
+}
+
 static double complex shift_matrix(const recipe *r, int64_t i, int64_t j)
 {
     return is_beside(r, i, j);
@@ -177,6 +191,7 @@ static const struct {
     {"unitary", NULL, ones, ROTATED},
     {"diagonal", diagonal, NULL, AS_MADE},
     {"all ones", all_ones, NULL, AS_MADE},
+    {"constant", constant, NULL, AS_MADE},
     {"rank one", NULL, rank_one, ROTATED},
     {"low rank", NULL, low_rank, ROTATED},
     {"zero rows and columns", zero_lines, NULL, AS_MADE},
@@ -193,6 +208,7 @@ static const struct {
     {"band graded up", band_graded_up, NULL, AS_MADE},
     {"wild band", wild_band, NULL, AS_MADE},
     {"underflowing squares", underflowing_squares, NULL, AS_MADE},
+    {"peaked band", peaked_band, NULL, AS_MADE},
     {"shift", shift_matrix, NULL, AS_MADE},
     {"near overflow", dense, NULL, NEAR_OVERFLOW},
     {"all ones near overflow", all_ones, NULL, NEAR_OVERFLOW},

@@ -1,5 +1,6 @@
 /* The thread pool: its caps, callers at once, and fork. */
 #include <dirent.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -44,7 +45,8 @@ static call solved(int64_t batch, int64_t n, int threads)
                                          ROW_MAJOR, ORTHON_LOWER});
     generator g = {1};
     call_fill(&c, GAUSSIAN, &g);
-    check(call_run(&c, &(orthon_context){.threads = threads}) == ORTHON_OK, "%s", orthon_message());
+    check(call_run(&c, &(orthon_context){.route = "lapack", .threads = threads}) == ORTHON_OK, "%s",
+          orthon_message());
     return c;
 }
 
@@ -114,6 +116,14 @@ static bool affinity_caps(void)
     return sched_setaffinity(0, sizeof mask, &mask) == 0 && pool_size_after(512, 24, 8) == 0;
 }
 
+static bool helpers_round_as_the_caller_does(void)
+{
+    pool_size_after(512, 24, 0);
+    fesetround(FE_UPWARD);
+    call alone = solved(512, 24, 1);
+    return same_bits(&alone, 0);
+}
+
 /* A batch for the pool, and a matrix for LAPACK's own threads. */
 static call batch, lone;
 static atomic_bool may_stop;
@@ -162,6 +172,7 @@ int main(void)
     CHECK(holds_in_child(environment_caps));
     CHECK(holds_in_child(malformed_environment_is_refused));
     CHECK(holds_in_child(affinity_caps));
+    CHECK(holds_in_child(helpers_round_as_the_caller_does));
     test_callers_and_forks();
     return check_summary();
 }

@@ -11,7 +11,7 @@
 #define UNROLL PRAGMA(unroll)
 #define UNROLL_BY(count) PRAGMA(unroll count)
 
-/* A complex number is aligned as this many reals. */
+/* A pair of reals is aligned as this many of them. */
 #define PAIR_ALIGNMENT 2
 
 /* Defines `static kernel name`, which runs body(const arguments *) in blocks of at most `threads`. Registers

@@ -6,10 +6,10 @@ INLINE void copy_element(const view_pair *p)
 {
     const orthon_view *target = &p->target;
     const orthon_view *source = &p->source;
-    const int64_t element = block_index() * block_threads() + thread_index();
-    const int64_t j = element % target->columns;
-    const int64_t i = element / target->columns % target->rows;
-    const int64_t index = element / target->columns / target->rows;
+    const int64_t number = block_index() * block_threads() + thread_index();
+    const int64_t j = number % target->columns;
+    const int64_t i = number / target->columns % target->rows;
+    const int64_t index = number / target->columns / target->rows;
     if (index < target->batch)
         matrix_at(target, index)[i * target->row_stride + j * target->column_stride] =
             matrix_at(source, index)[i * source->row_stride + j * source->column_stride];

@@ -2,16 +2,11 @@
 #pragma once
 
 #include "gpu/stages/column.h"
+#include "math/chase.h"
 
 /* The including file sets BAND_KIND to one of these. A bidiagonal matrix has vectors on two sides. */
 enum { TRIDIAGONAL, BIDIAGONAL };
 enum { SIDES = BAND_KIND == BIDIAGONAL ? 2 : 1 };
-
-/* d_k, and e_{k-1}, which lies above it. */
-typedef struct {
-    alignas(2 * sizeof(real)) real above;
-    real diagonal;
-} band_entry;
 
 /* A lane's share of a reduced matrix. Lanes from n on hold zeros. */
 typedef struct {

@@ -1,0 +1,206 @@
+/* A group is LANES matrices of a batch, held as one column-major matrix of vectors. Here are its load and
+ * store stages. Lanes past the end of the batch repeat the last matrix and are not stored. No lane's bits
+ * depend on another's. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "cpu/lanes_solver.h"
+#include "math/scalar.h"
+
+enum { PARTS = 1 + IS_COMPLEX };
+
+typedef struct {
+    scalar *at;
+    int64_t pitch;
+} group;
+
+/* An odd pitch keeps a row's entries in different sets of the cache. */
+INLINE group take_group(arena *scratch, int64_t rows, int64_t columns)
+{
+    return (group){arena_take(scratch, (rows | 1) * columns * (int64_t)sizeof(scalar)), rows | 1};
+}
+
+INLINE scalar *column_of(group g, int64_t j)
+{
+    return g.at + j * g.pitch;
+}
+
+/* The lanes of two vectors in turn, from lane h of each on. */
+#define TURNS_2(h) (h), (h) + LANES
+#define TURNS_4(h) TURNS_2(h), TURNS_2((h) + 1)
+#define TURNS_8(h) TURNS_4(h), TURNS_4((h) + 2)
+#define TURNS_16(h) TURNS_8(h), TURNS_8((h) + 4)
+#if SIZE_CLASS >> IS_DOUBLE == 64
+#define TURNS TURNS_2
+#elif SIZE_CLASS >> IS_DOUBLE == 128
+#define TURNS TURNS_4
+#elif SIZE_CLASS >> IS_DOUBLE == 256
+#define TURNS TURNS_8
+#else
+#define TURNS TURNS_16
+#endif
+
+/* Each round interleaves the two halves of the rows, and log2(LANES) rounds transpose. */
+INLINE void transpose(real rows[LANES])
+{
+    UNROLL_LANES
+    for (int round = 1; round < LANES; round *= 2) {
+        real mixed[LANES];
+        UNROLL_LANES
+        for (int i = 0; i < LANES; i += 2) {
+            mixed[i] = __builtin_shufflevector(rows[i / 2], rows[(i + LANES) / 2], TURNS(0));
+            mixed[i + 1] = __builtin_shufflevector(rows[i / 2], rows[(i + LANES) / 2], TURNS(LANES / 2));
+        }
+        UNROLL_LANES
+        for (int i = 0; i < LANES; i++)
+            rows[i] = mixed[i];
+    }
+}
+
+/* A view's matrix as `lines` lines of `length` reals each, along its smaller stride. */
+typedef struct {
+    element *matrices[LANES];
+    int stored; /* lanes */
+    int64_t lines, length;
+    int64_t line_stride, stride; /* in the view, in reals, between lines and between a line's entries */
+    int64_t line_pitch, pitch;   /* likewise in the group */
+    int parts;
+} walk;
+
+INLINE walk walk_over(const orthon_view *view, int64_t first, int64_t pitch, int parts)
+{
+    const bool by_rows = llabs(view->column_stride) <= llabs(view->row_stride);
+    walk w = {
+        .stored = (int)MIN(view->batch - first, LANES),
+        .lines = by_rows ? view->rows : view->columns,
+        .length = parts * (by_rows ? view->columns : view->rows),
+        .line_stride = parts * (by_rows ? view->row_stride : view->column_stride),
+        .stride = parts * (by_rows ? view->column_stride : view->row_stride),
+        .line_pitch = parts * (by_rows ? 1 : pitch),
+        .pitch = parts * (by_rows ? pitch : 1),
+        .parts = parts,
+    };
+    for (int lane = 0; lane < LANES; lane++)
+        w.matrices[lane] =
+            (element *)view->data + (first + MIN(lane, w.stored - 1)) * view->batch_stride * parts;
+    return w;
+}
+
+/* Real number `at` of a line, where entries lie `step` apart. */
+INLINE int64_t offset_in_line(const walk *w, int64_t at, int64_t step)
+{
+    return at / w->parts * step + at % w->parts;
+}
+
+/* Moves the LANES reals from number `at` of `line` on, which lie side by side in the view. */
+INLINE void move_block(const walk *w, real *g, int64_t line, int64_t at, bool is_load)
+{
+    const int64_t offset = line * w->line_stride + at;
+    real *places[LANES];
+    UNROLL_LANES
+    for (int i = 0; i < LANES; i++) {
+        places[i] = g + line * w->line_pitch + offset_in_line(w, at, w->pitch);
+        if (++at == w->length) {
+            at = 0;
+            line++;
+        }
+    }
+    real block[LANES];
+    UNROLL_LANES
+    for (int i = 0; i < LANES; i++)
+        memcpy(&block[i], is_load ? (void *)(w->matrices[i] + offset) : places[i], sizeof *block);
+    transpose(block);
+    UNROLL_LANES
+    for (int i = 0; i < LANES; i++)
+        if (is_load || i < w->stored)
+            memcpy(is_load ? places[i] : (void *)(w->matrices[i] + offset), &block[i], sizeof *block);
+}
+
+INLINE void move_singly(const walk *w, real *g, bool is_load)
+{
+    for (int64_t line = 0; line < w->lines; line++) {
+        for (int64_t at = 0; at < w->length; at++) {
+            const int64_t offset = line * w->line_stride + offset_in_line(w, at, w->stride);
+            element *place = (element *)(g + line * w->line_pitch + offset_in_line(w, at, w->pitch));
+            for (int lane = 0; is_load && lane < LANES; lane++)
+                place[lane] = w->matrices[lane][offset];
+            for (int lane = 0; !is_load && lane < w->stored; lane++)
+                w->matrices[lane][offset] = place[lane];
+        }
+    }
+}
+
+/* A contiguous run, which is a line or the whole matrix, goes in blocks, the last overlapping the one before.
+ */
+INLINE void move(const orthon_view *view, int64_t first, real *g, int64_t pitch, int parts, bool is_load)
+{
+    const walk w = walk_over(view, first, pitch, parts);
+    const int64_t lines_in_run = w.line_stride == w.length ? w.lines : 1;
+    const int64_t run = lines_in_run * w.length;
+    if (w.stride != parts || run < LANES) {
+        move_singly(&w, g, is_load);
+        return;
+    }
+    for (int64_t line = 0; line < w.lines; line += lines_in_run) {
+        for (int64_t next = 0; next < run; next += LANES) {
+            const uint32_t at = (uint32_t)MIN(next, run - LANES);
+            move_block(&w, g, line + at / (uint32_t)w.length, at % (uint32_t)w.length, is_load);
+        }
+    }
+}
+
+static void load_group(group g, const orthon_view *view, int64_t first)
+{
+    move(view, first, (real *)g.at, g.pitch, PARTS, true);
+}
+
+static void store_group(const orthon_view *view, int64_t first, group g)
+{
+    move(view, first, (real *)g.at, g.pitch, PARTS, false);
+}
+
+INLINE void store_info(const problem *p, int64_t first, flag is_finite, flag has_converged)
+{
+    for (int lane = 0; p->info && lane < MIN(p->a.batch - first, LANES); lane++)
+        p->info[first + lane] = !is_finite[lane]      ? ORTHON_INFO_NOT_FINITE
+                                : has_converged[lane] ? ORTHON_INFO_OK
+                                                      : ORTHON_INFO_NOT_CONVERGED;
+}
+
+/* As in math/scaling.h, a magnitude is the bits of |x|, which order as the numbers do, with NaN above all. */
+INLINE flag include_magnitudes(flag magnitude, const scalar *x, int64_t count)
+{
+    const real *parts = (const real *)x;
+    for (int64_t i = 0; i < PARTS * count; i++) {
+        const flag bits = (flag)absolute(parts[i]);
+        magnitude = (flag)choose_real(bits > magnitude, (real)bits, (real)magnitude);
+    }
+    return magnitude;
+}
+
+INLINE flag is_finite_magnitude(flag magnitude)
+{
+    return magnitude < (flag)REAL(INFINITY);
+}
+
+/* The largest power of two that is not above the magnitude, within the normal numbers whose reciprocals are.
+ */
+INLINE real power_below(flag magnitude)
+{
+    const real smallest = REAL(ROOT_OF_MIN * ROOT_OF_MIN);
+    const real power = larger((real)(magnitude & (flag)REAL(INFINITY)), smallest);
+    return choose_real(power > 1 / smallest, 1 / smallest, power);
+}
+
+INLINE void scale_column(real factor, scalar *x, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        x[i] = scale(factor, x[i]);
+}
+
+/* 1, or NaN in the lanes that failed. */
+INLINE real poison_unless(flag is_good)
+{
+    return choose_real(is_good, REAL(1), NOT_A_NUMBER);
+}

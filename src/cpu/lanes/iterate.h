@@ -1,0 +1,207 @@
+/* The values and vectors of a group's bands, by implicit sweeps (math/chase.h).
+ *
+ * Each lane sweeps its own lowest unreduced block. A round goes over all the rows that any lane needs, and
+ * outside its block a lane keeps its band and gets the identity for its rotation. Row numbers are held as
+ * reals. */
+#pragma once
+
+#include "cpu/lanes/reflect.h"
+#include "math/chase.h"
+
+typedef struct {
+    bool is_bidiagonal;
+    int64_t n, pitch;
+    band_entry *band; /* n + 1 entries */
+    real *vectors[2]; /* left and right, n × n; NULL if not wanted */
+    real *values;
+} band_problem;
+
+INLINE band_problem take_band_problem(arena *scratch, int64_t n, bool is_bidiagonal, bool wants_vectors)
+{
+    band_problem b = {.is_bidiagonal = is_bidiagonal, .n = n, .pitch = n | 1};
+    b.band = arena_take(scratch, (n + 1) * (int64_t)sizeof *b.band);
+    b.values = arena_take(scratch, n * (int64_t)sizeof(real));
+    for (int side = 0; wants_vectors && side <= is_bidiagonal; side++)
+        b.vectors[side] = arena_take(scratch, n * b.pitch * (int64_t)sizeof(real));
+    return b;
+}
+
+/* Scales the band to SWEEP_UNIT, or clears it in lanes that are not finite. Returns the factor that undoes
+ * that. */
+INLINE real normalize_band(const band_problem *b, flag is_finite)
+{
+    b->band[0].above = REAL(0);
+    b->band[b->n] = (band_entry){REAL(0), REAL(0)};
+    real *entries = (real *)b->band;
+    real size = REAL(EPSILON * EPSILON); /* only the zero matrix has no entry above this */
+    for (int64_t i = 0; i < 2 * b->n; i++)
+        size = larger(absolute(entries[i]), size);
+    const real undo = power_below((flag)size) / SWEEP_UNIT;
+    const real factor = 1 / undo;
+    for (int64_t i = 0; i < 2 * b->n; i++)
+        entries[i] = choose_real(is_finite, entries[i] * factor, REAL(0));
+    return undo;
+}
+
+/* Each lane's lowest unreduced block, with bottom 0 if it has none, and the entries that start its sweep. */
+typedef struct {
+    real top, bottom, first, beside, before_last;
+    band_entry last;
+} block;
+
+/* Clears the negligible entries down to row `end`, and finds the blocks. */
+INLINE block find_blocks(const band_problem *b, int64_t end, real floor, bool is_bidiagonal)
+{
+    block found = {REAL(0), REAL(0), REAL(1), REAL(1), REAL(1), {REAL(1), REAL(1)}};
+    flag was_coupled = {0};
+    real row = REAL(0);
+    for (int64_t k = 1; k <= end; k++, row += 1) {
+        const band_entry entry = b->band[k];
+        const real before = b->band[k - 1].diagonal;
+        const flag is_coupled = absolute(entry.above) > split_threshold(entry.diagonal, floor, is_bidiagonal);
+        const flag starts = is_coupled & ~was_coupled;
+        b->band[k].above = choose_real(is_coupled, entry.above, REAL(0));
+        found.top = choose_real(starts, row, found.top);
+        found.first = choose_real(starts, before, found.first);
+        found.beside = choose_real(starts, entry.above, found.beside);
+        found.bottom = choose_real(is_coupled, row + 1, found.bottom);
+        found.before_last = choose_real(is_coupled, before, found.before_last);
+        found.last.above = choose_real(is_coupled, entry.above, found.last.above);
+        found.last.diagonal = choose_real(is_coupled, entry.diagonal, found.last.diagonal);
+        was_coupled = is_coupled;
+    }
+    return found;
+}
+
+INLINE void rotate_vectors(const band_problem *b, int side, int64_t k, flag is_inside, rotation turn)
+{
+    if (!b->vectors[side])
+        return;
+    const rotation g = {choose_real(is_inside, turn.c, REAL(1)), choose_real(is_inside, turn.s, REAL(0))};
+    real *restrict x = b->vectors[side] + k * b->pitch;
+    real *restrict y = x + b->pitch;
+    for (int64_t i = 0; i < b->n; i++)
+        rotate(g, &x[i], &y[i]);
+}
+
+INLINE void set_where(flag condition, band_entry *entry, band_entry value)
+{
+    entry->above = choose_real(condition, value.above, entry->above);
+    entry->diagonal = choose_real(condition, value.diagonal, entry->diagonal);
+}
+
+/* One round, over rows start to end. */
+INLINE void sweep(const band_problem *b, block own, int64_t start, int64_t end, bool is_bidiagonal)
+{
+    chase c = start_chase(own.first, own.beside, own.before_last, own.last, is_bidiagonal);
+    real row = REAL(start);
+    for (int64_t k = start; k < end; k++, row += 1) {
+        const flag is_inside = (row >= own.top) & (row < own.bottom);
+        chase moved = c;
+        chase_step step = advance_chase(&moved, b->band[k + 1].diagonal, b->band[k + 2].above, is_bidiagonal);
+        c.f = choose_real(is_inside, moved.f, c.f);
+        c.bulge = choose_real(is_inside, moved.bulge, c.bulge);
+        c.upper = choose_real(is_inside, moved.upper, c.upper);
+        c.beside = choose_real(is_inside, moved.beside, c.beside);
+
+        step.done.above = choose_real(row == own.top, REAL(0), step.done.above);
+        set_where(is_inside, &b->band[k], step.done);
+        set_where(is_inside, &b->band[k + 1], end_of_chase(c));
+        rotate_vectors(b, 0, k, is_inside, step.left);
+        if (is_bidiagonal)
+            rotate_vectors(b, 1, k, is_inside, step.right);
+    }
+}
+
+/* Returns which lanes converged. */
+INLINE flag sweep_until_diagonal(const band_problem *b, bool is_bidiagonal)
+{
+    real sweeps = REAL(0); /* since a value last converged */
+    real bottom = REAL(b->n);
+    for (int64_t end = b->n - 1;;) {
+        block own = find_blocks(b, end, floor_after(sweeps), is_bidiagonal);
+        sweeps = choose_real(own.bottom == bottom, sweeps + 1, REAL(1));
+        bottom = own.bottom;
+        const flag is_active = (bottom > 0) & (sweeps <= REAL(MAX_SWEEPS_A_VALUE));
+        own.bottom = choose_real(is_active, bottom, REAL(0));
+
+        const real tops = choose_real(is_active, own.top, REAL(b->n));
+        element start = (element)b->n;
+        element last = 0;
+        for (int lane = 0; lane < LANES; lane++) {
+            start = MIN(start, tops[lane]);
+            last = MAX(last, bottom[lane]);
+        }
+        if (start >= last)
+            return bottom == 0;
+        end = (int64_t)last;
+        sweep(b, own, (int64_t)start, end, is_bidiagonal);
+    }
+}
+
+INLINE void swap_where(flag condition, real *restrict x, real *restrict y, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        const real old_x = x[i];
+        x[i] = choose_real(condition, y[i], old_x);
+        y[i] = choose_real(condition, old_x, y[i]);
+    }
+}
+
+INLINE void order_pair(const band_problem *b, int64_t i, int64_t j)
+{
+    const flag swaps = b->is_bidiagonal ? b->values[i] < b->values[j] : b->values[i] > b->values[j];
+    swap_where(swaps, &b->values[i], &b->values[j], 1);
+    for (int side = 0; side < 2 && b->vectors[side]; side++)
+        swap_where(swaps, b->vectors[side] + i * b->pitch, b->vectors[side] + j * b->pitch, b->n);
+}
+
+/* Batcher's odd-even merge sort, whose comparisons are the same for all lanes. */
+INLINE void sort_values(const band_problem *b)
+{
+    for (int64_t run = 1; run < b->n; run *= 2)
+        for (int64_t gap = run; gap > 0; gap /= 2)
+            for (int64_t first = gap & (run - 1); first + gap < b->n; first += 2 * gap)
+                for (int64_t i = first; i < MIN(first + gap, b->n - gap); i++)
+                    if ((i ^ (i + gap)) < 2 * run)
+                        order_pair(b, i, i + gap);
+}
+
+/* Solves the band, and stores the group's info and its values, times `undo`. Returns the poison for its
+ * vectors. */
+INLINE real solve_band(const band_problem *b, const problem *p, int64_t first, flag is_finite, real undo)
+{
+    const real undo_band = normalize_band(b, is_finite);
+    for (int side = 0; side < 2 && b->vectors[side]; side++)
+        for (int64_t j = 0; j < b->n; j++)
+            for (int64_t i = 0; i < b->n; i++)
+                b->vectors[side][i + j * b->pitch] = REAL(i == j);
+    const flag has_converged = sweep_until_diagonal(b, b->is_bidiagonal);
+
+    for (int64_t j = 0; j < b->n; j++) {
+        const real value = b->band[j].diagonal;
+        b->values[j] = b->is_bidiagonal ? absolute(value) : value;
+        for (int64_t i = 0; b->is_bidiagonal && b->vectors[0] && i < b->n; i++)
+            b->vectors[0][i + j * b->pitch] *= with_sign_of(REAL(1), value);
+    }
+    sort_values(b);
+    const real poison = poison_unless(is_finite & has_converged);
+    for (int64_t j = 0; j < b->n; j++)
+        b->values[j] = b->values[j] * undo_band * (undo * poison);
+    move(&p->values, first, b->values, b->n, 1, false);
+    store_info(p, first, is_finite, has_converged);
+    return poison;
+}
+
+/* y = Q [Z 0; 0 I], with `columns` columns, for the band's vectors Z on one side. Adding zero to Z clears the
+ * signs of its zeros, which identity rotations on behalf of other lanes may have changed. */
+INLINE void back_transform(const band_problem *b, int side, reflectors h, group y, int64_t columns,
+                           real poison)
+{
+    for (int64_t j = 0; j < columns; j++)
+        for (int64_t i = 0; i < h.rows; i++)
+            column_of(y, j)[i] =
+                from_real(poison * (i < b->n && j < b->n ? b->vectors[side][i + j * b->pitch] + REAL(0)
+                                                         : REAL(i == j)));
+    apply_reflectors(h, y, columns, false);
+}

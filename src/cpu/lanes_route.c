@@ -1,0 +1,99 @@
+/* The route `lanes`: small host matrices in groups, with a matrix in each lane of the CPU's widest vectors,
+ * and the groups spread over the pool's threads. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/pool.h"
+#include "core/route.h"
+#include "core/view.h"
+#include "cpu/lanes_solver.h"
+
+/* These bound a thread's workspace, which is a whole group's. */
+enum { MAX_SIDE = 64, MAX_ELEMENTS = 128 * 128 };
+
+typedef struct {
+    const problem *p;
+    lanes_solver *solve;
+    int64_t lanes, groups;
+    double nanoseconds; /* a group, roughly */
+    arena scratch;      /* the first thread's; the others follow it */
+} lanes_job;
+
+static pthread_once_t measured = PTHREAD_ONCE_INIT;
+static int width; /* vectors have 128 · 2^width bits */
+
+static void find_width(void)
+{
+#ifdef __x86_64__
+    const bool has_256 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    const bool has_512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
+    width = has_256 + (has_256 && has_512);
+#endif
+    const char *cap = getenv("ORTHON_VECTOR_BITS");
+    while (cap && *cap && width > 0 && 128 << width > strtol(cap, NULL, 10))
+        width--;
+}
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    (void)q;
+    const int64_t k = MIN(p->a.rows, p->a.columns);
+    if (k < 1 || k > MAX_SIDE)
+        return "the shorter side must be 1 to 64";
+    return p->a.rows * MAX(p->a.columns, p->left.columns) > MAX_ELEMENTS
+               ? "it takes at most 16384 elements in a matrix or a factor"
+               : NULL;
+}
+
+static lanes_job job_for(const problem *p)
+{
+    static lanes_solver *const solvers[][WIDTH_COUNT * TYPE_COUNT] = {
+        [EIGH] = {EACH_WIDTH(lanes_eigh)}, [SVD] = {EACH_WIDTH(lanes_svd)}, [QR] = {EACH_WIDTH(lanes_qr)}};
+    pthread_once(&measured, find_width);
+    lanes_job job = {.p = p, .solve = solvers[p->kind][(int64_t)width * TYPE_COUNT + p->a.type]};
+    job.lanes = (16 << width) / element_bytes(real_type(p->a.type));
+    job.groups = DIVIDE_UP(p->a.batch, job.lanes);
+    const double elements = (double)(p->a.rows * MAX(p->a.columns, p->left.columns));
+    job.nanoseconds =
+        200 + elements * ((p->kind == QR ? 6 : 25) + 0.5 * (double)MIN(p->a.rows, p->a.columns));
+    job.solve(p, 0, &job.scratch);
+    job.scratch.size = job.scratch.used;
+    job.scratch.used = 0;
+    return job;
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    const lanes_job job = job_for(p);
+    return job.scratch.size * (size_t)pool_workers(q->thread_cap, job.groups, job.nanoseconds);
+}
+
+static void solve_group(const void *shared_job, int seat, int64_t group)
+{
+    const lanes_job *job = shared_job;
+    arena scratch = job->scratch;
+    scratch.memory += (size_t)seat * scratch.size;
+    job->solve(job->p, group * job->lanes, &scratch);
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    (void)q;
+    lanes_job job = job_for(p);
+    job.scratch.memory = scratch->memory;
+    pool_run(&(pool_loop){solve_group, &job, job.groups, job.nanoseconds,
+                          (int)(scratch->size / job.scratch.size)});
+    return ORTHON_OK;
+}
+
+const route lanes_route = {
+    .name = "lanes",
+    .method =
+        "A matrix in each lane of the CPU's vectors: reflectors, then for eigh and the SVD implicit sweeps",
+    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
+    .arrays = ON_HOST,
+    .refusal = refusal,
+    .workspace = workspace_size,
+    .run = run,
+};
