@@ -10,8 +10,8 @@ from torch.autograd import forward_ad
 from . import _native
 from ._operations import Shape, result_shapes
 
-# torch.empty and torch.cuda.current_stream would take longer than a small call itself. This uses the entry points
-# that the code made by torch.compile uses in their place.
+# torch.empty and torch.cuda.current_stream would take longer than a small call itself. In their place
+# go the entry points that the code made by torch.compile uses.
 _C: Any = torch._C
 
 # Each type's number in orthon.h, and the type of its values.

@@ -84,7 +84,7 @@ INLINE uint32_t team_max(team t, uint32_t x)
 INLINE bool team_any(team t, bool condition)
 {
     const int first_lane = thread_index() % WARP - t.lane;
-    return (warp_ballot(condition) >> first_lane & ~0U >> (WARP - t.lanes)) != 0;
+    return (warp_ballot(condition) >> first_lane & (uint32_t)((1ULL << t.lanes) - 1)) != 0;
 }
 
 INLINE void store_info(team t, const problem *p, int info)
