@@ -10,7 +10,7 @@ static const struct {
     int64_t min_batch;
     bool needs_vectors;
 } ranges[] = {
-    {"ql", 8, 65536, true},  {"golub_kahan", 8, 65536, true}, {"lanes", 16, 1, false},
+    {"ql", 7, 65536, true},  {"golub_kahan", 7, 65536, true}, {"lanes", 16, 1, false},
     {"lanes", 64, 3, false}, {"lanes", INT64_MAX, 8, false},
 };
 
