@@ -194,15 +194,11 @@ static int parse_family(const char *word)
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"cpu", no_argument, NULL, 'c'},
-        {"route", required_argument, NULL, 'r'},
-        {"threads", required_argument, NULL, 't'},
-        {"layout", required_argument, NULL, 'l'},
-        {"family", required_argument, NULL, 'f'},
-        {"no-peers", no_argument, NULL, 'n'},
-        {"stages", no_argument, NULL, 's'},
-        {"allocate", no_argument, NULL, 'a'},
-        {NULL, 0, NULL, 0},
+        {"cpu", no_argument, NULL, 'c'},           {"route", required_argument, NULL, 'r'},
+        {"threads", required_argument, NULL, 't'}, {"layout", required_argument, NULL, 'l'},
+        {"family", required_argument, NULL, 'f'},  {"no-peers", no_argument, NULL, 'n'},
+        {"stages", no_argument, NULL, 's'},        {"allocate", no_argument, NULL, 'a'},
+        {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0},
     };
     settings s = {.device = ORTHON_CUDA(0), .family = GAUSSIAN, .wants_peers = true};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {

@@ -1,5 +1,5 @@
-/* What the route `lanes` needs of a decomposition: one group of matrices, a matrix in each lane of a vector.
- */
+/* What the route `lanes` needs of a decomposition: one group of matrices, a matrix in each lane
+ * of a vector. */
 #pragma once
 
 #include "core/problem.h"

@@ -1,6 +1,6 @@
 /* A batch of matrices in one of several layouts, on the host or the GPU, with a mirror on the host. All
- * memory around and between its elements holds a pattern, a NaN, and so do the elements until they are set.
- */
+ * memory around and between its elements holds a pattern, a NaN, and so do the elements until
+ * they are set. */
 #pragma once
 
 #include "support/matrix.h"

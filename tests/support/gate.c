@@ -110,8 +110,8 @@ static const char *triangle_fault(matrix r)
     return NULL;
 }
 
-/* Whether the first entry within 0.1% of the largest is real and positive, allowing for rounding at the edge.
- */
+/* Whether the first entry within 0.1% of the largest is real and positive, allowing for rounding
+ * at the edge. */
 static bool obeys_sign_rule(const double complex *x, int64_t length, int64_t stride)
 {
     double largest = 0;

@@ -131,8 +131,8 @@ INLINE void move_singly(const walk *w, real *g, bool is_load)
     }
 }
 
-/* A contiguous run, which is a line or the whole matrix, goes in blocks, the last overlapping the one before.
- */
+/* A contiguous run, which is a line or the whole matrix, goes in blocks, the last overlapping
+ * the one before. */
 INLINE void move(const orthon_view *view, int64_t first, real *g, int64_t pitch, int parts, bool is_load)
 {
     const walk w = walk_over(view, first, pitch, parts);
@@ -184,8 +184,8 @@ INLINE flag is_finite_magnitude(flag magnitude)
     return magnitude < (flag)REAL(INFINITY);
 }
 
-/* The largest power of two that is not above the magnitude, within the normal numbers whose reciprocals are.
- */
+/* The largest power of two that is not above the magnitude, within the normal numbers
+ * whose reciprocals are. */
 INLINE real power_below(flag magnitude)
 {
     const real smallest = REAL(ROOT_OF_MIN * ROOT_OF_MIN);

@@ -32,8 +32,8 @@ INLINE void normalize_band(team t, reduced *r, int exponent)
 }
 
 /* The place of the lane's value among those of the first n lanes: ascending, or for singular values
- * descending. The other lanes keep their places. `band` is shared memory that is free before and afterwards.
- */
+ * descending. The other lanes keep their places. `band` is shared memory that is free
+ * before and afterwards. */
 INLINE int place_in_order(team t, real value, int n, band_entry *band)
 {
     real *keys = (real *)band;

@@ -3,8 +3,8 @@
 
 #include "gpu/stages/band.h"
 
-/* For products with a reflector from the right, which sum across the lanes. A row is an odd number of packs.
- */
+/* For products with a reflector from the right, which sum across the lanes. A row is an odd
+ * number of packs. */
 typedef struct {
     pack terms[N][N / PACK + 1];
     pack sums[N / PACK];

@@ -5,8 +5,8 @@
  *
  * The search is over floating-point numbers in their order, not over an interval, so values down to 2^-15 of
  * the norm are resolved to their last bit, at the price of four more steps. In double precision, where it
- * pays, a value that is alone in its bracket is closed in on by interpolating the determinant.
- */
+ * pays, a value that is alone in its bracket is closed in on by
+ * interpolating the determinant. */
 #pragma once
 
 #include "gpu/stages/band.h"
@@ -14,8 +14,8 @@
 
 enum { HELD = IS_DOUBLE ? MIN(N, 16) : N };
 
-/* A key is a number's fraction and the low bits of its exponent, and stands for a number below STURM_BOUND.
- */
+/* A key is a number's fraction and the low bits of its exponent, and stands for a
+ * number below STURM_BOUND. */
 enum { KEY_EXPONENT_BITS = 4, KEY_BITS = FRACTION_BITS + KEY_EXPONENT_BITS };
 
 INLINE real number_for(real_bits key)
@@ -108,8 +108,8 @@ INLINE real bisect(const band_entry terms[N], int rank)
     return sign * number_for(low.key);
 }
 
-/* Finds and stores the values of the team's band. `band` is N entries of shared memory that no lane is using.
- */
+/* Finds and stores the values of the team's band. `band` is N entries of shared memory that no
+ * lane is using. */
 INLINE void solve_for_values(team t, const problem *p, reduced r, band_entry *band)
 {
     /* No value then exceeds three quarters of the bound. Padding puts eigenvalues above it, and singular

@@ -84,8 +84,8 @@ INLINE void couple_tridiagonal(merge *g, real edge, real e)
     g->is_live = absolute(e * edge) > GRID_STEP;
 }
 
-/* The new row is (d, e). The pivot is deflated only with all the others; otherwise its z is kept from zero.
- */
+/* The new row is (d, e). The pivot is deflated only with all the others; otherwise its z is
+ * kept from zero. */
 INLINE void couple_bidiagonal(merge *g, real edge, real d, real e)
 {
     const int last = g->t.lanes - 1;

@@ -139,8 +139,8 @@ INLINE scalar tiny_product(const scalar x[T], const scalar y[T], int first)
     return sum;
 }
 
-/* A sweep has ROUNDS rounds. In round r, column i meets column i ^ r, so a round's rotations are independent.
- */
+/* A sweep has ROUNDS rounds. In round r, column i meets column i ^ r, so a round's
+ * rotations are independent. */
 enum { ROUNDS = T > 2 ? 3 : 1 };
 
 /* The rotation that removes b from [a b; conj(b) d], or exactly the identity if b is negligible or NaN. There
