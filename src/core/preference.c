@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* A route with rows here is preferred within any of them, and one without everywhere. The crossovers were
- * timed on an H100 and on AVX-512 cores. */
+/* A route with rows here is preferred within any of them, and one without everywhere. The bounds are
+ * estimates from a few timings on an H100 and on AVX-512 cores. */
 static const struct {
     const char *route;
     int64_t max_side; /* the longer one */
