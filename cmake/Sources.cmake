@@ -20,14 +20,18 @@ foreach(bits IN LISTS ORTHON_VECTOR_BITS)
 endforeach()
 
 # Adds the sources to `target` once per type, with `platform` as the folder of platform.h. With CLASSES, also
-# once per size class. OPTIONS are libraries whose settings apply.
+# once per size class. With REAL, for the real types only. OPTIONS are libraries whose settings apply.
 function(orthon_add_typed target name platform)
-    cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "SOURCES;CLASSES;OPTIONS")
-    if(NOT arg_CLASSES)
+    cmake_parse_arguments(PARSE_ARGV 3 arg "REAL" "" "SOURCES;CLASSES;OPTIONS")
+    if(NOT DEFINED arg_CLASSES)
         set(arg_CLASSES any)
     endif()
+    set(last_type 3)
+    if(arg_REAL)
+        set(last_type 1)
+    endif()
     foreach(class IN LISTS arg_CLASSES)
-        foreach(type RANGE 3)
+        foreach(type RANGE ${last_type})
             set(objects ${target}_${name}_${class}_${type})
             add_library(${objects} OBJECT ${arg_SOURCES})
             target_include_directories(${objects} PRIVATE ${platform})
@@ -62,14 +66,21 @@ endfunction()
 function(orthon_add_gpu_sources target platform language)
     orthon_sources(routes
         gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/householder.c gpu/routes/ql.c
-        gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c)
-    orthon_sources(typed gpu/kernels/copy_view.c gpu/kernels/multiply_right.c gpu/kernels/skinny_qr.c)
+        gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
+        gpu/drivers/apply_reflectors.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c gpu/drivers/resident_plan.c
+        gpu/drivers/tridiagonalize.c)
+    orthon_sources(typed gpu/kernels/copy_view.c gpu/kernels/multiply_right.c gpu/kernels/skinny_qr.c
+        gpu/kernels/load_triangle.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c gpu/kernels/weigh_reflectors.c)
+    orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/solve_leaves.c)
+    orthon_sources(resident gpu/kernels/resident_tridiagonal.c)
     orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)
     orthon_sources(classed gpu/kernels/register_qr.c gpu/kernels/small_eigh.c gpu/kernels/small_svd.c)
-    set_source_files_properties(${typed} ${tiny} ${classed} PROPERTIES LANGUAGE ${language})
+    set_source_files_properties(${typed} ${tiny} ${classed} ${real} ${resident} PROPERTIES LANGUAGE ${language})
     target_sources(${target} PRIVATE ${routes})
     target_compile_definitions(${target} PRIVATE HAS_GPU=1)
     orthon_add_typed(${target} gpu ${platform} SOURCES ${typed} OPTIONS ${ARGN})
     orthon_add_typed(${target} gpu ${platform} SOURCES ${tiny} CLASSES 2 3 4 OPTIONS ${ARGN})
     orthon_add_typed(${target} gpu ${platform} SOURCES ${classed} CLASSES 8 16 32 OPTIONS ${ARGN})
+    orthon_add_typed(${target} band ${platform} SOURCES ${real} REAL CLASSES 32 OPTIONS ${ARGN})
+    orthon_add_typed(${target} resident ${platform} SOURCES ${resident} CLASSES 0 1 2 3 4 5 OPTIONS ${ARGN})
 endfunction()

@@ -5,6 +5,8 @@
 
 typedef struct {
     int multiprocessors;
+    int registers;       /* of a multiprocessor */
+    int cluster_blocks;  /* the most that a cluster may have: 1 on a GPU without clusters */
     size_t shared_bytes; /* the most shared memory that a block may have */
 } gpu_properties;
 

@@ -50,6 +50,15 @@ orthon_view view_slice(orthon_view view, int64_t first, int64_t count)
     return view;
 }
 
+orthon_view view_block(orthon_view view, int64_t row, int64_t column, int64_t rows, int64_t columns)
+{
+    const int64_t offset = row * view.row_stride + column * view.column_stride;
+    view.data = (char *)view.data + offset * element_bytes(view.type);
+    view.rows = rows;
+    view.columns = columns;
+    return view;
+}
+
 orthon_status view_check_shape(const orthon_view *view, const char *name)
 {
     if (!view)

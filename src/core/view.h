@@ -27,6 +27,9 @@ orthon_view view_transposed(orthon_view view);
 /* Matrices first, ..., first + count - 1 of the batch. */
 orthon_view view_slice(orthon_view view, int64_t first, int64_t count);
 
+/* The block of each matrix that starts at (row, column). */
+orthon_view view_block(orthon_view view, int64_t row, int64_t column, int64_t rows, int64_t columns);
+
 /* Checks the type, the device number and the sizes. Afterwards small multiples of the view's size in bytes,
  * or of one matrix's, cannot overflow. */
 orthon_status view_check_shape(const orthon_view *view, const char *name);

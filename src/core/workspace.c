@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/status.h"
+#include "core/view.h"
 #include "gpu/runtime.h"
 
 enum { ALIGNMENT = 256 };
@@ -12,6 +13,15 @@ void *arena_take(arena *scratch, int64_t bytes)
     void *piece = scratch->memory ? scratch->memory + scratch->used : NULL;
     scratch->used += ROUND_UP((size_t)bytes, ALIGNMENT);
     return piece;
+}
+
+orthon_view arena_take_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
+                                int64_t columns)
+{
+    orthon_view view = orthon_column_major(NULL, type, device, batch, ROUND_UP(rows, PITCH_ELEMENTS), columns);
+    view.data = arena_take(scratch, batch * view.batch_stride * element_bytes(type));
+    view.rows = rows;
+    return view;
 }
 
 size_t workspace_bytes(size_t used)

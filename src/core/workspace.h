@@ -12,6 +12,11 @@ typedef struct {
 /* Every piece is aligned alike, as the bits of a BLAS result may depend on the alignment. */
 void *arena_take(arena *scratch, int64_t bytes);
 
+/* Column-major matrices whose columns are padded to a multiple of PITCH_ELEMENTS. */
+enum { PITCH_ELEMENTS = 8 };
+orthon_view arena_take_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
+                                int64_t columns);
+
 /* The bytes that a caller must provide, at any alignment, for an arena of `used` bytes. */
 size_t workspace_bytes(size_t used);
 

@@ -35,7 +35,7 @@ typedef struct {
 } view_pair;
 typedef orthon_status pair_launcher(const queue *q, const view_pair *p);
 
-/* target = source. */
+/* target = source, which may be real where the target is complex. */
 pair_launcher EACH_TYPE(copy_view);
 
 /* The first k columns of target times source, which is k × k with k ≤ TEAM_LIMIT, in place. */
@@ -67,8 +67,7 @@ static inline launch_shape shape_for_warps(const queue *q, int64_t warps, int ma
     int64_t each = MAX(MIN(fitting, max_warps), 1);
     while (each > 1 && 7 * ROUND_UP(even_share, each) > 8 * even_share)
         each--;
-    const launch_shape shape = {DIVIDE_UP(warps, each), (int)each * WARP, (size_t)each * warp_bytes};
-    return shape;
+    return independent_blocks(DIVIDE_UP(warps, each), (int)each, (size_t)each * warp_bytes);
 }
 
 END_C

@@ -18,7 +18,16 @@ typedef struct {
     int64_t blocks;
     int threads; /* whole warps */
     size_t shared_bytes;
+    int cluster_blocks;  /* above 1, so many neighbouring blocks run at once and share their memory */
+    bool is_cooperative; /* all blocks run at once */
 } launch_shape;
+
+/* Blocks that do not wait for each other. */
+static inline launch_shape independent_blocks(int64_t blocks, int warps, size_t shared_bytes)
+{
+    const launch_shape shape = {blocks, warps * WARP, shared_bytes, 1, false};
+    return shape;
+}
 
 int gpu_count(void);
 
@@ -38,6 +47,8 @@ void gpu_release(const queue *q, void *memory);
 
 /* Copies between host and device, either way, after the work queued so far, and waits for that. */
 orthon_status gpu_copy(const queue *q, void *to, const void *from, size_t bytes);
+
+orthon_status gpu_clear(const queue *q, void *memory, size_t bytes);
 
 /* `arguments` is the struct that the kernel takes. */
 orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const void *arguments);

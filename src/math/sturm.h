@@ -15,6 +15,21 @@ enum { STURM_EXPONENT = 26, STURM_RUN = IS_DOUBLE ? 16 : 4 };
 #define STURM_BOUND REAL(1 << STURM_EXPONENT)
 #define STURM_FLOOR (STURM_BOUND * EPSILON * REAL(0x1p-13))
 
+/* A key is a number's fraction and the low bits of its exponent, and stands for a number below STURM_BOUND. A
+ * search over keys, not over an interval, resolves values down to 2^-15 of the norm to their last bit, at the
+ * price of four more steps. */
+enum { KEY_EXPONENT_BITS = 4, KEY_BITS = FRACTION_BITS + KEY_EXPONENT_BITS };
+
+INLINE real number_for(real_bits key)
+{
+    return from_bits(key) * power_of_two(EXPONENT_BIAS - (1 << KEY_EXPONENT_BITS)) * STURM_BOUND;
+}
+
+INLINE real floored_square(real x)
+{
+    return larger(x * x, STURM_FLOOR * STURM_FLOOR);
+}
+
 typedef struct {
     real minor, previous;
     int exponent;   /* the true minor is `minor` times 2^exponent, times a constant */

@@ -15,7 +15,7 @@
 #define __sanitizer_finish_switch_fiber(...) // NOLINT(bugprone-reserved-identifier)
 #endif
 
-enum { MAX_THREADS = 1024, STACK_BYTES = 64 << 10, POISON = 0xFF };
+enum { MAX_FIBERS = MAX_BLOCKS * MAX_THREADS, STACK_BYTES = 64 << 10, POISON = 0xFF };
 
 typedef struct {
     void *to;
@@ -23,19 +23,11 @@ typedef struct {
     int bytes;
 } pending_copy;
 
-typedef struct {
-    void *place[5]; /* for __builtin_setjmp */
-    const void *stack;
-    size_t stack_bytes;
-    void *sanitizer_state;
-    bool has_started;
-    int exchanges; /* how many shuffles and ballots it has been in */
-    pending_copy *copies;
-    int copy_count, copy_room;
-} fiber;
+typedef struct fiber fiber;
 
+/* A list of fibers that wait. */
 typedef struct {
-    int waiting[MAX_THREADS];
+    fiber *first;
     int count;
 } barrier;
 
@@ -45,22 +37,45 @@ typedef struct {
     uint32_t words[2][WARP];
 } warp;
 
-static fiber fibers[MAX_THREADS];
+typedef struct {
+    int64_t index;
+    int alive;
+    char *shared;
+    warp warps[MAX_THREADS / WARP];
+    barrier meeting;
+    bool any_so_far, any;
+} block;
+
+struct fiber {
+    void *place[5]; /* for __builtin_setjmp */
+    block *block;
+    int thread;
+    int exchanges; /* how many shuffles and ballots it has been in */
+    fiber *next;   /* in its barrier */
+    const void *stack;
+    size_t stack_bytes;
+    void *sanitizer_state;
+    bool has_started;
+    pending_copy *copies;
+    int copy_count, copy_room;
+};
+
+static fiber fibers[MAX_FIBERS];
 static fiber launcher;
 static fiber *current;
 
 static struct {
     kernel_entry *entry;
     const void *arguments;
-    int64_t index;
-    int threads, alive;
-    char *shared;
+    launch_shape shape;
+    block blocks[MAX_BLOCKS];
+    int alive;
     uint64_t *random;
-    int ready[MAX_THREADS], ready_count;
-    warp warps[MAX_THREADS / WARP];
-    barrier meeting;
-    bool any_so_far, any;
-} block;
+    fiber *ready[MAX_FIBERS];
+    int ready_count;
+    barrier cluster_meeting, listeners;
+    bool has_news; /* that the listeners have not had */
+} group;
 
 static void live(void);
 
@@ -105,99 +120,163 @@ __attribute__((noinline)) static void switch_to(fiber *next)
     resume();
 }
 
-/* Gives way to any fiber that is ready. With none, the block has ended or is stuck. */
-static void yield(void)
+static void join(barrier *b)
 {
-    if (block.ready_count == 0) {
-        switch_to(&launcher);
-        return;
-    }
-    int *drawn = &block.ready[random_below(block.random, (uint32_t)block.ready_count)];
-    fiber *next = &fibers[*drawn];
-    *drawn = block.ready[--block.ready_count];
-    switch_to(next);
+    current->next = b->first;
+    b->first = current;
+    b->count++;
 }
 
 static void release(barrier *b)
 {
-    while (b->count > 0)
-        block.ready[block.ready_count++] = b->waiting[--b->count];
+    for (fiber *f = b->first; f; f = f->next)
+        group.ready[group.ready_count++] = f;
+    *b = (barrier){NULL, 0};
+}
+
+static void tell_listeners(void)
+{
+    release(&group.listeners);
+    group.has_news = false;
+}
+
+/* Gives way to any fiber that is ready. With none, the blocks have ended or are stuck. */
+static void yield(void)
+{
+    if (group.ready_count == 0 && group.has_news)
+        tell_listeners();
+    if (group.ready_count == 0) {
+        switch_to(&launcher);
+        return;
+    }
+    fiber **drawn = &group.ready[random_below(group.random, (uint32_t)group.ready_count)];
+    fiber *next = *drawn;
+    *drawn = group.ready[--group.ready_count];
+    switch_to(next);
+}
+
+/* News goes out now and then, so that listeners also see messages that are half there. */
+void spread_news(void)
+{
+    group.has_news = true;
+    if (random_below(group.random, 64) == 0)
+        tell_listeners();
+}
+
+void await_news(void)
+{
+    join(&group.listeners);
+    yield();
 }
 
 /* Threads that have returned count as present at the block's barrier, but not at their warp's. */
-static void release_block_if_full(void)
+static void release_block_if_full(block *b)
 {
-    if (block.meeting.count < block.alive)
+    if (b->meeting.count < b->alive)
         return;
-    block.any = block.any_so_far;
-    block.any_so_far = false;
-    release(&block.meeting);
+    b->any = b->any_so_far;
+    b->any_so_far = false;
+    release(&b->meeting);
 }
 
+/* A block's memory goes when it ends, so that the sanitizer finds messages that come later. */
 static void live(void)
 {
     arrive();
     for (;;) {
-        block.entry(block.arguments);
-        block.alive--;
-        release_block_if_full();
+        group.entry(group.arguments);
+        group.alive--;
+        if (--current->block->alive == 0)
+            free(current->block->shared);
+        release_block_if_full(current->block);
         yield();
     }
 }
 
-bool run_block(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t index,
-               uint64_t *random)
+static void start_block(int number, int64_t index)
 {
-    block.entry = entry;
-    block.arguments = arguments;
-    block.index = index;
-    block.threads = block.alive = block.ready_count = shape.threads;
-    block.random = random;
-    block.meeting.count = 0;
-    block.any_so_far = false;
-    block.shared = memset(malloc(MAX(shape.shared_bytes, 1)), POISON, shape.shared_bytes);
-    for (int i = 0; i < shape.threads; i++) {
-        block.ready[i] = i;
-        block.warps[i / WARP].meeting.count = 0;
-        fibers[i].exchanges = fibers[i].copy_count = 0;
+    const size_t bytes = group.shape.shared_bytes;
+    block *b = &group.blocks[number];
+    b->index = index;
+    b->alive = group.shape.threads;
+    b->meeting = (barrier){NULL, 0};
+    b->any_so_far = false;
+    b->shared = memset(malloc(MAX(bytes, 1)), POISON, bytes);
+    for (int i = 0; i < group.shape.threads; i++) {
+        fiber *f = group.ready[group.ready_count] = &fibers[group.ready_count];
+        group.ready_count++;
+        b->warps[i / WARP].meeting = (barrier){NULL, 0};
+        f->block = b;
+        f->thread = i;
+        f->exchanges = f->copy_count = 0;
     }
+}
+
+bool run_blocks(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t first, int count,
+                uint64_t *random)
+{
+    group.entry = entry;
+    group.arguments = arguments;
+    group.shape = shape;
+    group.random = random;
+    group.alive = count * shape.threads;
+    group.ready_count = 0;
+    group.cluster_meeting = group.listeners = (barrier){NULL, 0};
+    for (int i = 0; i < count; i++)
+        start_block(i, first + i);
     launcher.has_started = true;
     launcher.stack = NULL;
     current = &launcher;
     yield();
+    if (group.alive == 0)
+        return true;
 
-    free(block.shared);
-    for (int i = 0; block.alive > 0 && i < shape.threads; i++) {
+    for (int i = 0; i < count; i++)
+        if (group.blocks[i].alive > 0)
+            free(group.blocks[i].shared);
+    for (int i = 0; i < count * shape.threads; i++) {
         free((void *)fibers[i].stack);
         fibers[i].has_started = false;
     }
-    return block.alive == 0;
+    return false;
 }
 
 int thread_index(void)
 {
-    return (int)(current - fibers);
+    return current->thread;
 }
 
 int block_threads(void)
 {
-    return block.threads;
+    return group.shape.threads;
 }
 
 int64_t block_index(void)
 {
-    return block.index;
+    return current->block->index;
+}
+
+int grid_blocks(void)
+{
+    return (int)group.shape.blocks;
 }
 
 char *shared_memory(void)
 {
-    return block.shared;
+    return current->block->shared;
+}
+
+void *at_rank(void *mine, int rank)
+{
+    if (rank >= group.shape.cluster_blocks)
+        abort();
+    return group.blocks[rank].shared + ((char *)mine - shared_memory());
 }
 
 void warp_barrier(void)
 {
-    barrier *b = &block.warps[thread_index() / WARP].meeting;
-    b->waiting[b->count++] = thread_index();
+    barrier *b = &current->block->warps[current->thread / WARP].meeting;
+    join(b);
     if (b->count == WARP)
         release(b);
     yield();
@@ -205,18 +284,32 @@ void warp_barrier(void)
 
 bool block_barrier_any(bool condition)
 {
-    block.any_so_far |= condition;
-    block.meeting.waiting[block.meeting.count++] = thread_index();
-    release_block_if_full();
+    block *b = current->block;
+    b->any_so_far |= condition;
+    join(&b->meeting);
+    release_block_if_full(b);
     yield();
-    return block.any;
+    return b->any;
+}
+
+void block_barrier(void)
+{
+    block_barrier_any(false);
+}
+
+void cluster_barrier(void)
+{
+    join(&group.cluster_meeting);
+    if (group.cluster_meeting.count == group.shape.cluster_blocks * group.shape.threads)
+        release(&group.cluster_meeting);
+    yield();
 }
 
 /* The words of all the warp's lanes. */
 static const uint32_t *exchange(uint32_t word)
 {
-    uint32_t *words = block.warps[thread_index() / WARP].words[current->exchanges++ % 2];
-    words[thread_index() % WARP] = word;
+    uint32_t *words = current->block->warps[current->thread / WARP].words[current->exchanges++ % 2];
+    words[current->thread % WARP] = word;
     warp_barrier();
     return words;
 }

@@ -1,14 +1,23 @@
-/* Runs one block of a kernel, with a fiber for each thread. */
+/* Runs the blocks of a kernel that must run at once, with a fiber for each thread. */
 #pragma once
 
 #include "gpu/runtime.h"
 
 typedef void kernel_entry(const void *arguments);
 
-/* The fibers take turns in an order drawn from `random`, and switch only where they wait for each other.
- * Shared memory starts as NaNs. Returns false if they deadlock. One block runs at a time in a process. */
-bool run_block(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t block,
-               uint64_t *random);
+enum { MAX_THREADS = 1024, MAX_BLOCKS = 16 };
+
+/* Runs `count` blocks from `first` on. The fibers take turns in an order drawn from `random`, and switch only
+ * where they wait for each other. Shared memory starts as NaNs. Returns false if they deadlock. There is one
+ * such call at a time in a process. */
+bool run_blocks(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t first, int count,
+                uint64_t *random);
+
+/* For a fiber: says that it has written something that others may be awaiting. */
+void spread_news(void);
+
+/* For a fiber: the place in the shared memory of the cluster's block `rank` that `mine` has in its own. */
+void *at_rank(void *mine, int rank);
 
 static inline uint32_t random_below(uint64_t *state, uint32_t limit)
 {

@@ -18,14 +18,34 @@
 int thread_index(void);
 int block_threads(void);
 int64_t block_index(void);
+int grid_blocks(void);
 char *shared_memory(void);
 void warp_barrier(void);
+void block_barrier(void);
 bool block_barrier_any(bool condition);
 uint32_t warp_ballot(bool condition);
 uint32_t shuffle_word(uint32_t word, int source, int lanes);
 uint32_t shuffle_word_xor(uint32_t word, int mask);
 void start_copy(void *to, const void *from, int bytes);
 void finish_copies(void);
+
+typedef struct {
+    int32_t missing_bytes;
+    int16_t is_expected, round;
+} tally;
+
+enum { HAS_CLUSTER_CODE = 1 };
+
+void post_word(uint64_t *to, uint64_t word);
+void peek_words(uint64_t words[2], const uint64_t *from);
+void count_up(uint32_t *count);
+uint32_t read_count(const uint32_t *count);
+void await_news(void);
+void cluster_barrier(void);
+void start_tally(tally *t);
+void expect_bytes(tally *t, int bytes);
+void await_bytes(tally *t, int round);
+void send_words(void *to, const uint64_t *words, int count, int rank, tally *t);
 
 /* Like a GPU's, the estimates are short and biased, and take subnormal numbers for zero. */
 INLINE double shortened(double x, int bits)

@@ -10,16 +10,18 @@
 #include "emulator.h"
 #include "fibers.h"
 
-/* The shared memory is that of the smallest GPUs that the library supports. */
-static const gpu_properties emulated_gpu = {.multiprocessors = 2, .shared_bytes = 99 << 10};
-
 typedef struct allocation {
     char *memory;
     size_t bytes;
     struct allocation *next;
 } allocation;
 
-emulator_state emulator = {.random = 1, .launches_until_failure = -1};
+/* The shared memory is that of the smallest GPUs that the library supports. With so few registers, small
+ * matrices need clusters and the whole GPU, or do not fit at all. */
+emulator_state emulator = {
+    .gpu = {.multiprocessors = 3, .registers = 16 << 10, .cluster_blocks = 2, .shared_bytes = 99 << 10},
+    .random = 1,
+    .launches_until_failure = -1};
 static allocation *allocations;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -30,7 +32,7 @@ int gpu_count(void)
 
 orthon_status gpu_describe(int64_t device, gpu_properties *properties)
 {
-    *properties = emulated_gpu;
+    *properties = emulator.gpu;
     return device == ORTHON_CUDA(0) ? ORTHON_OK : FAIL(ORTHON_NO_GPU, "a is on a GPU that is not emulated");
 }
 
@@ -93,16 +95,27 @@ orthon_status gpu_copy(const queue *q, void *to, const void *from, size_t bytes)
     return ORTHON_OK;
 }
 
-/* Blocks run from a random one on, upwards or downwards. */
+orthon_status gpu_clear(const queue *q, void *memory, size_t bytes)
+{
+    (void)q;
+    memset(memory, 0, bytes);
+    return ORTHON_OK;
+}
+
+/* Blocks or clusters run from a random one on, upwards or downwards. */
 static orthon_status run_grid(const kernel *k, launch_shape shape, const void *arguments)
 {
     if (emulator.launches_until_failure >= 0 && emulator.launches_until_failure-- == 0)
         return FAIL(ORTHON_GPU_ERROR, "the emulator was told to fail this launch");
-    const int64_t first = random_below(&emulator.random, (uint32_t)shape.blocks);
-    const int64_t step = random_below(&emulator.random, 2) ? 1 : shape.blocks - 1;
-    for (int64_t i = 0; i < shape.blocks; i++) {
-        const int64_t block = (first + i * step) % shape.blocks;
-        if (!run_block((kernel_entry *)k->entry, arguments, shape, block, &emulator.random))
+    const int together = shape.is_cooperative ? (int)shape.blocks : shape.cluster_blocks;
+    const int64_t groups = shape.blocks / together;
+    const int64_t first = random_below(&emulator.random, (uint32_t)groups);
+    const int64_t step = random_below(&emulator.random, 2) ? 1 : groups - 1;
+    emulator.cooperative_launches += shape.is_cooperative;
+    emulator.cluster_launches += shape.cluster_blocks > 1;
+    for (int64_t i = 0; i < groups; i++) {
+        const int64_t block = (first + i * step) % groups * together;
+        if (!run_blocks((kernel_entry *)k->entry, arguments, shape, block, together, &emulator.random))
             return FAIL(ORTHON_GPU_ERROR, "deadlock in block %lld", (long long)block);
     }
     return ORTHON_OK;
@@ -111,7 +124,9 @@ static orthon_status run_grid(const kernel *k, launch_shape shape, const void *a
 orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const void *arguments)
 {
     if (shape.blocks < 1 || shape.threads < 1 || shape.threads % WARP != 0 ||
-        shape.threads > k->max_threads || shape.shared_bytes > q->gpu.shared_bytes)
+        shape.threads > k->max_threads || shape.shared_bytes > q->gpu.shared_bytes ||
+        shape.cluster_blocks > q->gpu.cluster_blocks || shape.blocks % shape.cluster_blocks != 0 ||
+        (shape.is_cooperative && shape.blocks > MAX_BLOCKS))
         return FAIL(ORTHON_GPU_ERROR, "a GPU would refuse %lld blocks of %d threads and %zu bytes",
                     (long long)shape.blocks, shape.threads, shape.shared_bytes);
     pthread_mutex_lock(&lock);

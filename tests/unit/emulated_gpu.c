@@ -30,7 +30,7 @@ static void test_emulator(void)
 {
     queue q = {.device = ORTHON_CUDA(0)};
     CHECK(gpu_describe(q.device, &q.gpu) == ORTHON_OK);
-    const launch_shape shape = {2, 2 * WARP, sizeof(int) * 2 * WARP};
+    const launch_shape shape = independent_blocks(2, 2, sizeof(int) * 2 * WARP);
     int wrong = 0;
     CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, true, &wrong}) ==
           ORTHON_GPU_ERROR);
@@ -41,7 +41,7 @@ static void test_emulator(void)
     CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){false, false, &wrong}) ==
               ORTHON_OK &&
           wrong > 0);
-    CHECK(gpu_launch(&q, &neighbour_kernel, (launch_shape){1, 3 * WARP, 0}, NULL) == ORTHON_GPU_ERROR);
+    CHECK(gpu_launch(&q, &neighbour_kernel, independent_blocks(1, 3, 0), NULL) == ORTHON_GPU_ERROR);
 }
 
 static call gaussian_call(orthon_operation operation, int64_t batch, int64_t m, int64_t n)

@@ -39,6 +39,11 @@ INLINE int64_t block_index(void)
     return blockIdx.x;
 }
 
+INLINE int grid_blocks(void)
+{
+    return (int)gridDim.x;
+}
+
 /* The block's shared memory, aligned to 16 bytes. */
 INLINE char *shared_memory(void)
 {
@@ -49,6 +54,11 @@ INLINE char *shared_memory(void)
 INLINE void warp_barrier(void)
 {
     __syncwarp();
+}
+
+INLINE void block_barrier(void)
+{
+    __syncthreads();
 }
 
 /* Waits for the whole block, and says whether any thread's `condition` holds. Warps may come to it from
@@ -82,10 +92,15 @@ INLINE uint32_t shuffle_word_xor(uint32_t word, int mask)
     return __shfl_xor_sync(~0U, word, mask);
 }
 
+INLINE unsigned shared_address(const void *memory)
+{
+    return (unsigned)__cvta_generic_to_shared(memory);
+}
+
 /* Starts copying 4, 8 or 16 aligned bytes from global to shared memory. */
 INLINE void start_copy(void *to, const void *from, int bytes)
 {
-    const unsigned address = (unsigned)__cvta_generic_to_shared(to);
+    const unsigned address = shared_address(to);
     if (bytes == 4)
         asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(from) : "memory");
     else if (bytes == 8)
@@ -98,6 +113,106 @@ INLINE void start_copy(void *to, const void *from, int bytes)
 INLINE void finish_copies(void)
 {
     asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+/* Messages between blocks that run at once. stages/exchange.h has the protocols, and nothing else should use
+ * these. First those through global memory. */
+
+/* Stores a word whole, for all blocks to see soon, in no order with other stores. */
+INLINE void post_word(uint64_t *to, uint64_t word)
+{
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(word) : "memory");
+}
+
+/* Reads two words, aligned to 16 bytes and each whole, as they are now. */
+INLINE void peek_words(uint64_t words[2], const uint64_t *from)
+{
+    asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(words[0]), "=l"(words[1])
+                 : "l"(from)
+                 : "memory");
+}
+
+/* Adds one to the count, after all that this thread has written or seen written. */
+INLINE void count_up(uint32_t *count)
+{
+    asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(count) : "memory");
+}
+
+/* Reads the count, before all that this thread reads later. */
+INLINE uint32_t read_count(const uint32_t *count)
+{
+    uint32_t value;
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(count) : "memory");
+    return value;
+}
+
+/* For a loop that has looked for another block's message in vain. */
+INLINE void await_news(void)
+{
+}
+
+/* Within a cluster, a `tally` in shared memory counts the bytes that arrive in each round. */
+typedef uint64_t tally;
+
+/* Whether this build has code for a GPU with clusters, and PTX that only such a GPU has. */
+static constexpr int built_architectures[] = {__CUDA_ARCH_LIST__};
+enum { HAS_CLUSTER_CODE = built_architectures[COUNT(built_architectures) - 1] >= 900 };
+#if __CUDA_ARCH__ >= 900
+#define CLUSTER_PTX(text) text
+#else
+#define CLUSTER_PTX(text) "trap;"
+#endif
+
+INLINE void cluster_barrier(void)
+{
+    asm volatile(CLUSTER_PTX("barrier.cluster.arrive; barrier.cluster.wait;")::: "memory");
+}
+
+/* By one thread, before a cluster_barrier. */
+INLINE void start_tally(tally *t)
+{
+    asm volatile(CLUSTER_PTX("mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster;")
+                 :
+                 : "r"(shared_address(t))
+                 : "memory");
+}
+
+/* By one thread, once a round. */
+INLINE void expect_bytes(tally *t, int bytes)
+{
+    asm volatile(CLUSTER_PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;")
+                 :
+                 : "r"(shared_address(t)), "r"(bytes)
+                 : "memory");
+}
+
+/* Waits for the bytes of a round, counted from 0, which may then be read. */
+INLINE void await_bytes(tally *t, int round)
+{
+    asm volatile(CLUSTER_PTX("{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
+                             " @!done bra again; }")
+                 :
+                 : "r"(shared_address(t)), "r"(round & 1)
+                 : "memory");
+}
+
+/* Sends one word or two, aligned as a whole, to the cluster's block `rank`: to the place in its shared memory
+ * that `to` has in this block's, and counted by its `t`. */
+INLINE void send_words(void *to, const uint64_t *words, int count, int rank, tally *t)
+{
+#define AT_RANK "{ .reg .u32 to, t; mapa.shared::cluster.u32 to, %0, %2; mapa.shared::cluster.u32 t, %1, %2;"
+#define SEND " st.async.shared::cluster.mbarrier::complete_tx::bytes"
+    if (count == 1)
+        asm volatile(CLUSTER_PTX(AT_RANK SEND ".b64 [to], %3, [t]; }")
+                     :
+                     : "r"(shared_address(to)), "r"(shared_address(t)), "r"(rank), "l"(words[0])
+                     : "memory");
+    else
+        asm volatile(CLUSTER_PTX(AT_RANK SEND ".v2.b64 [to], {%3, %4}, [t]; }")
+                     :
+                     : "r"(shared_address(to)), "r"(shared_address(t)), "r"(rank), "l"(words[0]), "l"(words[1])
+                     : "memory");
 }
 
 INLINE int count_bits(uint32_t word)

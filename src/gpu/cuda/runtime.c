@@ -8,10 +8,10 @@
 
 #include "core/status.h"
 
-enum { MAX_DEVICES = 64, MIN_COMPUTE_CAPABILITY = 8, DEFAULT_SHARED_BYTES = 48 << 10 };
+enum { MAX_DEVICES = 64, MIN_COMPUTE_CAPABILITY = 8, PORTABLE_CLUSTER_BLOCKS = 8, DEFAULT_SHARED_BYTES = 48 << 10 };
 
 /* A device's pool keeps this much between calls, so that a call does not pay for mapping memory. */
-static const uint64_t RETAINED_BYTES = (uint64_t)128 << 20;
+static const uint64_t RETAINED_BYTES = (uint64_t)512 << 20;
 
 typedef struct {
     atomic_bool is_described;
@@ -77,14 +77,18 @@ static orthon_status read_properties(int index, device_state *state)
 {
     int major = 0;
     int multiprocessors = 0;
+    int registers = 0;
+    int has_clusters = 0;
     int shared_bytes = 0;
     const char *action = "describe the GPU";
     TRY(check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), action));
     TRY(check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index), action));
+    TRY(check(cudaDeviceGetAttribute(&registers, cudaDevAttrMaxRegistersPerMultiprocessor, index), action));
+    TRY(check(cudaDeviceGetAttribute(&has_clusters, cudaDevAttrClusterLaunch, index), action));
     TRY(check(cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, index), action));
     if (major < MIN_COMPUTE_CAPABILITY)
         return FAIL(ORTHON_NO_GPU, "a is on GPU %d, whose compute capability is below 8.0", index);
-    state->properties = (gpu_properties){multiprocessors, (size_t)shared_bytes};
+    state->properties = (gpu_properties){multiprocessors, registers, has_clusters ? PORTABLE_CLUSTER_BLOCKS : 1, (size_t)shared_bytes};
     state->is_described = true;
     return ORTHON_OK;
 }
@@ -184,6 +188,11 @@ orthon_status gpu_copy(const queue *q, void *to, const void *from, size_t bytes)
     return check(cudaStreamSynchronize(q->stream), "finish the stream's work");
 }
 
+orthon_status gpu_clear(const queue *q, void *memory, size_t bytes)
+{
+    return check(cudaMemsetAsync(memory, 0, bytes, q->stream), "clear memory");
+}
+
 static orthon_status allow_all_shared_memory(const queue *q, kernel *k)
 {
     const uint64_t bit = (uint64_t)1 << ordinal(q->device);
@@ -202,11 +211,18 @@ orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const vo
         return FAIL(ORTHON_TOO_LARGE, "the batch of a needs more blocks than a GPU's grid has");
     if (shape.shared_bytes > DEFAULT_SHARED_BYTES)
         TRY(allow_all_shared_memory(q, k));
-    const dim3 grid = {(unsigned)shape.blocks, 1, 1};
-    const dim3 block = {(unsigned)shape.threads, 1, 1};
+    cudaLaunchAttribute together = {.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
+    if (shape.cluster_blocks > 1)
+        together = (cudaLaunchAttribute){.id = cudaLaunchAttributeClusterDimension,
+                                         .val.clusterDim = {(unsigned)shape.cluster_blocks, 1, 1}};
+    const cudaLaunchConfig_t configuration = {.gridDim = {(unsigned)shape.blocks, 1, 1},
+                                              .blockDim = {(unsigned)shape.threads, 1, 1},
+                                              .dynamicSmemBytes = shape.shared_bytes,
+                                              .stream = q->stream,
+                                              .attrs = &together,
+                                              .numAttrs = shape.is_cooperative || shape.cluster_blocks > 1};
     void *parameters[] = {(void *)arguments};
-    return check(cudaLaunchKernel(k->entry, grid, block, parameters, shape.shared_bytes, q->stream),
-                 "launch a kernel");
+    return check(cudaLaunchKernelExC(&configuration, k->entry, parameters), "launch a kernel");
 }
 
 bool gpu_is_capturing(const queue *q)

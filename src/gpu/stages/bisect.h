@@ -3,30 +3,14 @@
  * The singular values of a bidiagonal matrix are the positive eigenvalues of the tridiagonal one of twice the
  * size that has a zero diagonal and d_0, e_0, d_1, ... beside it.
  *
- * The search is over floating-point numbers in their order, not over an interval, so values down to 2^-15 of
- * the norm are resolved to their last bit, at the price of four more steps. In double precision, where it
- * pays, a value that is alone in its bracket is closed in on by
- * interpolating the determinant. */
+ * The search is over keys (sturm.h). In double precision, where it pays, a value that is alone in its bracket
+ * is closed in on by interpolating the determinant. */
 #pragma once
 
 #include "gpu/stages/band.h"
 #include "math/sturm.h"
 
 enum { HELD = IS_DOUBLE ? MIN(N, 16) : N };
-
-/* A key is a number's fraction and the low bits of its exponent, and stands for a
- * number below STURM_BOUND. */
-enum { KEY_EXPONENT_BITS = 4, KEY_BITS = FRACTION_BITS + KEY_EXPONENT_BITS };
-
-INLINE real number_for(real_bits key)
-{
-    return from_bits(key) * power_of_two(EXPONENT_BIAS - (1 << KEY_EXPONENT_BITS)) * STURM_BOUND;
-}
-
-INLINE real floored_square(real x)
-{
-    return larger(x * x, STURM_FLOOR * STURM_FLOOR);
-}
 
 /* The Sturm sequence at x. The first HELD terms come from registers, as shared memory alone would be
  * the bottleneck. */

@@ -5,24 +5,12 @@
  * off-diagonal entry, and a merge solves D + ρ z zᵀ. Of a bidiagonal one, a group has all its rows but the
  * last, so its last lane holds a null vector (except at the end of the matrix). A merge adds the left half's
  * last row, z, whose lane is the pivot, and solves the secular equation in the squares of the values.
- *
- * Nothing is sorted: a lane finds the root next above its own pole. A lane whose z is negligible is deflated
- * and keeps what it has. Close poles need no deflation, as poles are rounded to a grid and then each moved by
- * its own fraction of the grid's step, which is kept as a second number: all differences are then accurate
- * and none is zero. z is recomputed from the roots (Gu and Eisenstat), which makes the vectors orthogonal. */
+ * A lane has a pole (math/merge.h). */
 #pragma once
 
 #include "gpu/stages/band.h"
+#include "math/merge.h"
 #include "math/rotation.h"
-#include "math/secular.h"
-
-/* A group is scaled to MERGE_UNIT, where single precision has the range for cubes of differences of squares.
- * Deflated poles move far out of the way. */
-enum { MERGE_EXPONENT = 22 };
-#define MERGE_UNIT REAL(1 << MERGE_EXPONENT)
-#define GRID_STEP (MERGE_UNIT * EPSILON / 8)
-#define FAR_AWAY (MERGE_UNIT * 256)
-#define NOWHERE REAL(0x1p120) /* a distance at which no pole matters */
 
 typedef struct {
     real coarse, fine;
@@ -46,8 +34,7 @@ typedef struct {
     team t;
     int first; /* lane of the team */
     divide_memory *memory;
-    real z, weight, total_weight;
-    bool is_live;
+    coupling c;
     rotation nulls; /* of the two halves' null vectors, after which z is zero in the last lane */
 } merge;
 
@@ -75,43 +62,33 @@ INLINE real distance(pole to, pole from)
                                     : difference * ((to.coarse + to.fine) + (from.coarse + from.fine));
 }
 
-/* `edge` is the entry of the lane's vector next to the cut, and e the band's entry across it. */
-INLINE void couple_tridiagonal(merge *g, real edge, real e)
-{
-    g->z = g->t.lane > pivot_of(g) ? with_sign_of(1, e) * edge : edge;
-    g->weight = absolute(e) * edge * edge;
-    g->total_weight = 2 * absolute(e);
-    g->is_live = absolute(e * edge) > GRID_STEP;
-}
-
 /* The new row is (d, e). The pivot is deflated only with all the others; otherwise its z is
  * kept from zero. */
 INLINE void couple_bidiagonal(merge *g, real edge, real d, real e)
 {
     const int last = g->t.lanes - 1;
     const bool has_null = g->first + last < N - 1;
-    g->z = edge * (g->t.lane > pivot_of(g) ? e : d);
-    const real of_pivot = real_from_lane(g->z, pivot_of(g), g->t.lanes);
-    const real of_last = real_from_lane(g->z, last, g->t.lanes);
+    g->c.z = edge * (g->t.lane > pivot_of(g) ? e : d);
+    const real of_pivot = real_from_lane(g->c.z, pivot_of(g), g->t.lanes);
+    const real of_last = real_from_lane(g->c.z, last, g->t.lanes);
     const bool turns = has_null && absolute(of_last) > GRID_STEP;
     const givens turn = make_givens(of_pivot, of_last);
     g->nulls.c = turns ? turn.g.c : 1;
     g->nulls.s = turns ? -turn.g.s : 0;
 
     const bool is_pivot = g->t.lane == pivot_of(g);
-    g->is_live = !is_pivot && !(has_null && g->t.lane == last) && absolute(g->z) > GRID_STEP;
-    const bool any_is_live = team_any(g->t, g->is_live);
+    g->c.is_live = !is_pivot && !(has_null && g->t.lane == last) && absolute(g->c.z) > GRID_STEP;
+    const bool any_is_live = team_any(g->t, g->c.is_live);
     if (is_pivot) {
-        g->is_live = any_is_live;
-        g->z = turns ? turn.length : g->z;
-        g->z = any_is_live ? at_least(GRID_STEP, g->z) : g->z;
+        g->c.is_live = any_is_live;
+        g->c.z = turns ? turn.length : g->c.z;
+        g->c.z = any_is_live ? at_least(GRID_STEP, g->c.z) : g->c.z;
     }
-    g->weight = g->z * g->z;
-    g->total_weight = d * d + e * e + GRID_STEP * GRID_STEP;
+    g->c.weight = g->c.z * g->c.z;
+    g->c.total_weight = d * d + e * e + GRID_STEP * GRID_STEP;
 }
 
-/* Picks the origin of the lane's root, which it returns, and starts the search. A root is never further from
- * its pole than the total weight, so a pole beyond twice that counts as none. */
+/* Picks the origin of the lane's root, which it returns, and starts the search. */
 INLINE int choose_origin(const merge *g, secular_search *search)
 {
     const real *weights = g->memory->weights + g->first;
@@ -131,19 +108,15 @@ INLINE int choose_origin(const merge *g, secular_search *search)
         next = is_lower ? j : next;
     }
     const real to_next = distance(pole_at(g, lowest, next), own);
-    const bool has_next = g->is_live && to_next < 2 * g->total_weight;
-    const real gap = has_next ? to_next : 2 * g->total_weight;
+    const real gap = root_interval(to_next, g->c.total_weight);
 
     secular_sums halfway = no_poles();
     UNROLL
     for (int j = 0; j < g->t.lanes; j++)
         add_pole(&halfway, weights[j], distances[j] - gap * REAL(0.5));
 
-    const real next_weight = has_next ? weights[next] : 0;
-    const bool from_next = has_next && halfway.value < 0;
-    *search = start_search(halfway.value, gap, from_next ? -1 : 1, from_next ? next_weight : g->weight,
-                           from_next ? g->weight : next_weight);
-    return from_next ? next : g->t.lane;
+    const real next_weight = g->c.is_live && gap == to_next ? weights[next] : 0;
+    return start_between(search, halfway.value, gap, g->c.weight, next_weight) ? next : g->t.lane;
 }
 
 /* Returns μ, which is zero for a deflated lane, and leaves the poles' distances from the origin, except that
@@ -156,7 +129,7 @@ INLINE real find_root(const merge *g, int origin, secular_search search, real di
     for (int j = 0; j < g->t.lanes; j++)
         distances[j] = j == origin ? NOWHERE : distance(pole_number(g, j), from);
 
-    bool is_found = !g->is_live;
+    bool is_found = !g->c.is_live;
     UNROLL_BY(1)
     for (int step = 0; !is_found; step++) {
         secular_sums sums = no_poles();
@@ -165,7 +138,7 @@ INLINE real find_root(const merge *g, int origin, secular_search search, real di
             add_pole(&sums, weights[j], distances[j] - search.direction * search.offset);
         is_found = secular_step(&search, sums, weights[origin], step);
     }
-    return g->is_live ? search.direction * search.offset : 0;
+    return g->c.is_live ? search.direction * search.offset : 0;
 }
 
 /* The lane's entry of the z for which the roots are exact: z_j² = (λ_j - d_j) Π (λ_k - d_j) / (d_k - d_j)
@@ -180,7 +153,7 @@ INLINE real exact_z(const merge *g)
         const real to_pole = k == g->t.lane ? MERGE_UNIT : distance(pole_at(g, r.own, k), own);
         product *= (distance(r.origin, own) + r.mu) * reciprocal(to_pole);
     }
-    return g->is_live ? with_sign_of(root(product * MERGE_UNIT), g->z) : 0;
+    return g->c.is_live ? with_sign_of(root(product * MERGE_UNIT), g->c.z) : 0;
 }
 
 /* x = the halves' vectors of one side, times the normalized w. */
@@ -208,7 +181,7 @@ INLINE void combine(const merge *g, int side, const real w[N], real x[N])
 INLINE void form_vectors(const merge *g, int origin, real mu, real w[N], real vectors[SIDES][N])
 {
     const real *z = g->memory->z + g->first;
-    const real at_origin = g->is_live ? -z[origin] : 1;
+    const real at_origin = g->c.is_live ? -z[origin] : 1;
     UNROLL
     for (int j = 0; j < g->t.lanes; j++)
         w[j] = j == origin ? at_origin : z[j] * (mu * reciprocal(w[j] - mu));
@@ -219,7 +192,7 @@ INLINE void form_vectors(const merge *g, int origin, real mu, real w[N], real ve
 
     const int pivot = pivot_of(g);
     const int last = g->t.lanes - 1;
-    const real left_of_pivot = g->is_live ? -mu : w[pivot] * with_sign_of(1, g->z);
+    const real left_of_pivot = g->c.is_live ? -mu : w[pivot] * with_sign_of(1, g->c.z);
     const real unturned_last = w[last];
     rotate(g->nulls, &w[pivot], &w[last]);
     combine(g, SIDES - 1, w, vectors[SIDES - 1]);
@@ -227,38 +200,34 @@ INLINE void form_vectors(const merge *g, int origin, real mu, real w[N], real ve
     UNROLL
     for (int j = 0; j < g->t.lanes; j++) {
         const pole p = pole_number(g, j);
-        w[j] = j == pivot ? left_of_pivot : w[j] * (g->is_live ? p.coarse + p.fine : 1);
+        w[j] = j == pivot ? left_of_pivot : w[j] * (g->c.is_live ? p.coarse + p.fine : 1);
     }
     combine(g, 0, w, vectors[0]);
 }
 
 /* Merges the halves of the lane's group of `lanes`. The lane's vectors grow to that length. Returns its
  * value. */
-INLINE real merge_halves(team t, int lanes, band_entry entry, real value, real vectors[SIDES][N],
+INLINE real merge_groups(team t, int lanes, band_entry entry, real value, real vectors[SIDES][N],
                          divide_memory *memory)
 {
     merge g = {{lanes, t.lane & (lanes - 1), t.number, t.index, t.stores},
                t.lane & -lanes,
                memory,
-               0,
-               0,
-               0,
-               false,
+               {0, 0, 0, false},
                {1, 0}};
     const real e = real_from_lane(entry.above, lanes / 2, lanes);
     const real d = BAND_KIND == BIDIAGONAL ? real_from_lane(entry.diagonal, pivot_of(&g), lanes) : 0;
-    const real size = larger(larger(absolute(value), ROOT_OF_MIN), larger(absolute(d), absolute(e)));
-    const scaling by = scaling_for(team_max(g.t, real_magnitude(size)));
-    const real factor = by.apply * MERGE_UNIT;
+    const real size = larger(absolute(value), larger(absolute(d), absolute(e)));
+    const scaling by = merge_scaling(team_max(g.t, real_magnitude(size)));
     const real edge = g.t.lane > pivot_of(&g) ? vectors[SIDES - 1][0] : vectors[SIDES - 1][lanes / 2 - 1];
     if (BAND_KIND == TRIDIAGONAL)
-        couple_tridiagonal(&g, edge, e * factor);
+        g.c = couple_tridiagonal(edge, e * by.apply, g.t.lane > pivot_of(&g));
     else
-        couple_bidiagonal(&g, edge, d * factor, e * factor);
+        couple_bidiagonal(&g, edge, d * by.apply, e * by.apply);
 
-    const real coarse = g.is_live ? nearest_integer(value * factor * (1 / GRID_STEP)) * GRID_STEP : FAR_AWAY;
+    const real coarse = on_grid(g.c, value * by.apply);
     memory->poles[t.lane] = coarse;
-    memory->weights[t.lane] = g.is_live ? g.weight : 0;
+    memory->weights[t.lane] = g.c.is_live ? g.c.weight : 0;
     UNROLL
     for (int at = 0; at < SIDES * lanes / 2; at++)
         memory->halves[at / (lanes / 2)][t.lane][at % (lanes / 2)] =
@@ -276,11 +245,10 @@ INLINE real merge_halves(team t, int lanes, band_entry entry, real value, real v
     form_vectors(&g, origin, r.mu, w, vectors);
     warp_barrier();
 
-    const real undo = by.undo * (1 / MERGE_UNIT);
     const real at_origin = r.origin.coarse + r.origin.fine;
-    if (!g.is_live)
-        return BAND_KIND == BIDIAGONAL && g.t.lane == pivot_of(&g) ? absolute(g.z) * undo : value;
-    return undo * (BAND_KIND == TRIDIAGONAL ? r.origin.coarse + (r.origin.fine + r.mu)
+    if (!g.c.is_live)
+        return BAND_KIND == BIDIAGONAL && g.t.lane == pivot_of(&g) ? absolute(g.c.z) * by.undo : value;
+    return by.undo * (BAND_KIND == TRIDIAGONAL ? r.origin.coarse + (r.origin.fine + r.mu)
                                             : root(fused(at_origin, at_origin, r.mu)));
 }
 
@@ -299,14 +267,14 @@ INLINE real divide_and_conquer(team t, reduced *r, real vectors[SIDES][N], divid
     vectors[0][0] = BAND_KIND == BIDIAGONAL && is_last ? with_sign_of(1, entry.diagonal) : 1;
 
     /* Not a loop: the loops within must see constant lengths, or their arrays leave the registers. */
-    value = merge_halves(t, 2, entry, value, vectors, memory);
-    value = merge_halves(t, 4, entry, value, vectors, memory);
-    value = merge_halves(t, 8, entry, value, vectors, memory);
+    value = merge_groups(t, 2, entry, value, vectors, memory);
+    value = merge_groups(t, 4, entry, value, vectors, memory);
+    value = merge_groups(t, 8, entry, value, vectors, memory);
 #if SIZE_CLASS >= 16
-    value = merge_halves(t, 16, entry, value, vectors, memory);
+    value = merge_groups(t, 16, entry, value, vectors, memory);
 #endif
 #if SIZE_CLASS >= 32
-    value = merge_halves(t, 32, entry, value, vectors, memory);
+    value = merge_groups(t, 32, entry, value, vectors, memory);
 #endif
     return value;
 }

@@ -81,10 +81,16 @@ INLINE uint32_t team_max(team t, uint32_t x)
     return x;
 }
 
-INLINE bool team_any(team t, bool condition)
+/* Bit i is the condition of the team's lane i. */
+INLINE uint32_t team_ballot(team t, bool condition)
 {
     const int first_lane = thread_index() % WARP - t.lane;
-    return (warp_ballot(condition) >> first_lane & (uint32_t)((1ULL << t.lanes) - 1)) != 0;
+    return warp_ballot(condition) >> first_lane & (uint32_t)((1ULL << t.lanes) - 1);
+}
+
+INLINE bool team_any(team t, bool condition)
+{
+    return team_ballot(t, condition) != 0;
 }
 
 INLINE void store_info(team t, const problem *p, int info)

@@ -14,6 +14,16 @@ INLINE scalar *tile_entry(tile s, int i, int j)
     return s.at + (i * s.row_pitch + j * s.column_pitch);
 }
 
+/* The view of up to WARP × WARP entries of one matrix, from (row, column) on. */
+INLINE orthon_view part_of(const orthon_view *view, int64_t index, int row, int column)
+{
+    orthon_view part = *view;
+    part.data = matrix_at(view, index) + row * view->row_stride + column * view->column_stride;
+    part.rows = MIN(view->rows - row, WARP);
+    part.columns = MIN(view->columns - column, WARP);
+    return part;
+}
+
 /* For kernels and their launchers alike. */
 #define MAGNITUDE(stride) MAX(stride, -(stride))
 #define rows_are_contiguous(view) (MAGNITUDE((view)->column_stride) <= MAGNITUDE((view)->row_stride))

@@ -1,0 +1,84 @@
+/* Divide and conquer, level by level over the whole batch. Bands are padded with zeros to a leaf's size times a
+ * power of two, which adds less than a sixteenth, so all blocks of a level are alike. Deflation is folded into
+ * the merges' factors, so the products have fixed sizes and the host never waits. */
+#include "gpu/drivers/divide_and_conquer.h"
+
+#include "core/view.h"
+#include "gpu/drivers/gemm.h"
+
+typedef struct {
+    int levels, leaf, padded;
+} tree;
+
+typedef struct {
+    void *arrays, *factors;
+    void *spare; /* for the vectors of every other level */
+    void *products;
+} memory;
+
+static tree tree_for(const orthon_view *band)
+{
+    const int levels = bits_for(DIVIDE_UP(band->columns, WARP));
+    const int leaf = (int)DIVIDE_UP(band->columns, (int64_t)1 << levels);
+    return (tree){levels, leaf, leaf << levels};
+}
+
+static int64_t square_bytes(const orthon_view *band)
+{
+    const int64_t padded = tree_for(band).padded;
+    return band->batch * padded * padded * element_bytes(band->type);
+}
+
+orthon_view take_band_vectors(arena *scratch, const orthon_view *band)
+{
+    const int64_t padded = tree_for(band).padded;
+    orthon_view z = orthon_row_major(arena_take(scratch, square_bytes(band)), band->type, band->device, band->batch, padded, padded);
+    z.rows = z.columns = band->columns;
+    return z;
+}
+
+static memory carve(const orthon_view *band, arena *scratch)
+{
+    memory m;
+    m.arrays = arena_take(scratch, MERGE_ARRAYS * band->batch * tree_for(band).padded * element_bytes(band->type));
+    m.factors = arena_take(scratch, square_bytes(band));
+    m.spare = arena_take(scratch, square_bytes(band) / 2);
+    m.products = gemm_take(scratch);
+    return m;
+}
+
+size_t divide_and_conquer_bytes(const orthon_view *band)
+{
+    arena counter = {NULL, 0, 0};
+    carve(band, &counter);
+    return counter.used;
+}
+
+/* The rows of a block's vectors that belong to a half are the half's vectors times its factor. */
+static orthon_status multiply_halves(const queue *q, const level_job *job, void *merged, void *products)
+{
+    const int64_t type = job->band.type;
+    const int64_t half = job->size / 2;
+    const int64_t halves = job->band.batch * (job->padded / half);
+    return gemm(q, orthon_row_major(merged, type, q->device, halves, half, job->size), SET_TO,
+                plain(orthon_row_major(job->vectors, type, q->device, halves, half, half)),
+                plain(orthon_column_major(job->factors, type, q->device, halves, half, job->size)), products);
+}
+
+orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectrum out, orthon_view z, arena scratch)
+{
+    static level_launcher *const solve[] = {EACH_REAL_TYPE(solve_leaves)};
+    static level_launcher *const merge[] = {EACH_REAL_TYPE(merge_halves)};
+    const tree t = tree_for(band);
+    const memory m = carve(band, &scratch);
+    void *vectors[] = {z.data, m.spare};
+    level_job job = {*band, t.padded, t.leaf, m.arrays, vectors[t.levels % 2], m.factors, out};
+    TRY(solve[band->type](q, &job));
+    for (int to_go = t.levels - 1; to_go >= 0; to_go--) {
+        job.size *= 2;
+        TRY(merge[band->type](q, &job));
+        TRY(multiply_halves(q, &job, vectors[to_go % 2], m.products));
+        job.vectors = vectors[to_go % 2];
+    }
+    return ORTHON_OK;
+}

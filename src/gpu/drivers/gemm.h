@@ -1,0 +1,20 @@
+/* The product stage, over views. Each must be row-major or column-major. */
+#pragma once
+
+#include "core/workspace.h"
+
+typedef enum { SET_TO, SUBTRACT } gemm_update;
+
+/* One factor may be conjugated, if it is laid out the other way than C, as an adjoint is. */
+typedef struct {
+    orthon_view view;
+    bool is_conjugated;
+} factor;
+
+factor plain(orthon_view view);
+factor adjoint_of(orthon_view view);
+
+void *gemm_take(arena *scratch);
+
+/* C = A B, or C - A B. `memory` is from gemm_take. */
+orthon_status gemm(const queue *q, orthon_view c, gemm_update update, factor a, factor b, void *memory);

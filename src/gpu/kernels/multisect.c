@@ -1,0 +1,116 @@
+/* The eigenvalues of large tridiagonal matrices by multisection: a team has a value, and each of its lanes
+ * counts at another point of the bracket. Points are keys (sturm.h), with a sign. */
+#include "gpu/stages/spectrum.h"
+#include "math/sturm.h"
+
+enum { PREPARING_WARPS = 8 };
+
+typedef struct {
+    multisection_job job;
+    int padded; /* a multiple of WARP */
+    int team_bits;
+} arguments;
+
+/* A matrix's terms are d and e², scaled. One more follows them, with the factor that undoes the scaling as
+ * its `diagonal`, and zero `above` for a diagonal matrix. */
+INLINE band_entry *terms_of(const arguments *p, int index)
+{
+    return (band_entry *)p->job.terms + (ptrdiff_t)index * (p->padded + 1);
+}
+
+/* A block for each matrix. No value then exceeds three quarters of the bound, and the padding lies above it. */
+INLINE void prepare_terms(const arguments *p)
+{
+    const orthon_view *band = &p->job.band;
+    const int index = (int)block_index();
+    uint32_t magnitude = real_magnitude(EPSILON * EPSILON); /* only the zero matrix has nothing above it */
+    bool is_coupled = false;
+    for (int k = thread_index(); k < band->columns; k += block_threads()) {
+        const band_entry entry = band_at(band, index, k);
+        magnitude = include_magnitude(include_magnitude(magnitude, entry.above), entry.diagonal);
+        is_coupled |= entry.above != 0;
+    }
+    const scaling by = scaling_for(block_max(magnitude, (uint32_t *)shared_memory()));
+    is_coupled = block_barrier_any(is_coupled);
+
+    const real factor = by.apply * power_of_two(STURM_EXPONENT - 3);
+    for (int k = thread_index(); k < p->padded; k += block_threads()) {
+        const band_entry entry = band_at(band, index, k);
+        const band_entry term = {floored_square(entry.above * factor),
+                                 k < band->columns ? entry.diagonal * factor : 2 * STURM_BOUND};
+        terms_of(p, index)[k] = term;
+    }
+    const band_entry summary = {REAL(is_coupled), by.undo * power_of_two(3 - STURM_EXPONENT)};
+    if (thread_index() == 0)
+        terms_of(p, index)[p->padded] = summary;
+}
+
+INLINE real signed_number_for(signed_element_bits key)
+{
+    return key < 0 ? -number_for((real_bits)-key) : number_for((real_bits)key);
+}
+
+INLINE int count_below(const band_entry *terms, int padded, real x)
+{
+    sturm_sequence s = sturm_start();
+    UNROLL_BY(1)
+    for (int first = 0; first < padded; first += WARP) {
+        UNROLL
+        for (int k = 0; k < WARP; k++) {
+            const band_entry term = terms[first + k];
+            sturm_step(&s, term.diagonal - x, term.above, WARP + k, 2 * WARP);
+        }
+    }
+    return s.changes;
+}
+
+/* Eigenvalue number `rank`, rounded towards zero. A team takes the first point that lies above its value, so
+ * teams decide alike until their values part, and the results are in order even where counts are not. */
+INLINE real close_in(team t, const band_entry *terms, int padded, int rank)
+{
+    signed_element_bits low = -((signed_element_bits)1 << KEY_BITS);
+    signed_element_bits high = -low;
+    UNROLL_BY(1)
+    while (warp_ballot(high - low > 1)) {
+        const signed_element_bits step = (signed_element_bits)DIVIDE_UP((real_bits)(high - low), (real_bits)t.lanes + 1);
+        const signed_element_bits key = low + step * (t.lane + 1);
+        const bool lies_above = count_below(terms, padded, signed_number_for(MIN(key, high))) > rank || key >= high;
+        const uint32_t above = team_ballot(t, lies_above);
+        const int below = above ? trailing_zeros(above) : t.lanes;
+        low += step * below;
+        high = MIN(high, low + step);
+    }
+    return signed_number_for(low < 0 ? high : low);
+}
+
+INLINE void find_values(const arguments *p)
+{
+    const orthon_view *band = &p->job.band;
+    const int n = (int)band->columns;
+    const team t = join_team(p->team_bits, block_threads() >> p->team_bits, band->batch * n);
+    const int index = (int)t.index / n;
+    const int rank = (int)t.index % n;
+    const band_entry summary = terms_of(p, index)[p->padded];
+
+    /* The values of a diagonal matrix, the identity and zero among them, are exact. */
+    const bool is_diagonal = summary.above == 0;
+    const real *diagonal = value_at(band, index, 0) + 1;
+    const int place = warp_ballot(is_diagonal) ? place_among(t, diagonal, 2, n, rank) : rank;
+    const real value = warp_ballot(!is_diagonal) ? close_in(t, terms_of(p, index), p->padded, rank) : 0;
+    store_in_spectrum(t, &p->job.out, index, is_diagonal ? place : rank,
+                      is_diagonal ? diagonal[(ptrdiff_t)2 * rank] : value * summary.diagonal);
+}
+
+KERNEL(prepare_kernel, prepare_terms, arguments, PREPARING_WARPS *WARP, 1);
+KERNEL(values_kernel, find_values, arguments, 4 * WARP, 4);
+
+/* More lanes shorten the search only by their logarithm, so they pay only on an idle GPU. */
+orthon_status TYPED(multisect)(const queue *q, const multisection_job *job)
+{
+    const int64_t n = job->band.columns;
+    const int64_t values = job->band.batch * n;
+    const arguments p = {*job, (int)ROUND_UP(n, WARP), bits_to_fill(q, values, 3, WARP)};
+    const int warps = MIN(p.padded / WARP, PREPARING_WARPS);
+    TRY(gpu_launch(q, &prepare_kernel, independent_blocks(job->band.batch, warps, sizeof(uint32_t) * PREPARING_WARPS), &p));
+    return gpu_launch(q, &values_kernel, shape_for_warps(q, DIVIDE_UP(values << p.team_bits, WARP), 4, 0), &p);
+}

@@ -1,0 +1,138 @@
+/* The route `tridiag`: eigh of matrices past a warp's size, A = Q T Qᴴ, T = Z Λ Zᵀ, V = Q Z. */
+#include "core/route.h"
+#include "core/view.h"
+#include "gpu/drivers/apply_reflectors.h"
+#include "gpu/drivers/divide_and_conquer.h"
+#include "gpu/drivers/tridiagonalize.h"
+#include "gpu/products.h"
+
+/* Up to here the merges' numbers stay in single precision's range. */
+enum { MAX_ROWS = 1 << 17 };
+
+/* What outlives a stage. The stages take the rest of the arena in turn. */
+typedef struct {
+    load_job load;
+    reduction r;
+    void *terms;
+    orthon_view z; /* real */
+    orthon_view v; /* for a real type the same */
+    arena reducing, solving, transforming;
+    size_t bytes;
+} memory;
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    if (p->a.rows <= TEAM_LIMIT || p->a.rows > MAX_ROWS)
+        return "it takes 33 to 131072 rows";
+    return p->wants_vectors || tridiagonalize_needs_products(q, p->a.type, p->a.rows) ? gpu_products_obstacle() : NULL;
+}
+
+static void carve_for_vectors(memory *m, arena scratch)
+{
+    const orthon_view *a = &m->r.matrix;
+    const bool is_complex = a->type != m->r.band.type;
+    if (is_complex) {
+        m->v = view_transposed(arena_take_matrices(&scratch, a->type, a->device, a->batch, a->rows, a->rows));
+        m->transforming = scratch;
+    }
+    m->z = take_band_vectors(&scratch, &m->r.band);
+    m->solving = scratch;
+    if (!is_complex) {
+        m->v = m->z;
+        m->transforming = scratch;
+    }
+    m->bytes = MAX(m->bytes, m->solving.used + divide_and_conquer_bytes(&m->r.band));
+    m->bytes = MAX(m->bytes, m->transforming.used + apply_reflectors_bytes(&m->r.q, a->rows));
+}
+
+static memory carve(const queue *q, const problem *p, arena scratch)
+{
+    const int64_t n = p->a.rows;
+    const int64_t batch = p->a.batch;
+    const int64_t type = p->a.type;
+    const int64_t entry_bytes = 2 * element_bytes(real_type(type));
+    memory m = {.load.p = *p};
+    m.load.magnitudes = arena_take(&scratch, batch * (int64_t)sizeof(uint32_t));
+    m.r.band = orthon_column_major(arena_take(&scratch, batch * n * entry_bytes), real_type(type), q->device, batch, 2, n);
+    if (p->wants_vectors)
+        m.r.q = take_reflectors(&scratch, type, q->device, batch, n, n - 1);
+    else
+        m.terms = arena_take(&scratch, batch * (ROUND_UP(n, WARP) + 1) * entry_bytes);
+
+    m.reducing = scratch;
+    m.load.parts = arena_take(&m.reducing, batch * n * (int64_t)sizeof(uint32_t));
+    m.load.matrix = m.r.matrix = arena_take_matrices(&m.reducing, type, q->device, batch, n, n);
+    m.bytes = m.reducing.used + tridiagonalize_bytes(q, &m.r.matrix);
+    if (p->wants_vectors)
+        carve_for_vectors(&m, scratch);
+    return m;
+}
+
+/* Chunks are of one size, as far as they can be. */
+static int64_t chunk_of(const problem *p)
+{
+    const int64_t most = matrices_in_chunk(p, p->a.rows * p->a.rows * element_bytes(p->a.type));
+    return DIVIDE_UP(p->a.batch, DIVIDE_UP(p->a.batch, most));
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    problem chunk = *p;
+    chunk.a.batch = matrices_in_chunk(p, p->a.rows * p->a.rows * element_bytes(p->a.type));
+    return carve(q, &chunk, (arena){NULL, 0, 0}).bytes;
+}
+
+static orthon_status solve_chunk(const queue *q, const problem *p, const memory *m)
+{
+    static load_launcher *const load[] = {EACH_TYPE(load_triangle)};
+    static multisection_launcher *const multisect[] = {EACH_REAL_TYPE(multisect)};
+    static pair_launcher *const copy[] = {EACH_TYPE(copy_view)};
+    static store_launcher *const store[] = {EACH_TYPE(store_vectors)};
+    const int64_t type = p->a.type;
+    const spectrum values = {p->values, m->load.magnitudes};
+
+    TRY(load[type](q, &m->load));
+    if (stops_before(p, ORTHON_STAGE_REDUCE))
+        return ORTHON_OK;
+
+    if (p->wants_vectors)
+        TRY(clear_reflectors(q, &m->r.q));
+    TRY(tridiagonalize(q, &m->r, m->reducing));
+    if (stops_before(p, ORTHON_STAGE_SOLVE))
+        return ORTHON_OK;
+
+    if (!p->wants_vectors)
+        return multisect[real_type(type)](q, &(multisection_job){m->r.band, m->terms, values});
+    TRY(divide_and_conquer(q, &m->r.band, values, m->z, m->solving));
+    if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
+        return ORTHON_OK;
+
+    if (m->v.type != m->z.type)
+        TRY(copy[type](q, &(view_pair){m->v, m->z}));
+    TRY(apply_reflectors(q, &m->r.q, m->v, m->transforming));
+    if (stops_before(p, STAGE_STORE))
+        return ORTHON_OK;
+    return store[type](q, &(store_job){p->left, m->v, m->load.magnitudes});
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    const int64_t count = chunk_of(p);
+    for (int64_t first = 0; first < p->a.batch; first += count) {
+        const problem chunk = problem_slice(p, first, MIN(count, p->a.batch - first));
+        const memory m = carve(q, &chunk, *scratch);
+        TRY(solve_chunk(q, &chunk, &m));
+    }
+    return ORTHON_OK;
+}
+
+const route tridiag_route = {
+    .name = "tridiag",
+    .method = "Tridiagonalization by teams of the GPU's blocks, then divide and conquer, or multisection for the "
+              "values alone",
+    .decompositions = 1U << EIGH,
+    .arrays = ON_GPU,
+    .refusal = refusal,
+    .workspace = workspace_size,
+    .run = run,
+};

@@ -1,0 +1,119 @@
+/* Every protocol by which blocks wait for each other. Neither the emulator nor racecheck can find a missing
+ * fence in global memory, so change this file with care.
+ *
+ * Mail. In each step, every block of a team writes its part of an array, and then waits for all of it. There
+ * are two boxes, used in turn. A block writes step s + 2 only after it has everyone's part of s + 1, and each
+ * block writes that only after all its threads have read step s. So no mail is overwritten unread.
+ *
+ * In a cluster the parts go straight into everyone's shared memory, where the hardware counts them.
+ *
+ * In a grid they go through global memory, and each word vouches for itself, so there is no fence. The
+ * numbers are scaled down until the top bit of their exponent is clear, and that bit is a tag, which changes
+ * whenever a box is used again. Boxes start as zeros, and the first tag is 1. */
+#pragma once
+
+#include "gpu/stages/block.h"
+
+/* Numbers in the mail must be finite and below 2^41. Those above 2^-86 arrive unchanged. */
+#define MAIL_SCALE REAL(0x1p-40)
+#define MAIL_TAG ((uint64_t)1 << 62)
+
+INLINE uint64_t tag_for(int step)
+{
+    return step & 2 ? 0 : MAIL_TAG;
+}
+
+INLINE uint64_t scale_word(real factor, uint64_t word)
+{
+    const uint64_t low = bits_of(factor * from_bits((real_bits)word));
+    return IS_DOUBLE ? low : low | (uint64_t)bits_of(factor * from_bits((real_bits)(word >> 32))) << 32;
+}
+
+INLINE void post_to_grid(uint64_t *to, const uint64_t *words, int count, int step)
+{
+    UNROLL
+    for (int i = 0; i < count; i++)
+        post_word(to + i, scale_word(MAIL_SCALE, words[i]) | tag_for(step));
+}
+
+typedef struct {
+    alignas(PACK_BYTES) uint64_t words[2];
+} word_pair;
+
+/* Copies a step's `pairs` to shared memory, for the whole block. A thread awaits up to `depth` at once, which
+ * is a constant of at most MAIL_DEPTH. */
+enum { MAIL_DEPTH = 8 };
+
+INLINE void collect_from_grid(word_pair *to, const word_pair *box, int pairs, int depth, int step)
+{
+    const uint64_t tag = tag_for(step);
+    UNROLL_BY(1)
+    for (int first = thread_index(); first < pairs; first += depth * block_threads()) {
+        word_pair got[MAIL_DEPTH];
+        bool lacks[MAIL_DEPTH];
+        UNROLL
+        for (int i = 0; i < depth; i++) {
+            lacks[i] = first + i * block_threads() < pairs;
+            got[i].words[0] = got[i].words[1] = tag;
+        }
+        for (;;) {
+            UNROLL
+            for (int i = 0; i < depth; i++)
+                if (lacks[i])
+                    peek_words(got[i].words, box[first + i * block_threads()].words);
+            bool lacks_any = false;
+            UNROLL
+            for (int i = 0; i < depth; i++) {
+                lacks[i] = ((got[i].words[0] ^ tag) | (got[i].words[1] ^ tag)) & MAIL_TAG;
+                lacks_any |= lacks[i];
+            }
+            if (!lacks_any)
+                break;
+            await_news();
+        }
+        UNROLL
+        for (int i = 0; i < depth; i++) {
+            const word_pair read = {{scale_word(1 / MAIL_SCALE, got[i].words[0] & ~MAIL_TAG),
+                                     scale_word(1 / MAIL_SCALE, got[i].words[1] & ~MAIL_TAG)}};
+            if (first + i * block_threads() < pairs)
+                to[first + i * block_threads()] = read;
+        }
+    }
+    block_barrier();
+}
+
+/* Whatever the blocks have written to their shared memory before this is safe from the mail. */
+INLINE void open_cluster_mail(tally tallies[2])
+{
+    if (thread_index() < 2)
+        start_tally(&tallies[thread_index()]);
+    cluster_barrier();
+}
+
+INLINE void send_in_cluster(uint64_t *to, const uint64_t *words, int count, int rank, tally tallies[2], int step)
+{
+    UNROLL
+    for (int i = 0; i < count; i += 2)
+        send_words(to + i, words + i, MIN(count, 2), rank, &tallies[step & 1]);
+}
+
+/* Every block must collect every step, so that none has ended when mail comes for it. */
+INLINE void collect_in_cluster(tally tallies[2], int bytes, int step)
+{
+    if (thread_index() == 0)
+        expect_bytes(&tallies[step & 1], bytes);
+    await_bytes(&tallies[step & 1], step >> 1);
+}
+
+/* Barrier number `number`, from 1, of a cooperative grid. Afterwards every thread sees what any wrote before.
+ * `arrivals` starts at zero, and may wrap. */
+INLINE void grid_barrier(uint32_t *arrivals, uint32_t number)
+{
+    block_barrier();
+    if (thread_index() == 0) {
+        count_up(arrivals);
+        while ((int32_t)(read_count(arrivals) - number * (uint32_t)grid_blocks()) < 0)
+            await_news();
+    }
+    block_barrier();
+}

@@ -1,0 +1,36 @@
+/* What the solvers of large bands share: their input, and the order and the scale of their values. */
+#pragma once
+
+#include "gpu/stage_launchers.h"
+#include "gpu/stages/block.h"
+#include "math/chase.h"
+
+/* Entry k of a band, which has zeros beyond both ends. */
+INLINE band_entry band_at(const orthon_view *band, int index, int k)
+{
+    const band_entry none = {0, 0};
+    const band_entry *at = (const band_entry *)value_at(band, index, 0) + k;
+    const band_entry first = {0, k == 0 ? at->diagonal : 0};
+    return k >= band->columns ? none : k == 0 ? first : *at;
+}
+
+/* The place of value k among `count` that lie `pitch` apart. Equal ones keep their order. */
+INLINE int place_among(team t, const real *values, int pitch, int count, int k)
+{
+    const real mine = values[(ptrdiff_t)k * pitch];
+    int place = 0;
+    UNROLL_BY(4)
+    for (int j = t.lane; j < count; j += t.lanes)
+        place += j < k ? values[(ptrdiff_t)j * pitch] <= mine : values[(ptrdiff_t)j * pitch] < mine;
+    for (int mask = 1; mask < t.lanes; mask *= 2)
+        place += (int)shuffle_word_xor((uint32_t)place, mask);
+    return place;
+}
+
+INLINE void store_in_spectrum(team t, const spectrum *out, int index, int place, real value)
+{
+    const uint32_t magnitude = out->magnitudes[index];
+    if (t.stores && t.lane == 0)
+        *value_at(&out->values, index, place) =
+            value * unless_failed(info_for_magnitude(magnitude), scaling_for(magnitude).undo);
+}
