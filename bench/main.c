@@ -183,14 +183,6 @@ static void run_cases(const settings *s, FILE *file)
     free(line);
 }
 
-static int parse_family(const char *word)
-{
-    const char *names[64];
-    for (int i = 0; i < MIN(family_count(), COUNT(names)); i++)
-        names[i] = family_name(i);
-    return parse_name("family", word, names, MIN(family_count(), COUNT(names)));
-}
-
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -211,7 +203,7 @@ static settings parse_options(int argc, char **argv)
         else if (option == 'l')
             s.layout = parse_name("layout", optarg, layout_names, LAYOUT_COUNT);
         else if (option == 'f')
-            s.family = parse_family(optarg);
+            s.family = family_called(optarg);
         else if (option == 'a')
             s.allocates = true;
         else if (option == 'n')

@@ -35,7 +35,7 @@ typedef struct {
 /* How the blocks that share a matrix reach each other. */
 typedef enum { ONE_BLOCK, IN_CLUSTER, IN_GRID } team_kind;
 
-enum { RESIDENT_WARPS = 8, RESIDENT_CLASSES = 6 };
+enum { RESIDENT_WARPS = 8 };
 
 /* Steps of a tridiagonalization with the matrix in registers. */
 typedef struct {
@@ -54,7 +54,9 @@ typedef struct {
 
 typedef struct {
     int rows, columns; /* of a thread's tile */
+    int lanes;         /* of a warp that share rows */
     int registers;     /* of a thread, at most */
+    bool is_alone;     /* whether it is for ONE_BLOCK, or for the other kinds */
     bool has_clusters;
     size_t (*shared_bytes)(const resident_shape *shape);
     orthon_status (*launch)(const queue *q, const resident_job *job);
@@ -62,7 +64,7 @@ typedef struct {
 
 #define EACH_RESIDENT_CLASS(name)                                                                       \
     EACH_TYPE(name##_0), EACH_TYPE(name##_1), EACH_TYPE(name##_2), EACH_TYPE(name##_3), EACH_TYPE(name##_4), \
-        EACH_TYPE(name##_5)
+        EACH_TYPE(name##_5), EACH_TYPE(name##_6)
 extern const resident_class EACH_RESIDENT_CLASS(resident);
 
 /* PANEL_STEPS steps of the tridiagonalization of one matrix that stays in memory, on the whole GPU. The
@@ -90,7 +92,7 @@ typedef struct {
 
 typedef struct {
     orthon_view band;
-    void *terms; /* scratch: for each matrix two reals times one more than its size rounded up to WARP */
+    void *terms; /* scratch: for each matrix two reals times two more than its size rounded up to WARP */
     spectrum out;
 } multisection_job;
 typedef orthon_status multisection_launcher(const queue *q, const multisection_job *job);
@@ -131,6 +133,17 @@ typedef struct {
 } store_job;
 typedef orthon_status store_launcher(const queue *q, const store_job *job);
 store_launcher EACH_TYPE(store_vectors);
+
+/* The back-transformation and the store stage in one, a reflector at a time, for a real source whose columns
+ * have at most REFLECTED_BYTES as elements of the target. */
+enum { REFLECTED_BYTES = 2048 };
+
+typedef struct {
+    reflectors q;
+    store_job store;
+} reflect_job;
+typedef orthon_status reflect_launcher(const queue *q, const reflect_job *job);
+reflect_launcher EACH_TYPE(reflect_columns);
 
 /* For teams of 2^bits lanes that each go through `terms`: as many lanes as it takes to give every
  * multiprocessor `warps`, but no more than have anything to do. */

@@ -7,6 +7,7 @@
 #include "suites.h"
 #include "support/arguments.h"
 #include "support/check.h"
+#include "support/families.h"
 
 static const char usage[] =
     "usage: conformance [options] families|data\n"
@@ -16,8 +17,11 @@ static const char usage[] =
     "  --route NAME   this route only\n"
     "  --type TYPE    f32, f64, c64 or c128 only\n"
     "  --max-size N   no whole matrix of over N x N elements (default 150)\n"
+    "  --size N       generated matrices of N x N alone, a family at a time\n"
+    "  --family NAME  with --size, this family only\n"
     "  --rounds N     members of each family in a batch (default 1)\n"
-    "  --sample N     one generated shape in N\n"
+    "  --sample N     one in N of the generated shapes, the families of --size, or the files\n"
+    "  --skip N       start the sample with number N (default 0)\n"
     "  --all-layouts  every layout at every shape, not one after another\n"
     "  --seed N\n"
     "  --spoil WHAT   damage each result, so that checks fail: value, vector, nan, sign or guard";
@@ -29,9 +33,10 @@ static settings parse_options(int argc, char **argv)
         {"type", required_argument, NULL, 't'},   {"max-size", required_argument, NULL, 'm'},
         {"rounds", required_argument, NULL, 'n'}, {"all-layouts", no_argument, NULL, 'l'},
         {"seed", required_argument, NULL, 's'},   {"spoil", required_argument, NULL, 'x'},
-        {"sample", required_argument, NULL, 'p'}, {NULL, 0, NULL, 0},
+        {"sample", required_argument, NULL, 'p'}, {"skip", required_argument, NULL, 'k'},
+        {"size", required_argument, NULL, 'z'}, {"family", required_argument, NULL, 'f'}, {NULL, 0, NULL, 0},
     };
-    settings s = {.device = ORTHON_HOST, .type = -1, .max_size = 150, .rounds = 1, .sample = 1};
+    settings s = {.device = ORTHON_HOST, .type = -1, .family = -1, .max_size = 150, .rounds = 1, .sample = 1};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'g')
             s.device = ORTHON_CUDA(0);
@@ -45,6 +50,12 @@ static settings parse_options(int argc, char **argv)
             s.rounds = (int)parse_count("--rounds", optarg);
         else if (option == 'p')
             s.sample = (int)parse_count("--sample", optarg);
+        else if (option == 'k')
+            s.skip = (int)parse_count("--skip", optarg);
+        else if (option == 'z')
+            s.size = parse_count("--size", optarg);
+        else if (option == 'f')
+            s.family = family_called(optarg);
         else if (option == 'l')
             s.all_layouts = true;
         else if (option == 's')

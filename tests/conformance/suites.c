@@ -65,21 +65,34 @@ static void free_samples(sample *samples, int64_t count)
     free(samples);
 }
 
-/* `count` members of the first `families` families, mixed. */
-static sample *members(settings *s, family_shape f, int families, int count)
+/* `count` members of so many families from `first` on, mixed. */
+static sample *members(settings *s, family_shape f, int first, int families, int count)
 {
     sample *samples = calloc((size_t)count, sizeof *samples);
     for (int i = 0; i < count; i++) {
-        snprintf(samples[i].name, sizeof samples[i].name, "%s", family_name(i % families));
-        samples[i].a = family_member(i % families, f, &s->random);
+        snprintf(samples[i].name, sizeof samples[i].name, "%s", family_name(first + i % families));
+        samples[i].a = family_member(first + i % families, f, &s->random);
     }
     return samples;
 }
 
+/* Whether a route that is wanted takes such matrices. */
+static bool has_route(const settings *s, family_shape f)
+{
+    bool has = !s->route;
+    for (int i = 0; i < COUNT(operations) && !has; i++) {
+        const trial t = {{operations[i], f.type, s->device, 1, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER}, s->route};
+        has = is_eigh(operations[i]) == f.is_hermitian && route_takes(t);
+    }
+    return has;
+}
+
 static void run_shape(settings *s, family_shape f)
 {
+    if (!has_route(s, f))
+        return;
     const int batch = s->rounds * family_count() + 1;
-    sample *mixed = members(s, f, family_count(), batch);
+    sample *mixed = members(s, f, 0, family_count(), batch);
     on_every_route(s, f, mixed, batch, check_accuracy);
     on_every_route(s, f, mixed, 10, check_isolation);
     on_every_route(s, f, mixed, 1, check_accuracy);
@@ -87,9 +100,23 @@ static void run_shape(settings *s, family_shape f)
 
     enum { GAUSSIAN_BATCH = 8 };
     if (MIN(f.m, f.n) >= 32) {
-        sample *gaussians = members(s, f, GAUSSIAN + 1, GAUSSIAN_BATCH);
+        sample *gaussians = members(s, f, GAUSSIAN, 1, GAUSSIAN_BATCH);
         on_every_route(s, f, gaussians, GAUSSIAN_BATCH, check_against_lapack);
         free_samples(gaussians, GAUSSIAN_BATCH);
+    }
+}
+
+/* Large matrices take too much memory and time to be mixed. */
+static void run_each_family(settings *s, family_shape f)
+{
+    for (int family = s->skip; family < family_count() && has_route(s, f); family += s->sample) {
+        if (s->family >= 0 && family != s->family)
+            continue;
+        sample *samples = members(s, f, family, 1, s->rounds);
+        on_every_route(s, f, samples, s->rounds, check_accuracy);
+        if (family == GAUSSIAN && f.n >= 32)
+            on_every_route(s, f, samples, s->rounds, check_against_lapack);
+        free_samples(samples, s->rounds);
     }
 }
 
@@ -101,8 +128,15 @@ static bool wants_type(const settings *s, int64_t type)
 void run_families(settings *s)
 {
     for (int64_t type = 0; type < TYPE_COUNT; type++) {
+        if (!wants_type(s, type))
+            continue;
+        if (s->size > 0) {
+            run_each_family(s, (family_shape){type, s->size, s->size, true});
+            run_each_family(s, (family_shape){type, s->size, s->size, false});
+            continue;
+        }
         /* When shapes are sampled, each type gets others. */
-        for (int64_t i = type % s->sample; wants_type(s, type) && i < COUNT(shapes); i += s->sample) {
+        for (int64_t i = (type + s->skip) % s->sample; i < COUNT(shapes); i += s->sample) {
             const int64_t m = shapes[i][0];
             const int64_t n = shapes[i][1];
             if (m * n > s->max_size * s->max_size)
@@ -165,7 +199,7 @@ void run_data(settings *s, const char *folder)
     glob_t files;
     if (glob(pattern, GLOB_BRACE, NULL, &files) != 0)
         give_up("no files match %s", pattern);
-    for (size_t i = 0; i < files.gl_pathc; i++)
+    for (size_t i = (size_t)s->skip; i < files.gl_pathc; i += (size_t)s->sample)
         run_file(s, files.gl_pathv[i]);
     globfree(&files);
 }

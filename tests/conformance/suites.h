@@ -12,6 +12,9 @@ typedef struct {
     int sample;        /* take one generated shape in so many */
     bool all_layouts;  /* at every shape, rather than in turn */
     generator random;
+    int skip;
+    int64_t size; /* 0 for the list of shapes */
+    int family;   /* or -1 for all */
 } settings;
 
 void run_families(settings *s);

@@ -17,3 +17,9 @@ void device_copy(void *to, const void *from, size_t bytes)
 {
     gpu_copy(&first_gpu, to, from, bytes);
 }
+
+bool device_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, matrix b)
+{
+    (void)c, (void)alpha, (void)op_a, (void)a, (void)op_b, (void)b;
+    return false;
+}

@@ -47,6 +47,16 @@ void expect_bytes(tally *t, int bytes);
 void await_bytes(tally *t, int round);
 void send_words(void *to, const uint64_t *words, int count, int rank, tally *t);
 
+INLINE int pinned(int x)
+{
+    return x;
+}
+
+INLINE void *pinned_shared(void *memory)
+{
+    return memory;
+}
+
 /* Like a GPU's, the estimates are short and biased, and take subnormal numbers for zero. */
 INLINE double shortened(double x, int bits)
 {

@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "support/arguments.h"
 #include "support/array.h"
 
 /* What a family knows when it makes an entry. */
@@ -59,6 +60,18 @@ static double complex sparse_integers(const recipe *r, int64_t i, int64_t j)
 {
     (void)i, (void)j;
     return uniform(r->g) < 0.1 + 0.4 * r->draw ? round(creal(noise(r))) : 0;
+}
+
+/* Entry i of a vector that is mostly zeros, and the same for the whole matrix. */
+static double complex sparse_entry(const recipe *r, int64_t i)
+{
+    generator g = {(uint64_t)(r->draw * 0x1p52) + (uint64_t)i * 0x100000001U};
+    return uniform(&g) < 0.01 + 0.3 * r->draw * r->draw ? gaussian(&g, type_is_complex(r->shape.type)) : 0;
+}
+
+static double complex sparse_rank_one(const recipe *r, int64_t i, int64_t j)
+{
+    return sparse_entry(r, i) * conj(sparse_entry(r, j));
 }
 
 static double complex graded_down(const recipe *r, int64_t i, int64_t j)
@@ -169,7 +182,7 @@ static double clusters(const recipe *r, int64_t i)
 
 static double equal_and_tiny(const recipe *r, int64_t i)
 {
-    return i <= r->k / 2 ? 1 : r->epsilon * uniform(r->g);
+    return 2048 * i < 900 * r->k ? 1 : r->epsilon * uniform(r->g);
 }
 
 static double geometric(const recipe *r, int64_t i)
@@ -193,6 +206,7 @@ static const struct {
     {"all ones", all_ones, NULL, AS_MADE},
     {"constant", constant, NULL, AS_MADE},
     {"rank one", NULL, rank_one, ROTATED},
+    {"sparse rank one", sparse_rank_one, NULL, AS_MADE},
     {"low rank", NULL, low_rank, ROTATED},
     {"zero rows and columns", zero_lines, NULL, AS_MADE},
     {"sparse integers", sparse_integers, NULL, AS_MADE},
@@ -224,6 +238,14 @@ int family_count(void)
 const char *family_name(int family)
 {
     return families[family].name;
+}
+
+int family_called(const char *name)
+{
+    const char *names[COUNT(families)];
+    for (int i = 0; i < COUNT(families); i++)
+        names[i] = families[i].name;
+    return parse_name("family", name, names, COUNT(families));
 }
 
 /* Near overflow, the norm is 0.49 to 0.98 of the largest number. Near underflow, the largest entry is barely

@@ -12,4 +12,7 @@ enum { GAUSSIAN = 0 };
 
 int family_count(void);
 const char *family_name(int family);
+
+/* Gives up if there is none. */
+int family_called(const char *name);
 matrix family_member(int family, family_shape shape, generator *g);

@@ -6,6 +6,7 @@
 
 #include "cpu/blas.h"
 #include "support/check.h"
+#include "support/device.h"
 
 void FORTRAN_NAME(zgemm)(const char *op_a, const char *op_b, const lapack_int *m, const lapack_int *n,
                          const lapack_int *k, const double complex *alpha, const double complex *a,
@@ -42,6 +43,9 @@ void matrix_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, 
     const lapack_int ldb = (lapack_int)b.rows;
     const double complex factor = alpha;
     const double complex one = 1;
+    const bool is_large = (double)m * (double)n * (double)k > 1e9;
+    if (is_large && device_add_product(c, alpha, op_a, a, op_b, b))
+        return;
     if (m > 0 && n > 0 && k > 0)
         FORTRAN_NAME(zgemm)(&op_a, &op_b, &m, &n, &k, &factor, a.at, &lda, b.at, &ldb, &one, c.at, &m, 1, 1);
 }
@@ -58,8 +62,9 @@ matrix matrix_adjoint(matrix a)
 void matrix_scale(matrix a, int exponent)
 {
     double *parts = (double *)a.at;
+    const double factor = ldexp(1, exponent);
     for (int64_t i = 0; i < 2 * a.rows * a.columns; i++)
-        parts[i] = ldexp(parts[i], exponent);
+        parts[i] = isnormal(factor) ? parts[i] * factor : ldexp(parts[i], exponent);
 }
 
 int matrix_exponent(matrix a)
@@ -105,43 +110,59 @@ double complex gaussian(generator *g, bool is_complex)
     return radius * cos(angle) + (is_complex ? radius * sin(angle) : 0) * (double complex)I;
 }
 
-/* a = (I - 2 v vᴴ) a, or a (I - 2 v vᴴ). */
-static void reflect(matrix a, matrix v, bool from_left)
+/* A product of reflections, I - Y Uᴴ. */
+typedef struct {
+    matrix y, u;
+} reflections;
+
+/* a = P a, or a Pᴴ. */
+static void reflect(matrix a, reflections p, bool from_left)
 {
-    const matrix product = from_left ? matrix_new(1, a.columns) : matrix_new(a.rows, 1);
+    const matrix product = from_left ? matrix_new(p.u.columns, a.columns) : matrix_new(a.rows, p.u.columns);
     if (from_left) {
-        matrix_add_product(product, 1, 'C', v, 'N', a);
-        matrix_add_product(a, -2, 'N', v, 'N', product);
+        matrix_add_product(product, 1, 'C', p.u, 'N', a);
+        matrix_add_product(a, -1, 'N', p.y, 'N', product);
     } else {
-        matrix_add_product(product, 1, 'N', a, 'N', v);
-        matrix_add_product(a, -2, 'N', product, 'C', v);
+        matrix_add_product(product, 1, 'N', a, 'N', p.u);
+        matrix_add_product(a, -1, 'N', product, 'C', p.y);
     }
     matrix_free(product);
 }
 
-static matrix unit_vector(int64_t length, bool is_complex, generator *g)
+static matrix columns_of(matrix a, int64_t first, int64_t count)
 {
-    const matrix v = matrix_new(length, 1);
-    for (int64_t i = 0; i < length; i++)
-        v.at[i] = gaussian(g, is_complex);
-    const double norm = matrix_norm(v);
-    for (int64_t i = 0; i < length; i++)
-        v.at[i] /= norm;
-    return v;
+    return (matrix){a.rows, count, a.at + first * a.rows};
+}
+
+static reflections random_reflections(int64_t length, int64_t count, bool is_complex, generator *g)
+{
+    const reflections p = {matrix_new(length, count), matrix_new(length, count)};
+    for (int64_t k = 0; k < count; k++) {
+        const reflections next = {columns_of(p.y, k, 1), columns_of(p.u, k, 1)};
+        for (int64_t i = 0; i < length; i++)
+            next.u.at[i] = gaussian(g, is_complex);
+        const double norm = matrix_norm(next.u);
+        for (int64_t i = 0; i < length; i++) {
+            next.u.at[i] /= norm;
+            next.y.at[i] = 2 * next.u.at[i];
+        }
+        reflect(columns_of(p.y, 0, k), next, true);
+    }
+    return p;
 }
 
 void matrix_rotate(matrix a, bool is_hermitian, bool is_complex, generator *g)
 {
-    /* Enough reflections to be fully random at the sizes of the GPU's routes, and dense at all. */
-    const int64_t reflections = MIN(MAX(a.rows, a.columns), 40) + 1;
-    for (int64_t i = 0; i < reflections; i++) {
-        const matrix u = unit_vector(a.rows, is_complex, g);
-        const matrix v = is_hermitian ? matrix_copy(u) : unit_vector(a.columns, is_complex, g);
-        reflect(a, u, true);
-        reflect(a, v, false);
-        matrix_free(u);
-        matrix_free(v);
+    /* Enough reflections to be fully random at small sizes, and dense at all. */
+    const int64_t count = MIN(MAX(a.rows, a.columns), 40) + 1;
+    for (int side = 0; side < (is_hermitian ? 1 : 2); side++) {
+        const reflections p = random_reflections(side == 0 ? a.rows : a.columns, count, is_complex, g);
+        reflect(a, p, side == 0);
+        if (is_hermitian) {
+            reflect(a, p, false);
+            matrix_mirror(a);
+        }
+        matrix_free(p.y);
+        matrix_free(p.u);
     }
-    if (is_hermitian)
-        matrix_mirror(a);
 }

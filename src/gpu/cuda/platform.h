@@ -97,6 +97,19 @@ INLINE unsigned shared_address(const void *memory)
     return (unsigned)__cvta_generic_to_shared(memory);
 }
 
+/* The same value, but kept in a register. The compiler would otherwise work out again, in the midst of a loop,
+ * whatever comes from the thread's index or the shared memory's address, and that has a long latency. */
+INLINE int pinned(int x)
+{
+    asm volatile("" : "+r"(x));
+    return x;
+}
+
+INLINE void *pinned_shared(void *memory)
+{
+    return __cvta_shared_to_generic((unsigned)pinned((int)shared_address(memory)));
+}
+
 /* Starts copying 4, 8 or 16 aligned bytes from global to shared memory. */
 INLINE void start_copy(void *to, const void *from, int bytes)
 {

@@ -27,18 +27,26 @@ static offer price(const queue *q, int64_t type, int64_t batch, const resident_c
     const int64_t by_registers = q->gpu.registers / (tiles->registers * WARP * shape.warps);
     const int64_t by_memory = (int64_t)(q->gpu.shared_bytes / (tiles->shared_bytes(&shape) + 1024));
     const int64_t each = MIN(by_registers, by_memory);
-    const int64_t at_once = each * q->gpu.multiprocessors / shape.blocks;
+    const bool is_large_cluster = shape.kind == IN_CLUSTER && shape.blocks > 2;
+    const int usable = is_large_cluster ? q->gpu.multiprocessors * 10 / 11 : q->gpu.multiprocessors;
+    const int64_t at_once = each * usable / shape.blocks;
     if (at_once == 0)
         return (offer){.stage.wave = 0};
 
     static const double instructions[TYPE_COUNT] = {1, 2, 4, 8};
     const int64_t waves = DIVIDE_UP(batch, at_once);
     const int64_t wave = DIVIDE_UP(batch, waves);
-    const int64_t warps = DIVIDE_UP(wave * shape.blocks, q->gpu.multiprocessors) * shape.warps;
+    const int64_t warps = DIVIDE_UP(wave * shape.blocks, usable) * shape.warps;
     const double work = instructions[type] * (3 * tiles->rows + 8) * tiles->columns +
                         (double)element_bytes(type) * (tiles->rows + 6) + 60;
     const double step = EXCHANGE[shape.kind] + (shape.span > 1 ? SPAN : 0) + INSTRUCTION * work * (double)DIVIDE_UP(warps, 4);
     return (offer){{tiles, shape, shape.kind == IN_GRID ? wave : batch}, step * (double)waves, LAUNCH * (double)waves};
+}
+
+static void keep_better(offer *best, offer o)
+{
+    if (o.stage.wave > 0 && o.each_step < best->each_step)
+        *best = o;
 }
 
 /* The team with the quickest steps. */
@@ -47,14 +55,19 @@ static offer best_offer(const queue *q, int64_t type, int64_t batch, int m)
     offer best = {.each_step = HUGE_VAL};
     for (int64_t i = type; i < COUNT(classes); i += TYPE_COUNT) {
         const resident_class *tiles = classes[i];
-        const int span = DIVIDE_UP(m, tiles->columns * WARP);
+        const int span = DIVIDE_UP(m, tiles->columns * tiles->lanes);
         for (int warps = span; warps <= RESIDENT_WARPS; warps += span) {
-            const int blocks = DIVIDE_UP(m, warps / span * tiles->rows);
-            const bool is_cluster = tiles->has_clusters && blocks <= q->gpu.cluster_blocks;
-            const team_kind kind = blocks == 1 && span == 1 ? ONE_BLOCK : is_cluster && blocks > 1 ? IN_CLUSTER : IN_GRID;
-            const offer o = price(q, type, batch, tiles, (resident_shape){kind, blocks, span, warps, m - 1});
-            if (o.stage.wave > 0 && o.each_step < best.each_step)
-                best = o;
+            const int blocks = DIVIDE_UP(m, warps * WARP / (span * tiles->lanes) * tiles->rows);
+            const int cluster = 1 << bits_for(blocks);
+            if (tiles->is_alone && blocks == 1 && span == 1) {
+                keep_better(&best, price(q, type, batch, tiles, (resident_shape){ONE_BLOCK, 1, 1, warps, m - 1}));
+                break;
+            }
+            if (tiles->is_alone || blocks == 1)
+                continue;
+            keep_better(&best, price(q, type, batch, tiles, (resident_shape){IN_GRID, blocks, span, warps, m - 1}));
+            if (tiles->has_clusters && cluster <= q->gpu.cluster_blocks)
+                keep_better(&best, price(q, type, batch, tiles, (resident_shape){IN_CLUSTER, cluster, span, warps, m - 1}));
         }
     }
     return best;

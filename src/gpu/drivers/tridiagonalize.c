@@ -17,7 +17,7 @@ bool tridiagonalize_needs_products(const queue *q, int64_t type, int64_t n)
     return n > resident_limit(q, type);
 }
 
-/* A team has room for fewer than a block's rows more than its matrix has. */
+/* A team in a grid has room for fewer than a block's rows more than its matrix has. */
 static int64_t mail_bytes(const orthon_view *matrices)
 {
     return matrices->batch * 4 * (matrices->rows + (int64_t)RESIDENT_WARPS * WARP) * element_bytes(matrices->type);

@@ -1,7 +1,8 @@
 /* The eigenvalues of large tridiagonal matrices by multisection: a team has a value, and each of its lanes
- * counts at another point of the bracket. Points are keys (sturm.h), with a sign. */
+ * counts at another point of the bracket. Points are keys (sturm.h), with a sign. Where there are values enough
+ * to fill the GPU, each has one lane, which bisects. */
 #include "gpu/stages/spectrum.h"
-#include "math/sturm.h"
+#include "math/bisection.h"
 
 enum { PREPARING_WARPS = 8 };
 
@@ -15,7 +16,7 @@ typedef struct {
  * its `diagonal`, and zero `above` for a diagonal matrix. */
 INLINE band_entry *terms_of(const arguments *p, int index)
 {
-    return (band_entry *)p->job.terms + (ptrdiff_t)index * (p->padded + 1);
+    return (band_entry *)p->job.terms + (ptrdiff_t)index * (p->padded + 2);
 }
 
 /* A block for each matrix. No value then exceeds three quarters of the bound, and the padding lies above it. */
@@ -50,18 +51,29 @@ INLINE real signed_number_for(signed_element_bits key)
     return key < 0 ? -number_for((real_bits)-key) : number_for((real_bits)key);
 }
 
-INLINE int count_below(const band_entry *terms, int padded, real x)
+INLINE sturm_sequence evaluate(const band_entry *terms, int padded, real x)
 {
     sturm_sequence s = sturm_start();
     UNROLL_BY(1)
     for (int first = 0; first < padded; first += WARP) {
         UNROLL
         for (int k = 0; k < WARP; k++) {
-            const band_entry term = terms[first + k];
-            sturm_step(&s, term.diagonal - x, term.above, WARP + k, 2 * WARP);
+            const pack packed = ((const pack *)(terms + first))[2 * k / PACK];
+            sturm_step(&s, packed.at[(2 * k + 1) % PACK] - x, packed.at[2 * k % PACK], WARP + k, 2 * WARP);
         }
     }
-    return s.changes;
+    return s;
+}
+
+INLINE real bisect(const band_entry *terms, int padded, int rank)
+{
+    bisection b = start_bisection(true, padded);
+    UNROLL_BY(1)
+    while (!is_closed(&b)) {
+        const real_bits key = next_trial(&b);
+        narrow(&b, key, evaluate(terms, padded, b.sign * number_for(key)), rank);
+    }
+    return value_of(&b);
 }
 
 /* Eigenvalue number `rank`, rounded towards zero. A team takes the first point that lies above its value, so
@@ -74,7 +86,7 @@ INLINE real close_in(team t, const band_entry *terms, int padded, int rank)
     while (warp_ballot(high - low > 1)) {
         const signed_element_bits step = (signed_element_bits)DIVIDE_UP((real_bits)(high - low), (real_bits)t.lanes + 1);
         const signed_element_bits key = low + step * (t.lane + 1);
-        const bool lies_above = count_below(terms, padded, signed_number_for(MIN(key, high))) > rank || key >= high;
+        const bool lies_above = evaluate(terms, padded, signed_number_for(MIN(key, high))).changes > rank || key >= high;
         const uint32_t above = team_ballot(t, lies_above);
         const int below = above ? trailing_zeros(above) : t.lanes;
         low += step * below;
@@ -96,7 +108,9 @@ INLINE void find_values(const arguments *p)
     const bool is_diagonal = summary.above == 0;
     const real *diagonal = value_at(band, index, 0) + 1;
     const int place = warp_ballot(is_diagonal) ? place_among(t, diagonal, 2, n, rank) : rank;
-    const real value = warp_ballot(!is_diagonal) ? close_in(t, terms_of(p, index), p->padded, rank) : 0;
+    real value = 0;
+    if (warp_ballot(!is_diagonal))
+        value = t.lanes == 1 ? bisect(terms_of(p, index), p->padded, rank) : close_in(t, terms_of(p, index), p->padded, rank);
     store_in_spectrum(t, &p->job.out, index, is_diagonal ? place : rank,
                       is_diagonal ? diagonal[(ptrdiff_t)2 * rank] : value * summary.diagonal);
 }
@@ -109,7 +123,8 @@ orthon_status TYPED(multisect)(const queue *q, const multisection_job *job)
 {
     const int64_t n = job->band.columns;
     const int64_t values = job->band.batch * n;
-    const arguments p = {*job, (int)ROUND_UP(n, WARP), bits_to_fill(q, values, 3, WARP)};
+    const int bits = bits_to_fill(q, values, 3, WARP);
+    const arguments p = {*job, (int)ROUND_UP(n, WARP), bits > IS_DOUBLE ? bits : 0};
     const int warps = MIN(p.padded / WARP, PREPARING_WARPS);
     TRY(gpu_launch(q, &prepare_kernel, independent_blocks(job->band.batch, warps, sizeof(uint32_t) * PREPARING_WARPS), &p));
     return gpu_launch(q, &values_kernel, shape_for_warps(q, DIVIDE_UP(values << p.team_bits, WARP), 4, 0), &p);

@@ -1,9 +1,9 @@
 /* Steps of Householder tridiagonalization (two_sided.h) with the whole matrix in registers.
  *
- * A team of blocks shares out the rows, and a thread has a tile of R rows and C columns. The `span` warps that
- * have the same rows deal the columns round, so that each such group has all of x, u and w, and works them out
- * for itself. One pass over the tile applies the last update and multiplies by the next x. Then the groups
- * exchange y and c.
+ * A team of blocks shares out the rows, and a thread has a tile of R rows and C columns. The threads that have
+ * the same rows are a group: some lanes of a warp, or a span of warps. They deal the columns round, so that each
+ * group has all of x, u and w, and works them out for itself. One pass over the tile applies the last update
+ * and multiplies by the next x. Then the groups exchange y and c.
  *
  * Registers cannot be indexed at run time, so the tile slides left whenever its first column is finished in
  * all threads. Finished rows and columns take part to the end, with zeros in the vectors. The caller hands
@@ -11,27 +11,35 @@
 #include "gpu/stages/exchange.h"
 #include "gpu/stages/two_sided.h"
 
-/* The classes: rows, columns, and the warps for which a multiprocessor then has registers. */
-#define TILE(rows, columns, warps) ((rows)*1000 + (columns)*100 + (warps))
-#define CLASS_OF(a, b, c, d, e, f) \
-    (SIZE_CLASS == 0 ? (a) : SIZE_CLASS == 1 ? (b) : SIZE_CLASS == 2 ? (c) : SIZE_CLASS == 3 ? (d) : SIZE_CLASS == 4 ? (e) : (f))
+/* The classes: R, C, the lanes of a group, and the warps for which a multiprocessor has registers. The first
+ * four are for one block. Small tiles make for short steps, and large ones for many matrices at once. */
+#define TILE(rows, columns, lanes, warps) ((((rows)*100 + (columns)) * 100 + (lanes)) * 100 + (warps))
+#define BY_ELEMENT(of_4, of_8, of_16) (sizeof(scalar) == 4 ? (of_4) : sizeof(scalar) == 8 ? (of_8) : (of_16))
 enum {
-    SHAPE = sizeof(scalar) == 4
-                ? CLASS_OF(TILE(8, 2, 24), TILE(32, 2, 12), TILE(16, 4, 16), TILE(4, 8, 16), TILE(8, 8, 12), TILE(16, 8, 8))
-            : sizeof(scalar) == 8
-                ? CLASS_OF(TILE(8, 2, 16), TILE(4, 4, 16), TILE(16, 4, 8), TILE(4, 8, 8), TILE(8, 8, 8), TILE(12, 6, 8))
-                : CLASS_OF(TILE(4, 1, 16), TILE(4, 2, 16), TILE(8, 2, 12), TILE(2, 4, 12), TILE(4, 4, 8), TILE(8, 4, 8)),
-    R = SHAPE / 1000,
-    C = SHAPE / 100 % 10,
+    SHAPE_0 = BY_ELEMENT(TILE(8, 4, 8, 16), TILE(8, 4, 8, 12), TILE(4, 4, 8, 8)),
+    SHAPE_1 = BY_ELEMENT(TILE(4, 4, 16, 16), TILE(4, 4, 16, 16), TILE(2, 2, 16, 16)),
+    SHAPE_2 = BY_ELEMENT(TILE(16, 4, 16, 16), TILE(16, 4, 16, 8), TILE(4, 4, 16, 8)),
+    SHAPE_3 = BY_ELEMENT(TILE(16, 8, 16, 8), TILE(16, 4, 32, 8), TILE(8, 4, 16, 8)),
+    SHAPE_4 = BY_ELEMENT(TILE(4, 8, 32, 16), TILE(4, 8, 32, 8), TILE(2, 4, 32, 12)),
+    SHAPE_5 = BY_ELEMENT(TILE(8, 8, 32, 8), TILE(8, 8, 32, 8), TILE(4, 4, 32, 8)),
+    SHAPE_6 = BY_ELEMENT(TILE(16, 8, 32, 8), TILE(12, 6, 32, 8), TILE(8, 4, 32, 8)),
+    SHAPE = JOIN(SHAPE, SIZE_CLASS),
+    R = SHAPE / 1000000,
+    C = SHAPE / 10000 % 100,
+    LANES = SHAPE / 100 % 100,
     WARPS = SHAPE % 100,
+    IS_ALONE = SIZE_CLASS < 4,
     SUMS = R == 12 ? 16 : R, /* a power of two */
-    NEWS_WORDS = sizeof(row_news) / sizeof(uint64_t)
+    NEWS_WORDS = sizeof(row_news) / sizeof(uint64_t),
+    MAX_ROWS = IS_ALONE ? C * LANES : RESIDENT_WARPS * R, /* of a block */
+    PART_PITCH = MAX_ROWS / 2                             /* a block with spans has no more rows */
 };
 
-/* The two boxes of mail follow it. What is written in one step and read in the next is there twice. */
+/* The two boxes of mail follow it. What is written in one step and read in the next is there twice. Slots for
+ * warps that a span does not have hold zeros. */
 typedef struct {
-    row_update rows[RESIDENT_WARPS][R];
-    row_news parts[2][RESIDENT_WARPS * R]; /* y from each warp of a span, and c with the first */
+    row_update rows[MAX_ROWS];
+    row_news parts[2][IS_ALONE ? 1 : RESIDENT_WARPS * PART_PITCH]; /* y from each warp of a span; c with the first */
     scalar alphas[2];
     alignas(PACK_BYTES) real squares[RESIDENT_WARPS], dots[RESIDENT_WARPS];
     tally tallies[2];
@@ -44,40 +52,57 @@ typedef struct {
 
 /* A thread's place. */
 typedef struct {
-    const resident_shape *shape;
+    team t; /* its part of a group within the warp, and its matrix */
     block_memory *memory;
-    int64_t index;
-    int rank;            /* of the block in its team */
-    int block_rows;      /* in each block */
-    int group, in_span;  /* of the warp */
-    int width, column;   /* threads in a group, and this one's number */
-    int first_row;       /* of the group */
+    int rank;          /* of the block in its team */
+    int block_rows;    /* in each block */
+    int span, in_span; /* the warps of its group, and which it is in */
+    int width, column; /* the threads of its group, and which it is */
+    int in_block;      /* the group's first row, counted in the block */
+    int first_row;     /* and in the matrix */
     int mail_row, first_rank, rank_step; /* which of the block's rows it sends, and to whom */
 } seat;
 
 INLINE seat take_seat(const resident_shape *shape)
 {
+    const int blocks = IS_ALONE ? 1 : shape->blocks;
+    const int number = (int)((unsigned)thread_index() / LANES);
+    const team t = {LANES, pinned(thread_index() & (LANES - 1)), number, (int)block_index() / blocks, true};
     seat s;
-    s.shape = shape;
-    s.memory = (block_memory *)shared_memory();
-    s.index = (int)block_index() / shape->blocks;
-    s.rank = (int)block_index() % shape->blocks;
-    s.block_rows = shape->warps / shape->span * R;
-    s.group = warp_index() / shape->span;
-    s.in_span = warp_index() % shape->span;
-    s.width = shape->span * WARP;
-    s.column = s.in_span * WARP + lane_index();
-    s.first_row = s.rank * s.block_rows + s.group * R;
+    s.t = t;
+    s.memory = (block_memory *)pinned_shared(shared_memory());
+    s.rank = (int)block_index() % blocks;
+    s.span = IS_ALONE ? 1 : shape->span;
+    s.in_span = number % s.span;
+    s.width = s.span * LANES;
+    s.column = s.in_span * LANES + t.lane;
+    s.block_rows = block_threads() / s.width * R;
+    s.in_block = pinned(number / s.span * R);
+    s.first_row = s.rank * s.block_rows + s.in_block;
     s.mail_row = thread_index() % s.block_rows;
-    s.rank_step = block_threads() / s.block_rows;
+    s.rank_step = shape->kind == IN_GRID ? 1 : block_threads() / s.block_rows;
     s.first_rank = thread_index() / s.block_rows;
-    s.first_rank = s.first_rank < s.rank_step ? s.first_rank : shape->blocks;
     return s;
 }
 
-INLINE row_news *box_for(const arguments *p, int step)
+/* A thread's share of the matrix and of the vectors. The first lanes of a group also follow a row each, for the
+ * update's other factor and for the results. */
+typedef struct {
+    scalar a[R][C];
+    scalar x[C];
+    row_update columns[C];
+    int first_column;
+    int row;
+    scalar row_x;
+    scalar *row_of_vectors; /* where its entry of the next reflector goes */
+    int last_stored_step;
+    band_entry entry;
+    scalar gamma;
+} share;
+
+INLINE row_news *box_for(const seat *s, const arguments *p, int step)
 {
-    return (row_news *)(shared_memory() + sizeof(block_memory)) + (step & 1) * p->box_length;
+    return (row_news *)(s->memory + 1) + (ptrdiff_t)((step & 1) * p->box_length);
 }
 
 /* The sum of what the warps of a span have left. The other slots hold zeros. */
@@ -88,229 +113,259 @@ INLINE real span_total(const real slots[RESIDENT_WARPS])
 
 INLINE void leave_for_span(const seat *s, real slots[RESIDENT_WARPS], real x)
 {
-    if (s->group == 0 && lane_index() == 0)
+    if (s->in_block == 0 && s->t.lane == 0)
         slots[s->in_span] = x;
 }
 
 INLINE void clear_memory(const seat *s, const arguments *p)
 {
-    const row_news no_news = {zero(), zero()};
-    const row_update no_update = {zero(), zero()};
-    for (int i = thread_index(); i < 2 * p->box_length; i += block_threads())
-        box_for(p, 0)[i] = no_news;
-    if (lane_index() < R)
-        s->memory->rows[warp_index()][lane_index()] = no_update;
-    if (thread_index() < RESIDENT_WARPS)
-        s->memory->squares[thread_index()] = s->memory->dots[thread_index()] = 0;
-    if (s->shape->kind == IN_CLUSTER)
+    const int bytes = (int)sizeof(block_memory) + 2 * p->box_length * (int)sizeof(row_news);
+    const word_pair zeros = {{0, 0}};
+    for (int i = thread_index(); i < bytes / PACK_BYTES; i += block_threads())
+        ((word_pair *)s->memory)[i] = zeros;
+    block_barrier();
+    if (thread_index() == 0)
+        s->memory->alphas[0] = matrix_at(&p->job.r.matrix, s->t.index)[1];
+    if (!IS_ALONE && p->job.shape.kind == IN_CLUSTER)
         open_cluster_mail(s->memory->tallies);
-    else
-        block_barrier();
 }
 
-/* Applies the pending update. Returns the warp's part of y for row lane / (WARP / SUMS). */
-INLINE scalar update_and_multiply(scalar a[R][C], const row_update *rows, const row_update columns[C],
-                                  const scalar x[C])
+/* A row of the tile is read and written as a column of the matrix, which is contiguous. */
+INLINE scalar *entry_for(const seat *s, const orthon_view *matrix, int row, int column)
+{
+    return matrix_at(matrix, s->t.index) + (row * (int)matrix->column_stride + column);
+}
+
+/* Rows and columns past the end read the last, and are then zero. */
+INLINE scalar load_entry(const seat *s, const orthon_view *matrix, int row, int column)
+{
+    const int last = (int)matrix->rows - 1;
+    const scalar entry = *entry_for(s, matrix, MIN(row, last), MIN(column, last));
+    return choose(row <= last && column <= last, entry, zero());
+}
+
+INLINE void load_share(const seat *s, const reduction *r, share *h)
+{
+    const row_update none = {zero(), zero()};
+    UNROLL
+    for (int c = 0; c < C; c++) {
+        const int column = c * s->width + s->column;
+        h->x[c] = choose(column >= 2, load_entry(s, &r->matrix, 0, column), zero());
+        h->columns[c] = none;
+        UNROLL
+        for (int i = 0; i < R; i++)
+            h->a[i][c] = conjugate(load_entry(s, &r->matrix, s->first_row + i, column));
+    }
+    h->first_column = s->column;
+    h->row = s->first_row + MIN(s->t.lane, R - 1);
+    h->row_x = choose(h->row >= 2, load_entry(s, &r->matrix, 0, h->row), zero());
+    const bool keeps = s->column < R && h->row < r->q.vectors.rows;
+    h->row_of_vectors = keeps ? matrix_at(&r->q.vectors, s->t.index) + h->row : matrix_at(&r->matrix, 0);
+    h->last_stored_step = pinned(keeps ? h->row - 1 : -1);
+    h->entry.above = 0;
+    h->entry.diagonal = real_part(h->a[0][0]);
+    h->gamma = zero();
+}
+
+INLINE void store_share(const seat *s, const resident_job *job, const share *h)
+{
+    const orthon_view *matrix = &job->r.matrix;
+    const int steps = job->shape.steps;
+    const int m = (int)matrix->rows;
+    if (s->column == 0 && h->row == 0)
+        band_of(&job->r.band, s->t.index)->diagonal = h->entry.diagonal;
+    if (s->column < R && h->row > 0 && h->row <= steps)
+        store_step(&job->r, s->t.index, h->row - 1, h->entry, h->gamma);
+    if (steps == m - 1)
+        return;
+    UNROLL
+    for (int i = 0; i < R; i++) {
+        const int row = s->first_row + i;
+        UNROLL
+        for (int c = 0; c < C; c++) {
+            const int column = h->first_column + c * s->width;
+            if (row >= steps && row < m && column >= steps && column < m)
+                *entry_for(s, matrix, row, column) = conjugate(h->a[i][c]);
+        }
+    }
+}
+
+/* Applies the pending update. Returns the lanes' part of y for row lane / (LANES / SUMS). */
+INLINE scalar update_and_multiply(const seat *s, share *h)
 {
     scalar sums[SUMS];
     UNROLL
-    for (int r = R; r < SUMS; r++)
-        sums[r] = zero();
+    for (int i = R; i < SUMS; i++)
+        sums[i] = zero();
     UNROLL
-    for (int r = 0; r < R; r++) {
-        const row_update row = rows[r];
+    for (int i = 0; i < R; i++) {
+        const row_update row = s->memory->rows[s->t.number * R + i];
         UNROLL
         for (int c = 0; c < C; c++) {
-            a[r][c] = updated(a[r][c], row, columns[c]);
-            sums[r] = c == 0 ? mul(a[r][c], x[c]) : add_product(sums[r], a[r][c], x[c]);
+            h->a[i][c] = updated(h->a[i][c], row, h->columns[c]);
+            sums[i] = c == 0 ? mul(h->a[i][c], h->x[c]) : add_product(sums[i], h->a[i][c], h->x[c]);
         }
     }
-    return sum_lines(sums, SUMS);
+    return sum_lines(s->t, sums, SUMS);
+}
+
+/* Leaves the thread's parts of y and c for the block. Returns the lanes' part of ‖x‖². */
+INLINE real multiply(const seat *s, const arguments *p, share *h, int j)
+{
+    real square = 0;
+    UNROLL
+    for (int c = 0; c < C; c++)
+        square += abs2(h->x[c]);
+    square = team_sum(s->t, square);
+    const scalar y = update_and_multiply(s, h);
+
+    row_news *parts = (IS_ALONE ? box_for(s, p, j) : s->memory->parts[j & 1]) + s->in_block;
+    const int line = (int)((unsigned)s->t.lane / (LANES / SUMS));
+    if ((s->t.lane & (LANES / SUMS - 1)) == 0 && (R == SUMS || line < R))
+        parts[s->in_span * PART_PITCH + line].y = y;
+    if (h->first_column == j + 1) {
+        UNROLL
+        for (int i = 0; i < R; i++)
+            parts[i].c = h->a[i][0];
+    }
+    if (s->span > 1)
+        leave_for_span(s, s->memory->squares, square);
+    return square;
+}
+
+INLINE row_news *grid_box(const seat *s, const arguments *p, int step)
+{
+    return (row_news *)p->job.mail + (ptrdiff_t)((2 * (int)s->t.index + (step & 1)) * p->job.shape.blocks * s->block_rows);
 }
 
 /* Adds up the parts of the block's rows and sends them to the team. */
 INLINE void send_news(const seat *s, const arguments *p, int step)
 {
-    const resident_shape *shape = s->shape;
-    if (s->first_rank >= (shape->kind == IN_GRID ? 1 : shape->blocks))
+    if (s->first_rank >= s->rank_step)
         return;
     const row_news *parts = s->memory->parts[step & 1] + s->mail_row;
     row_news news = *parts;
-    UNROLL
-    for (int w = 1; w < RESIDENT_WARPS; w++)
-        news.y = add(news.y, w < shape->span ? parts[(ptrdiff_t)(w * s->block_rows)].y : zero());
+    if (s->span > 1) {
+        scalar ys[RESIDENT_WARPS];
+        UNROLL
+        for (int w = 0; w < RESIDENT_WARPS; w++)
+            ys[w] = parts[(ptrdiff_t)w * PART_PITCH].y;
+        news.y = add(add(add(ys[0], ys[1]), add(ys[2], ys[3])), add(add(ys[4], ys[5]), add(ys[6], ys[7])));
+    }
     uint64_t words[NEWS_WORDS];
     memcpy(words, &news, sizeof news);
 
     const int row = s->rank * s->block_rows + s->mail_row;
-    if (shape->kind == IN_GRID) {
-        const int64_t box = (2 * s->index + (step & 1)) * shape->blocks * s->block_rows;
-        post_to_grid((uint64_t *)((row_news *)p->job.mail + box + row), words, NEWS_WORDS, step);
+    if (p->job.shape.kind == IN_GRID) {
+        post_to_grid((uint64_t *)(grid_box(s, p, step) + row), words, NEWS_WORDS, step);
         return;
     }
     UNROLL_BY(1)
-    for (int rank = s->first_rank; rank < shape->blocks; rank += s->rank_step)
-        send_in_cluster((uint64_t *)(box_for(p, step) + row), words, NEWS_WORDS, rank, s->memory->tallies, step);
+    for (int rank = s->first_rank; rank < p->job.shape.blocks; rank += s->rank_step)
+        send_in_cluster((uint64_t *)(box_for(s, p, step) + row), words, NEWS_WORDS, rank, s->memory->tallies, step);
 }
 
 INLINE void collect_news(const seat *s, const arguments *p, int step)
 {
-    const int rows = s->shape->blocks * s->block_rows;
-    const int bytes = rows * (int)sizeof(row_news);
-    if (s->shape->kind == IN_CLUSTER) {
+    const int bytes = p->job.shape.blocks * s->block_rows * (int)sizeof(row_news);
+    if (p->job.shape.kind == IN_CLUSTER)
         collect_in_cluster(s->memory->tallies, bytes, step);
-        return;
-    }
-    const row_news *box = (row_news *)p->job.mail + (2 * s->index + (step & 1)) * rows;
-    collect_from_grid((word_pair *)box_for(p, step), (const word_pair *)box, bytes / PACK_BYTES,
-                      MIN(C * NEWS_WORDS / 2, MAIL_DEPTH), step);
+    else
+        collect_from_grid((word_pair *)box_for(s, p, step), (const word_pair *)grid_box(s, p, step), (int)((unsigned)bytes / PACK_BYTES),
+                          MIN(C * NEWS_WORDS / 2, MAIL_DEPTH), step);
 }
 
-INLINE void slide(scalar a[R][C], row_update columns[C], scalar x[C])
+INLINE void follow_row(const seat *s, const arguments *p, share *h, const two_sided *step, row_news news, int j)
+{
+    const int place = h->row - (j + 1);
+    const row_update update = update_for(step, news, h->row_x, place);
+    if (R == LANES || s->t.lane < R)
+        s->memory->rows[s->t.number * R + s->t.lane] = update;
+    const scalar next = next_column_entry(step, news, update);
+    h->row_x = choose(place >= 2, next, zero());
+    if (j <= h->last_stored_step)
+        h->row_of_vectors[(ptrdiff_t)(j * (int)p->job.r.q.vectors.column_stride)] = update.u;
+    h->entry.above = choose_real(place == 0, step->beta, h->entry.above);
+    h->entry.diagonal = choose_real(place == 0, real_part(next), h->entry.diagonal);
+    h->gamma = choose(place == 0, step->h.gamma, h->gamma);
+}
+
+/* From the exchange of step j to the update that it leaves pending, and the next x. */
+INLINE void form_update(const seat *s, const arguments *p, share *h, real square, int j)
+{
+    block_barrier();
+    if (!IS_ALONE)
+        send_news(s, p, j);
+    two_sided step = start_two_sided(s->memory->alphas[j & 1], s->span > 1 ? span_total(s->memory->squares) : square);
+    if (!IS_ALONE)
+        collect_news(s, p, j);
+
+    const row_news *box = box_for(s, p, j);
+    row_news news[C];
+    real x_y = 0;
+    UNROLL
+    for (int c = 0; c < C; c++) {
+        news[c] = box[h->first_column + c * s->width];
+        x_y += real_part(mul(conjugate(h->x[c]), news[c].y));
+    }
+    const row_news first = box[j + 1];
+    const row_news own = box[h->row];
+    x_y = team_sum(s->t, x_y);
+    if (s->span > 1) {
+        leave_for_span(s, s->memory->dots, x_y);
+        block_barrier();
+        x_y = span_total(s->memory->dots);
+    }
+    finish_two_sided(&step, x_y, first);
+
+    follow_row(s, p, h, &step, own, j);
+    UNROLL
+    for (int c = 0; c < C; c++) {
+        const int place = c < 2 ? h->first_column + c * s->width - (j + 1) : 2;
+        h->columns[c] = update_for(&step, news[c], h->x[c], place);
+        const scalar next = next_column_entry(&step, news[c], h->columns[c]);
+        if (place == 1 && s->in_block == 0)
+            s->memory->alphas[~j & 1] = next;
+        h->x[c] = choose(place >= 2, next, zero());
+    }
+    warp_barrier();
+}
+
+INLINE void slide(const seat *s, share *h)
 {
     const row_update none = {zero(), zero()};
     UNROLL
     for (int c = 0; c < C; c++) {
         const int from = MIN(c + 1, C - 1);
-        columns[c] = c < C - 1 ? columns[from] : none;
-        x[c] = c < C - 1 ? x[from] : zero();
+        h->columns[c] = c < C - 1 ? h->columns[from] : none;
+        h->x[c] = c < C - 1 ? h->x[from] : zero();
         UNROLL
-        for (int r = 0; r < R; r++)
-            a[r][c] = c < C - 1 ? a[r][from] : zero();
+        for (int i = 0; i < R; i++)
+            h->a[i][c] = c < C - 1 ? h->a[i][from] : zero();
     }
-}
-
-/* A row of the tile is read and written as a column of the matrix, which is contiguous. */
-INLINE scalar *entry_for(const seat *s, const orthon_view *matrix, int r, int column)
-{
-    return matrix_at(matrix, s->index) + (s->first_row + r) * matrix->column_stride + column;
-}
-
-INLINE scalar first_x(const seat *s, const orthon_view *matrix, int row)
-{
-    return row >= 2 && row < matrix->rows ? matrix_at(matrix, s->index)[row] : zero();
-}
-
-INLINE void load_resident(const seat *s, const reduction *job, scalar a[R][C], scalar x[C])
-{
-    const int m = (int)job->matrix.rows;
-    UNROLL
-    for (int c = 0; c < C; c++) {
-        const int column = c * s->width + s->column;
-        x[c] = first_x(s, &job->matrix, column);
-        UNROLL
-        for (int r = 0; r < R; r++)
-            a[r][c] = s->first_row + r < m && column < m ? conjugate(*entry_for(s, &job->matrix, r, column)) : zero();
-    }
-    if (thread_index() == 0)
-        s->memory->alphas[0] = matrix_at(&job->matrix, s->index)[1];
-    if (thread_index() == 0 && s->rank == 0)
-        band_of(&job->band, s->index)->diagonal = real_part(a[0][0]);
-}
-
-INLINE void store_remainder(const seat *s, const orthon_view *matrix, scalar a[R][C], int first_column)
-{
-    const int m = (int)matrix->rows;
-    UNROLL
-    for (int c = 0; c < C; c++) {
-        const int column = first_column + c * s->width;
-        UNROLL
-        for (int r = 0; r < R; r++)
-            if (MIN(s->first_row + r, column) >= s->shape->steps && MAX(s->first_row + r, column) < m)
-                *entry_for(s, matrix, r, column) = conjugate(a[r][c]);
-    }
+    h->first_column += s->width;
 }
 
 INLINE void reduce(const arguments *p)
 {
-    const resident_shape *shape = &p->job.shape;
-    const seat s = take_seat(shape);
-    scalar a[R][C];
-    scalar x[C];
-    row_update columns[C];
-    load_resident(&s, &p->job.r, a, x);
-    UNROLL
-    for (int c = 0; c < C; c++)
-        columns[c].u = columns[c].w = zero();
+    const seat s = take_seat(&p->job.shape);
+    share h;
+    load_share(&s, &p->job.r, &h);
     clear_memory(&s, p);
 
-    /* The first lanes also follow a row each, for the update's other factor and to store the reflectors. */
-    const int row = s.first_row + MIN(lane_index(), R - 1);
-    scalar row_x = first_x(&s, &p->job.r.matrix, row);
-    row_update *rows = s.memory->rows[warp_index()];
-    int first_column = s.column;
-
+    /* Step j needs column j + 1 in the tile's first column. */
+    int j = 0;
     UNROLL_BY(1)
-    for (int j = 0;; j++) {
-        const scalar y = update_and_multiply(a, rows, columns, x);
-        real square = 0;
-        UNROLL
-        for (int c = 0; c < C; c++)
-            square += abs2(x[c]);
-        square = team_sum(whole_warp(), square);
-        if (j == shape->steps)
+    for (int end = s.width - 1;; end += s.width) {
+        UNROLL_BY(1)
+        for (; j < MIN(end, p->job.shape.steps); j++)
+            form_update(&s, p, &h, multiply(&s, p, &h, j), j);
+        if (j == p->job.shape.steps)
             break;
-
-        row_news *box = box_for(p, j);
-        row_news *parts = (shape->kind == ONE_BLOCK ? box : s.memory->parts[j & 1]) + s.group * R;
-        if (lane_index() % (WARP / SUMS) == 0 && lane_index() / (WARP / SUMS) < R)
-            parts[s.in_span * s.block_rows + lane_index() / (WARP / SUMS)].y = y;
-        if (first_column == j + 1) {
-            UNROLL
-            for (int r = 0; r < R; r++)
-                parts[r].c = a[r][0];
-        }
-        if (shape->span > 1)
-            leave_for_span(&s, s.memory->squares, square);
-        block_barrier();
-
-        if (shape->kind != ONE_BLOCK)
-            send_news(&s, p, j);
-        two_sided step = start_two_sided(s.memory->alphas[j & 1], shape->span > 1 ? span_total(s.memory->squares) : square);
-        if (shape->kind != ONE_BLOCK)
-            collect_news(&s, p, j);
-
-        row_news news[C];
-        real x_y = 0;
-        UNROLL
-        for (int c = 0; c < C; c++) {
-            news[c] = box[first_column + c * s.width];
-            x_y += real_part(mul(conjugate(x[c]), news[c].y));
-        }
-        const row_news first = box[j + 1];
-        const row_news own = box[row];
-        x_y = team_sum(whole_warp(), x_y);
-        if (shape->span > 1) {
-            leave_for_span(&s, s.memory->dots, x_y);
-            block_barrier();
-            x_y = span_total(s.memory->dots);
-        }
-        finish_two_sided(&step, x_y, first);
-
-        const row_update own_update = update_for(&step, own, row_x, row - (j + 1));
-        if (lane_index() < R)
-            rows[lane_index()] = own_update;
-        UNROLL
-        for (int c = 0; c < C; c++) {
-            const int place = c < 2 ? first_column + c * s.width - (j + 1) : 2;
-            columns[c] = update_for(&step, news[c], x[c], place);
-            const scalar next = next_column_entry(&step, news[c], columns[c]);
-            if (place == 1 && s.group == 0)
-                s.memory->alphas[~j & 1] = next;
-            x[c] = choose(place >= 2, next, zero());
-        }
-        const scalar own_next = next_column_entry(&step, own, own_update);
-        row_x = choose(row >= j + 3, own_next, zero());
-        if (lane_index() < R && s.in_span == 0 && row > j && row < p->job.r.matrix.rows)
-            store_step(&p->job.r, s.index, j, row, &step, own_update.u, own_next);
-        warp_barrier();
-
-        if (first_column - s.column + s.width == j + 2 && j + 1 < shape->steps) {
-            slide(a, columns, x);
-            first_column += s.width;
-        }
+        slide(&s, &h);
     }
-    store_remainder(&s, &p->job.r.matrix, a, first_column);
+    update_and_multiply(&s, &h);
+    store_share(&s, &p->job, &h);
 }
 
 KERNEL(resident_kernel, reduce, arguments, WARPS *WARP, 1);
@@ -318,8 +373,8 @@ KERNEL(resident_kernel, reduce, arguments, WARPS *WARP, 1);
 /* A box has all rows, and all columns that the tiles slide over. */
 static int box_length(const resident_shape *shape)
 {
-    const int width = shape->span * WARP;
-    return MAX((C + shape->steps / width) * width, shape->blocks * (shape->warps / shape->span) * R);
+    const int width = shape->span * LANES;
+    return MAX((C + shape->steps / width) * width, shape->blocks * (shape->warps * WARP / width) * R);
 }
 
 static size_t shared_bytes(const resident_shape *shape)
@@ -336,4 +391,4 @@ static orthon_status launch(const queue *q, const resident_job *job)
     return gpu_launch(q, &resident_kernel, shape, &p);
 }
 
-const resident_class CLASSED(resident) = {R, C, 2048 / WARPS / 8 * 8, HAS_CLUSTER_CODE, shared_bytes, launch};
+const resident_class CLASSED(resident) = {R, C, LANES, 2048 / WARPS / 8 * 8, IS_ALONE, HAS_CLUSTER_CODE, shared_bytes, launch};

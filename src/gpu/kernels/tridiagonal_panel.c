@@ -7,8 +7,10 @@
  *  2. Blocks add up y and c for their rows, and write u, w and the next x.
  *
  * A strip is a pack of rows for each lane, and reaches to the right edge of its diagonal block. It is cut into
- * units of a few columns, and each warp has a run of units. The direction alternates, so that a step starts on
- * what the last one left in the cache. */
+ * units of a few columns, and each warp has a run of units. It keeps the first few in shared memory. The
+ * direction alternates, so that a step starts on what the last one left in the cache.
+ *
+ * The time goes to round trips to the cache, so loads are issued in batches, ahead of their uses. */
 #include "gpu/stages/exchange.h"
 #include "gpu/stages/two_sided.h"
 
@@ -32,9 +34,20 @@ INLINE real *forms_of(const panel_job *p)
 }
 
 typedef struct {
-    row_news parts[PANEL_WARPS][WARP];
+    pack columns[UNIT_COLUMNS][WARP];
+} kept_unit;
+
+/* The units that the warps keep follow it. */
+typedef struct {
+    alignas(PACK_BYTES) row_news parts[PANEL_WARPS][WARP];
+    real forms[PANEL_WARPS][WARP];
     scalar slots[PANEL_WARPS];
 } block_memory;
+
+typedef struct {
+    panel_job job;
+    int kept; /* units of each warp */
+} arguments;
 
 typedef struct {
     int strips, units;
@@ -73,21 +86,21 @@ INLINE scalar *term_column(const panel_job *p, int term)
     return (scalar *)p->panel.data + ((term & 1) * PANEL_STEPS + term / 2) * p->panel.column_stride;
 }
 
-/* Adds a unit's product to `sums`, and stores its mirror's. Returns the lane's part of xᴴ A x. */
-INLINE real multiply_unit(const panel_job *p, int strip, int unit, pack x_rows, pack *sums)
+/* Rows and columns past the end repeat others, and meet zeros in x. */
+INLINE const pack *in_unit(const panel_job *p, int strip, int unit, int k)
 {
     const int m = (int)p->r.matrix.rows;
     const int row = strip * STRIP_ROWS + lane_index() * PACK;
+    const int column = MIN(unit * UNIT_COLUMNS + k, m - 1);
+    return (const pack *)((const scalar *)p->r.matrix.data + (row < m ? row : 0) + column * p->r.matrix.column_stride);
+}
+
+/* Adds a unit's product to `sums`, and stores its mirror's. Returns the lane's part of xᴴ A x. */
+INLINE real multiply_unit(const panel_job *p, int strip, int unit, const pack entries[UNIT_COLUMNS], pack x_rows, pack *sums)
+{
     const int first = unit * UNIT_COLUMNS;
     const scalar *x = (const scalar *)p->x + first;
-
-    /* Rows and columns past the end repeat others, and meet zeros in x. */
-    const scalar *source = (const scalar *)p->r.matrix.data + (row < m ? row : 0);
-    pack entries[UNIT_COLUMNS];
     pack x_columns[UNIT_COLUMNS / PACK];
-    UNROLL
-    for (int k = 0; k < UNIT_COLUMNS; k++)
-        entries[k] = *(const pack *)(source + MIN(first + k, m - 1) * p->r.matrix.column_stride);
     UNROLL
     for (int k = 0; k < UNIT_COLUMNS / PACK; k++)
         x_columns[k] = ((const pack *)x)[k];
@@ -104,7 +117,7 @@ INLINE real multiply_unit(const panel_job *p, int strip, int unit, pack x_rows, 
             sums->at[i] = add_product(sums->at[i], entries[k].at[i], x_columns[k / PACK].at[k % PACK]);
         }
     }
-    const scalar total = sum_lines(mirrored, UNIT_COLUMNS);
+    const scalar total = sum_lines(whole_warp(), mirrored, UNIT_COLUMNS);
     if (lane_index() % (WARP / UNIT_COLUMNS) != 0)
         return 0;
     const bool has_mirror = unit < strip * DIAGONAL_UNITS;
@@ -116,15 +129,39 @@ INLINE real multiply_unit(const panel_job *p, int strip, int unit, pack x_rows, 
 /* A warp's units, from `begin` to before `end`, which lie in the strips from `top` to `bottom`. */
 typedef struct {
     int warp, begin, end, top, bottom;
+    int kept_end;
+    kept_unit *kept;
 } share;
 
-INLINE share share_of_warp(partition cut)
+INLINE share take_share(const arguments *p, partition cut, block_memory *memory)
 {
     const int warp = (int)block_index() * block_warps() + warp_index();
     const int begin = warp * cut.run;
     const int end = MIN(begin + cut.run, cut.units);
-    const share s = {warp, begin, end, strip_of_unit(begin), begin < end ? strip_of_unit(end - 1) : -1};
+    const share s = {warp, begin, end, strip_of_unit(begin), begin < end ? strip_of_unit(end - 1) : -1,
+                     MIN(begin + p->kept, end), (kept_unit *)(memory + 1) + (ptrdiff_t)warp_index() * p->kept};
+    int strip = s.top;
+    for (int unit = begin; unit < s.kept_end; unit++) {
+        strip += unit == first_unit(strip + 1);
+        UNROLL
+        for (int k = 0; k < UNIT_COLUMNS; k++)
+            start_copy(&s.kept[unit - begin].columns[k][lane_index()], in_unit(&p->job, strip, unit - first_unit(strip), k), PACK_BYTES);
+    }
     return s;
+}
+
+INLINE void read_unit(const panel_job *p, share s, int strip, int unit, pack entries[UNIT_COLUMNS])
+{
+    const int number = first_unit(strip) + unit;
+    if (number < s.kept_end) {
+        UNROLL
+        for (int k = 0; k < UNIT_COLUMNS; k++)
+            entries[k] = s.kept[number - s.begin].columns[k][lane_index()];
+    } else {
+        UNROLL
+        for (int k = 0; k < UNIT_COLUMNS; k++)
+            entries[k] = *in_unit(p, strip, unit, k);
+    }
 }
 
 INLINE real multiply_share(const panel_job *p, share s, bool goes_back)
@@ -141,63 +178,104 @@ INLINE real multiply_share(const panel_job *p, share s, bool goes_back)
         for (int k = 0; k < PACK; k++)
             sums.at[k] = zero();
         UNROLL_BY(1)
-        for (int unit = begin; unit < end; unit++)
-            form += multiply_unit(p, strip, goes_back ? begin + end - 1 - unit : unit, x_rows, &sums);
+        for (int k = begin; k < end; k++) {
+            const int unit = goes_back ? begin + end - 1 - k : k;
+            pack entries[UNIT_COLUMNS];
+            read_unit(p, s, strip, unit, entries);
+            form += multiply_unit(p, strip, unit, entries, x_rows, &sums);
+        }
         ((pack *)row_sums_of(p, s.warp, strip))[lane_index()] = sums;
     }
     return form;
 }
 
-/* The last blocks come first, as they have the least of the triangle. */
+/* The thread's part of a term's product with x. */
+INLINE scalar multiply_term(const panel_job *p, int j, int term)
+{
+    enum { BATCH = 4 };
+    const int m = (int)p->r.matrix.rows;
+    const pack *x = (const pack *)p->x;
+    const pack *column = term < 2 * j ? (const pack *)term_column(p, term) : x;
+    const int packs = DIVIDE_UP(m, PACK);
+    scalar sum = zero();
+    UNROLL_BY(1)
+    for (int first = thread_index(); first < packs; first += BATCH * block_threads()) {
+        pack entries[BATCH];
+        pack xs[BATCH];
+        UNROLL
+        for (int b = 0; b < BATCH; b++) {
+            const int at = first + b * block_threads();
+            entries[b] = column[at < packs ? at : first];
+            xs[b] = x[at < packs ? at : first];
+        }
+        UNROLL
+        for (int at = 0; at < BATCH * PACK; at++) {
+            const int row = (first + at / PACK * block_threads()) * PACK + at % PACK;
+            if (row >= j + 2 && row < m)
+                sum = add_inner(sum, entries[at / PACK].at[at % PACK], xs[at / PACK].at[at % PACK]);
+        }
+    }
+    return sum;
+}
+
+/* The last blocks come first, as they have the least of the triangle. A block without a term still goes through
+ * x, which brings that into its cache. */
 INLINE void multiply_terms(const panel_job *p, int j, block_memory *memory)
 {
-    const scalar *x = (const scalar *)p->x;
-    for (int term = grid_blocks() - 1 - (int)block_index(); term <= 2 * j; term += grid_blocks()) {
-        const scalar *column = term < 2 * j ? term_column(p, term) : x;
-        scalar sum = zero();
-        UNROLL_BY(8)
-        for (int row = j + 2 + thread_index(); row < p->r.matrix.rows; row += block_threads())
-            sum = add_inner(sum, column[row], x[row]);
-        sum = block_sum(sum, memory->slots);
-        if (thread_index() == 0)
+    int term = grid_blocks() - 1 - (int)block_index();
+    do {
+        const scalar sum = block_sum(multiply_term(p, j, term), memory->slots);
+        if (thread_index() == 0 && term <= 2 * j)
             ((shared_numbers *)p->numbers)->products[term] = sum;
-    }
+        term += grid_blocks();
+    } while (term <= 2 * j);
 }
 
-/* The warp's part of a row's y and c. */
+/* The warp's part of a row's y and c. The row's partial sums are those of some warps of its own strip, and one
+ * from each strip below. */
 INLINE row_news gather_row(const panel_job *p, partition cut, int j, int row)
 {
+    enum { TERMS = sizeof(scalar) < 16 ? 4 : 2, SUMS = 5 * TERMS / 2 };
     const int strip = row / STRIP_ROWS;
-    const int last_warp = (MIN(first_unit(strip + 1), cut.units) - 1) / cut.run;
+    const int first_warp = first_unit(strip) / cut.run;
+    const int own_count = (MIN(first_unit(strip + 1), cut.units) - 1) / cut.run + 1 - first_warp;
+    const int count = own_count + cut.strips - (strip + 1);
+    const scalar *own = row_sums_of(p, first_warp, strip) + row % STRIP_ROWS;
+    const scalar *below = (const scalar *)p->column_sums.data + row;
     const scalar *products = ((const shared_numbers *)p->numbers)->products;
     const scalar *next_column = (const scalar *)p->r.matrix.data + (j + 1) * p->r.matrix.column_stride;
-    row_news news = {zero(), warp_index() == 0 ? next_column[row] : zero()};
-    UNROLL_BY(4)
-    for (int term = warp_index(); term < 2 * j; term += block_warps()) {
-        const scalar entry = term_column(p, term)[row];
-        news.y = subtract_product(news.y, entry, products[term ^ 1]);
-        news.c = subtract_product(news.c, entry, conjugate(term_column(p, term ^ 1)[j + 1]));
-    }
-    UNROLL_BY(4)
-    for (int warp = first_unit(strip) / cut.run + warp_index(); warp <= last_warp; warp += block_warps())
-        news.y = add(news.y, row_sums_of(p, warp, strip)[row % STRIP_ROWS]);
-    UNROLL_BY(4)
-    for (int below = strip + 1 + warp_index(); below < cut.strips; below += block_warps())
-        news.y = add(news.y, ((const scalar *)p->column_sums.data)[row + below * p->column_sums.column_stride]);
-    return news;
-}
+    const scalar stale = warp_index() == 0 ? next_column[row] : zero();
 
-/* xᴴ y, by one warp. */
-INLINE real gather_form(const panel_job *p, int j)
-{
-    const scalar *products = ((const shared_numbers *)p->numbers)->products + (ptrdiff_t)2 * lane_index();
-    real form = 0;
-    UNROLL_BY(8)
-    for (int block = lane_index(); block < grid_blocks(); block += WARP)
-        form += forms_of(p)[block];
-    if (lane_index() < j)
-        form -= 2 * real_part(mul(conjugate(products[0]), products[1]));
-    return team_sum(whole_warp(), form);
+    row_news news = {zero(), zero()};
+    UNROLL_BY(1)
+    for (int round = 0; round * SUMS * block_warps() < count || round * TERMS * block_warps() < 2 * j; round++) {
+        scalar sums[SUMS];
+        scalar entries[TERMS];
+        row_news factors[TERMS];
+        UNROLL
+        for (int b = 0; b < SUMS; b++) {
+            const int i = (round * SUMS + b) * block_warps() + warp_index();
+            const scalar *at = i < own_count ? own + (ptrdiff_t)i * STRIP_ROWS : below + (strip + 1 + i - own_count) * p->column_sums.column_stride;
+            sums[b] = i < count ? *at : zero();
+        }
+        UNROLL
+        for (int b = 0; b < TERMS; b++) {
+            const int term = (round * TERMS + b) * block_warps() + warp_index();
+            entries[b] = term < 2 * j ? term_column(p, term)[row] : zero();
+            factors[b].y = term < 2 * j ? products[term ^ 1] : zero();
+            factors[b].c = term < 2 * j ? term_column(p, term ^ 1)[j + 1] : zero();
+        }
+        UNROLL
+        for (int b = 0; b < SUMS; b++)
+            news.y = add(news.y, sums[b]);
+        UNROLL
+        for (int b = 0; b < TERMS; b++) {
+            news.y = subtract_product(news.y, entries[b], factors[b].y);
+            news.c = subtract_product(news.c, entries[b], conjugate(factors[b].c));
+        }
+    }
+    news.c = add(news.c, stale);
+    return news;
 }
 
 /* Entry `place` below the diagonal of the column to be reduced next. */
@@ -208,58 +286,77 @@ INLINE void leave_column_entry(const panel_job *p, int row, int place, scalar en
         ((shared_numbers *)p->numbers)->alpha = entry;
 }
 
+/* By one warp, from all warps' parts. */
+INLINE void finish_row(const panel_job *p, int j, int row, two_sided step, scalar x, bool stores, const block_memory *memory)
+{
+    row_news news = {zero(), zero()};
+    real x_y = 0;
+    UNROLL
+    for (int w = 0; w < PANEL_WARPS; w++) {
+        const row_news none = {zero(), zero()};
+        const row_news part = w < block_warps() ? memory->parts[w][lane_index()] : none;
+        news.y = add(news.y, part.y);
+        news.c = add(news.c, part.c);
+        x_y += w < block_warps() ? memory->forms[w][lane_index()] : 0;
+    }
+    const row_news first = {from_lane(news.y, CHUNK_ROWS, WARP), from_lane(news.c, CHUNK_ROWS, WARP)};
+    finish_two_sided(&step, team_sum(whole_warp(), x_y), first);
+    const row_update update = update_for(&step, news, x, row - (j + 1));
+    const scalar next = next_column_entry(&step, news, update);
+    if (!stores)
+        return;
+    term_column(p, 2 * j)[row] = update.u;
+    term_column(p, 2 * j + 1)[row] = update.w;
+    term_column(p, 2 * (j + 2 * PANEL_STEPS))[row] = update.u;
+    leave_column_entry(p, row, row - (j + 1), next);
+    if (p->r.q.vectors.rows > 0)
+        ((scalar *)p->r.q.vectors.data)[row + j * p->r.q.vectors.column_stride] = update.u;
+    const band_entry entry = {step.beta, real_part(next)};
+    if (row == j + 1)
+        store_step(&p->r, 0, j, entry, step.h.gamma);
+}
+
 INLINE void finish_rows(const panel_job *p, partition cut, int j, scalar alpha, block_memory *memory)
 {
     const int m = (int)p->r.matrix.rows;
-    const shared_numbers *numbers = (const shared_numbers *)p->numbers;
-    const bool finishes = warp_index() == block_warps() - 1;
+    const scalar *products = ((const shared_numbers *)p->numbers)->products;
+    const int thread = thread_index();
     for (int chunk = (int)block_index(); j + 1 + chunk * CHUNK_ROWS < m; chunk += grid_blocks()) {
         const bool is_first = lane_index() == CHUNK_ROWS;
         const int row = is_first ? j + 1 : j + 2 + chunk * CHUNK_ROWS + lane_index();
-        const bool stores = is_first ? chunk == 0 : row < m;
-        const scalar x = finishes && !is_first && row < m ? ((const scalar *)p->x)[row] : zero();
-        const real square = real_part(numbers->products[(ptrdiff_t)2 * j]);
-        const real x_y = finishes ? gather_form(p, j) : 0;
-            memory->parts[warp_index()][lane_index()] = gather_row(p, cut, j, MIN(row, m - 1));
+        const scalar x = warp_index() == 0 && !is_first && row < m ? ((const scalar *)p->x)[row] : zero();
+        const real square = real_part(products[(ptrdiff_t)2 * j]);
+
+        /* xᴴ y = xᴴ A x - 2 Re (Uᴴ x)ᴴ (Wᴴ x). A block has more threads than the grid has blocks. */
+        const real form = thread < grid_blocks() ? forms_of(p)[thread] : 0;
+        const scalar u_x = thread < j ? products[(ptrdiff_t)2 * thread] : zero();
+        const scalar w_x = thread < j ? products[2 * thread + 1] : zero();
+        memory->parts[warp_index()][lane_index()] = gather_row(p, cut, j, MIN(row, m - 1));
+        memory->forms[warp_index()][lane_index()] = form - 2 * real_part(mul(conjugate(u_x), w_x));
+        const two_sided step = start_two_sided(alpha, square);
         block_barrier();
-        if (finishes) {
-            row_news news = memory->parts[0][lane_index()];
-            UNROLL_BY(4)
-            for (int w = 1; w < block_warps(); w++) {
-                news.y = add(news.y, memory->parts[w][lane_index()].y);
-                news.c = add(news.c, memory->parts[w][lane_index()].c);
-            }
-            const row_news first = {from_lane(news.y, CHUNK_ROWS, WARP), from_lane(news.c, CHUNK_ROWS, WARP)};
-            two_sided step = start_two_sided(alpha, square);
-            finish_two_sided(&step, x_y, first);
-            const row_update update = update_for(&step, news, x, row - (j + 1));
-            const scalar next = next_column_entry(&step, news, update);
-            if (stores) {
-                term_column(p, 2 * j)[row] = update.u;
-                term_column(p, 2 * j + 1)[row] = update.w;
-                term_column(p, 2 * (j + 2 * PANEL_STEPS))[row] = update.u;
-                leave_column_entry(p, row, row - (j + 1), next);
-                store_step(&p->r, 0, j, row, &step, update.u, next);
-            }
-        }
+        if (warp_index() == 0)
+            finish_row(p, j, row, step, x, is_first ? chunk == 0 : row < m, memory);
         block_barrier();
     }
 }
 
-INLINE void reduce_panel(const panel_job *p)
+INLINE void reduce_panel(const arguments *given)
 {
+    const panel_job *p = &given->job;
     block_memory *memory = (block_memory *)shared_memory();
     shared_numbers *numbers = (shared_numbers *)p->numbers;
     const scalar *a = (const scalar *)p->r.matrix.data;
     const int m = (int)p->r.matrix.rows;
     const partition cut = partition_for(m);
-    const share mine = share_of_warp(cut);
+    const share mine = take_share(given, cut, memory);
     const int thread = (int)block_index() * block_threads() + thread_index();
     for (int row = thread; row < cut.strips * STRIP_ROWS; row += grid_blocks() * block_threads())
         leave_column_entry(p, row, row, row < m ? a[row] : zero());
     if (thread == 0)
         band_of(&p->r.band, 0)->diagonal = real_part(a[0]);
 
+    finish_copies();
     uint32_t barriers = (uint32_t)p->earlier_panels * 2 * PANEL_STEPS;
     UNROLL_BY(1)
     for (int j = 0; j < PANEL_STEPS; j++) {
@@ -274,11 +371,14 @@ INLINE void reduce_panel(const panel_job *p)
     }
 }
 
-KERNEL(panel_kernel, reduce_panel, panel_job, PANEL_WARPS *WARP, 1);
+KERNEL(panel_kernel, reduce_panel, arguments, PANEL_WARPS *WARP, 1);
 
 orthon_status TYPED(tridiagonal_panel)(const queue *q, const panel_job *job)
 {
     const int warps = MIN(q->gpu.registers / (PANEL_REGISTERS * WARP), PANEL_WARPS);
-    const launch_shape shape = {q->gpu.multiprocessors, warps * WARP, sizeof(block_memory), 1, true};
-    return gpu_launch(q, &panel_kernel, shape, job);
+    const size_t unit_bytes = (size_t)warps * sizeof(kept_unit);
+    const arguments p = {*job, (int)((q->gpu.shared_bytes - sizeof(block_memory)) / unit_bytes)};
+    const launch_shape shape = {MIN(q->gpu.multiprocessors, warps * WARP), warps * WARP,
+                                sizeof(block_memory) + (size_t)p.kept * unit_bytes, 1, true};
+    return gpu_launch(q, &panel_kernel, shape, &p);
 }

@@ -4,10 +4,9 @@
 #include "gpu/stage_launchers.h"
 #include "gpu/stages/block.h"
 
-enum { ROW_PACKS = 2, ROWS = ROW_PACKS * PACK, SLOTS = WIDEST_PANEL / WARP };
+enum { ROWS = sizeof(scalar) < 16 ? 8 : 4, ROW_PACKS = ROWS / PACK, SLOTS = WIDEST_PANEL / WARP };
 
-/* `slots` is a constant: the columns of a lane. */
-INLINE void substitute(const weigh_job *p, int slots)
+INLINE void substitute(const weigh_job *p)
 {
     const int width = (int)p->y.columns;
     const int warps = DIVIDE_UP((int)p->y.rows, ROWS); /* of a panel */
@@ -20,7 +19,7 @@ INLINE void substitute(const weigh_job *p, int slots)
     scalar gammas[SLOTS];
     scalar y[SLOTS][ROWS];
     UNROLL
-    for (int s = 0; s < slots; s++) {
+    for (int s = 0; s < SLOTS; s++) {
         const int k = MIN(s * WARP + lane_index(), width - 1);
         const pack *v = (const pack *)(matrix_at(&p->q.vectors, panel) + row + k * p->q.vectors.column_stride);
         gammas[s] = matrix_at(&p->q.gammas, panel)[k];
@@ -35,7 +34,7 @@ INLINE void substitute(const weigh_job *p, int slots)
 
     /* Row i of G is the conjugate of its column i. Widths are multiples of the unrolling. */
     UNROLL
-    for (int done = 0; done < slots; done++) {
+    for (int done = 0; done < SLOTS; done++) {
         UNROLL_BY(1)
         for (int first = done * WARP; first < MIN(width, (done + 1) * WARP); first += 4) {
             scalar weights[4][SLOTS];
@@ -43,7 +42,7 @@ INLINE void substitute(const weigh_job *p, int slots)
             for (int i = 0; i < 4; i++) {
                 const scalar *g = matrix_at(&p->gram, panel) + (first + i) * p->gram.column_stride;
                 UNROLL
-                for (int s = done; s < slots; s++) {
+                for (int s = done; s < SLOTS; s++) {
                     const int k = s * WARP + lane_index();
                     weights[i][s] = k > first + i && k < width ? mul(gammas[s], conjugate(g[k])) : zero();
                 }
@@ -54,7 +53,7 @@ INLINE void substitute(const weigh_job *p, int slots)
                 for (int r = 0; r < ROWS; r++) {
                     const scalar known = from_lane(y[done][r], first + i, WARP);
                     UNROLL
-                    for (int s = done; s < slots; s++)
+                    for (int s = done; s < SLOTS; s++)
                         y[s][r] = subtract_product(y[s][r], known, weights[i][s]);
                 }
             }
@@ -62,7 +61,7 @@ INLINE void substitute(const weigh_job *p, int slots)
     }
 
     UNROLL
-    for (int s = 0; s < slots; s++) {
+    for (int s = 0; s < SLOTS; s++) {
         const int k = s * WARP + lane_index();
         UNROLL
         for (int i = 0; i < ROW_PACKS; i++) {
@@ -76,22 +75,10 @@ INLINE void substitute(const weigh_job *p, int slots)
     }
 }
 
-INLINE void weigh_narrow(const weigh_job *p)
-{
-    substitute(p, SLOTS / 2);
-}
-
-INLINE void weigh_wide(const weigh_job *p)
-{
-    substitute(p, SLOTS);
-}
-
-KERNEL(narrow_kernel, weigh_narrow, weigh_job, 4 * WARP, 4);
-KERNEL(wide_kernel, weigh_wide, weigh_job, 4 * WARP, 3);
+KERNEL(weigh_kernel, substitute, weigh_job, 8 * WARP, IS_COMPLEX || IS_DOUBLE ? 1 : 2);
 
 orthon_status TYPED(weigh_reflectors)(const queue *q, const weigh_job *job)
 {
-    kernel *k = job->y.columns <= WIDEST_PANEL / 2 ? &narrow_kernel : &wide_kernel;
     const int64_t warps = job->y.batch * DIVIDE_UP(job->y.rows, ROWS);
-    return gpu_launch(q, k, shape_for_warps(q, warps, k->max_threads / WARP, 0), job);
+    return gpu_launch(q, &weigh_kernel, shape_for_warps(q, warps, weigh_kernel.max_threads / WARP, 0), job);
 }

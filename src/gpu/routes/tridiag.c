@@ -27,22 +27,29 @@ static const char *refusal(const queue *q, const problem *p)
     return p->wants_vectors || tridiagonalize_needs_products(q, p->a.type, p->a.rows) ? gpu_products_obstacle() : NULL;
 }
 
+static bool is_reflected_in_registers(const orthon_view *a)
+{
+    extern char *getenv(const char *); extern int atoi(const char *); if (getenv("RB")) return a->rows * element_bytes(a->type) <= atoi(getenv("RB")); // TEMP
+    return a->rows * element_bytes(a->type) <= REFLECTED_BYTES;
+}
+
 static void carve_for_vectors(memory *m, arena scratch)
 {
     const orthon_view *a = &m->r.matrix;
-    const bool is_complex = a->type != m->r.band.type;
-    if (is_complex) {
+    const bool widens = a->type != m->r.band.type && !is_reflected_in_registers(a);
+    if (widens) {
         m->v = view_transposed(arena_take_matrices(&scratch, a->type, a->device, a->batch, a->rows, a->rows));
         m->transforming = scratch;
     }
     m->z = take_band_vectors(&scratch, &m->r.band);
     m->solving = scratch;
-    if (!is_complex) {
+    if (!widens) {
         m->v = m->z;
         m->transforming = scratch;
     }
     m->bytes = MAX(m->bytes, m->solving.used + divide_and_conquer_bytes(&m->r.band));
-    m->bytes = MAX(m->bytes, m->transforming.used + apply_reflectors_bytes(&m->r.q, a->rows));
+    if (!is_reflected_in_registers(a))
+        m->bytes = MAX(m->bytes, m->transforming.used + apply_reflectors_bytes(&m->r.q, a->rows));
 }
 
 static memory carve(const queue *q, const problem *p, arena scratch)
@@ -57,7 +64,7 @@ static memory carve(const queue *q, const problem *p, arena scratch)
     if (p->wants_vectors)
         m.r.q = take_reflectors(&scratch, type, q->device, batch, n, n - 1);
     else
-        m.terms = arena_take(&scratch, batch * (ROUND_UP(n, WARP) + 1) * entry_bytes);
+        m.terms = arena_take(&scratch, batch * (ROUND_UP(n, WARP) + 2) * entry_bytes);
 
     m.reducing = scratch;
     m.load.parts = arena_take(&m.reducing, batch * n * (int64_t)sizeof(uint32_t));
@@ -86,6 +93,7 @@ static orthon_status solve_chunk(const queue *q, const problem *p, const memory 
 {
     static load_launcher *const load[] = {EACH_TYPE(load_triangle)};
     static multisection_launcher *const multisect[] = {EACH_REAL_TYPE(multisect)};
+    static reflect_launcher *const reflect[] = {EACH_TYPE(reflect_columns)};
     static pair_launcher *const copy[] = {EACH_TYPE(copy_view)};
     static store_launcher *const store[] = {EACH_TYPE(store_vectors)};
     const int64_t type = p->a.type;
@@ -107,12 +115,15 @@ static orthon_status solve_chunk(const queue *q, const problem *p, const memory 
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
 
+    const store_job result = {p->left, m->v, m->load.magnitudes};
+    if (is_reflected_in_registers(&p->a))
+        return reflect[type](q, &(reflect_job){m->r.q, result});
     if (m->v.type != m->z.type)
         TRY(copy[type](q, &(view_pair){m->v, m->z}));
     TRY(apply_reflectors(q, &m->r.q, m->v, m->transforming));
     if (stops_before(p, STAGE_STORE))
         return ORTHON_OK;
-    return store[type](q, &(store_job){p->left, m->v, m->load.magnitudes});
+    return store[type](q, &result);
 }
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)

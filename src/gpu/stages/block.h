@@ -24,16 +24,16 @@ INLINE team whole_warp(void)
     return t;
 }
 
-INLINE scalar warp_sum(scalar x)
+INLINE scalar team_total(team t, scalar x)
 {
-    const real re = team_sum(whole_warp(), real_part(x));
-    return make_scalar(re, IS_COMPLEX ? team_sum(whole_warp(), imaginary_part(x)) : 0);
+    const real re = team_sum(t, real_part(x));
+    return make_scalar(re, IS_COMPLEX ? team_sum(t, imaginary_part(x)) : 0);
 }
 
 /* `slots` is shared memory for each warp, free before and afterwards. */
 INLINE scalar block_sum(scalar x, scalar *slots)
 {
-    x = warp_sum(x);
+    x = team_total(whole_warp(), x);
     if (lane_index() == 0)
         slots[warp_index()] = x;
     block_barrier();
@@ -57,10 +57,10 @@ INLINE uint32_t block_max(uint32_t x, uint32_t *slots)
 }
 
 /* Partners `mask` apart each keep one half of their `count` sums, and add the other's. */
-INLINE void fold_lines(scalar *sums, int count, int mask)
+INLINE void fold_lines(team t, scalar *sums, int count, int mask)
 {
-    const bool is_upper = lane_index() & mask;
-    if (count < 2)
+    const bool is_upper = t.lane & mask;
+    if (count < 2 && mask > 0)
         sums[0] = add(sums[0], from_partner(sums[0], mask));
     UNROLL
     for (int i = 0; i < count / 2; i++) {
@@ -69,14 +69,14 @@ INLINE void fold_lines(scalar *sums, int count, int mask)
     }
 }
 
-/* Sums each of `count` numbers over the warp, for little more than a shuffle each. `count` is a constant power
- * of two. Returns sum number lane / (WARP / count). */
-INLINE scalar sum_lines(scalar *sums, int count)
+/* Sums each of `count` numbers over the team, for little more than a shuffle each. `count` is a constant power
+ * of two, and at most the lanes. Returns sum number lane / (lanes / count). */
+INLINE scalar sum_lines(team t, scalar *sums, int count)
 {
-    fold_lines(sums, count, 16);
-    fold_lines(sums, count / 2, 8);
-    fold_lines(sums, count / 4, 4);
-    fold_lines(sums, count / 8, 2);
-    fold_lines(sums, count / 16, 1);
+    fold_lines(t, sums, count, t.lanes / 2);
+    fold_lines(t, sums, count / 2, t.lanes / 4);
+    fold_lines(t, sums, count / 4, t.lanes / 8);
+    fold_lines(t, sums, count / 8, t.lanes / 16);
+    fold_lines(t, sums, count / 16, t.lanes / 32);
     return sums[0];
 }

@@ -33,7 +33,7 @@ INLINE void post_to_grid(uint64_t *to, const uint64_t *words, int count, int ste
 {
     UNROLL
     for (int i = 0; i < count; i++)
-        post_word(to + i, scale_word(MAIL_SCALE, words[i]) | tag_for(step));
+        post_word(to + i, (scale_word(MAIL_SCALE, words[i]) & ~MAIL_TAG) | tag_for(step));
 }
 
 typedef struct {

@@ -40,9 +40,19 @@ INLINE two_sided start_two_sided(scalar alpha, real x_square)
     return s;
 }
 
+/* z + x · y, with roundings that do not depend on the compiler. Threads that work out the same entry must get
+ * the same bits: after cancellation the roundings are all that is left of the next reflector. */
+INLINE scalar fused_product(scalar z, scalar x, scalar y)
+{
+    const real re = fused(real_part(x), real_part(y), real_part(z));
+    const real im = fused(real_part(x), imaginary_part(y), imaginary_part(z));
+    return IS_COMPLEX ? make_scalar(fused(-imaginary_part(x), imaginary_part(y), re), fused(imaginary_part(x), real_part(y), im))
+                      : from_real(re);
+}
+
 INLINE scalar w_entry(const two_sided *s, row_news news, scalar u)
 {
-    return add_product(scale(-s->correction, u), s->h.gamma, add_product(news.y, s->h.head, news.c));
+    return fused_product(scale(-s->correction, u), s->h.gamma, fused_product(news.y, s->h.head, news.c));
 }
 
 /* |γ|² alone could overflow. */
@@ -64,7 +74,7 @@ INLINE row_update update_for(const two_sided *s, row_news news, scalar x, int pl
 
 INLINE scalar updated(scalar a, row_update row, row_update column)
 {
-    return subtract_product(subtract_product(a, row.w, conjugate(column.u)), row.u, conjugate(column.w));
+    return fused_product(fused_product(a, negate(row.w), conjugate(column.u)), negate(row.u), conjugate(column.w));
 }
 
 /* The row's entry of the updated matrix's first column: a diagonal entry of T, the next α, or in the next x. */
@@ -79,18 +89,10 @@ INLINE band_entry *band_of(const orthon_view *band, int64_t index)
     return (band_entry *)value_at(band, index, 0);
 }
 
-/* Stores what step j leaves in a row, from j + 1 on. Vectors are scaled to a length near 1. */
-INLINE void store_step(const reduction *r, int64_t index, int j, int row, const two_sided *s, scalar u, scalar next)
+/* What step j leaves for row j + 1. */
+INLINE void store_step(const reduction *r, int64_t index, int j, band_entry entry, scalar gamma)
 {
-    const bool keeps = r->q.vectors.rows > 0;
-    const scaling by = scaling_for(real_magnitude(s->beta));
-    const bool is_identity = real_part(s->h.head) == 0;
-    if (keeps && !is_identity)
-        matrix_at(&r->q.vectors, index)[row + j * r->q.vectors.column_stride] = scale(by.apply, u);
-    if (row != j + 1)
-        return;
-    const band_entry entry = {s->beta, real_part(next)};
-    band_of(&r->band, index)[row] = entry;
-    if (keeps)
-        matrix_at(&r->q.gammas, index)[j] = scale(by.undo, scale(by.undo, s->h.gamma));
+    band_of(&r->band, index)[j + 1] = entry;
+    if (r->q.gammas.rows > 0)
+        matrix_at(&r->q.gammas, index)[j] = gamma;
 }
