@@ -113,18 +113,17 @@ typedef struct {
 typedef orthon_status level_launcher(const queue *q, const level_job *job);
 level_launcher EACH_REAL_TYPE(solve_leaves), EACH_REAL_TYPE(merge_halves);
 
-/* Y = V T for each panel of `width` reflectors, whose product is then I - Y Vᴴ. The batch of each view counts
- * panels. Panel number p of a matrix starts at row p · width. */
+/* The product of a panel's reflectors is I - V T Vᴴ. The batch of each view counts panels, whose width is a
+ * multiple of 8. */
 enum { WIDEST_PANEL = 4 * WARP };
 
 typedef struct {
-    reflectors q;
+    orthon_view gammas;
     orthon_view gram; /* Vᴴ V */
-    orthon_view y;
-    int panels; /* of a matrix */
-} weigh_job;
-typedef orthon_status weigh_launcher(const queue *q, const weigh_job *job);
-weigh_launcher EACH_TYPE(weigh_reflectors);
+    orthon_view t;    /* row-major */
+} factors_job;
+typedef orthon_status factors_launcher(const queue *q, const factors_job *job);
+factors_launcher EACH_TYPE(panel_factors);
 
 /* The store stage for vectors: the sign rule, and NaNs for a matrix that failed. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* The product of a panel's reflectors is I - Y Vᴴ. All panels get their Y at once, and then each costs two
+/* The product of a panel's reflectors is I - Y Vᴴ, with Y = V T. All panels get their Y at once, and then each costs two
  * products. Reflectors that are I fill the last panel, so that all have one width. */
 #include "gpu/drivers/apply_reflectors.h"
 
@@ -7,7 +7,7 @@
 
 typedef struct {
     orthon_view y;
-    orthon_view gram, weights; /* one after the other in the same memory */
+    orthon_view gram, t, weights;
     void *products;
 } memory;
 
@@ -39,10 +39,9 @@ static memory carve(const orthon_view *v, int64_t columns, arena *scratch)
     memory m;
     m.y = arena_take_matrices(scratch, v->type, v->device, v->batch, v->rows, v->columns);
     m.products = gemm_take(scratch);
-    arena same = *scratch;
-    m.gram = arena_take_matrices(&same, v->type, v->device, v->batch * panels, width, width);
+    m.gram = arena_take_matrices(scratch, v->type, v->device, v->batch * panels, width, width);
+    m.t = view_transposed(arena_take_matrices(scratch, v->type, v->device, v->batch * panels, width, width));
     m.weights = arena_take_matrices(scratch, v->type, v->device, v->batch, width, columns);
-    scratch->used = MAX(scratch->used, same.used);
     return m;
 }
 
@@ -64,13 +63,14 @@ static orthon_view in_panels(orthon_view view, int64_t panels)
 
 orthon_status apply_reflectors(const queue *q, const reflectors *h, orthon_view x, arena scratch)
 {
-    static weigh_launcher *const weigh[] = {EACH_TYPE(weigh_reflectors)};
+    static factors_launcher *const find_factors[] = {EACH_TYPE(panel_factors)};
     const memory m = carve(&h->vectors, x.columns, &scratch);
     const int64_t panels = panels_for(h->vectors.columns);
     const int64_t width = m.gram.rows;
-    const weigh_job job = {{in_panels(h->vectors, panels), in_panels(h->gammas, panels)}, m.gram, in_panels(m.y, panels), (int)panels};
-    TRY(gemm(q, m.gram, SET_TO, adjoint_of(job.q.vectors), plain(job.q.vectors), m.products));
-    TRY(weigh[x.type](q, &job));
+    const orthon_view v = in_panels(h->vectors, panels);
+    TRY(gemm(q, m.gram, SET_TO, adjoint_of(v), plain(v), m.products));
+    TRY(find_factors[x.type](q, &(factors_job){in_panels(h->gammas, panels), m.gram, m.t}));
+    TRY(gemm(q, in_panels(m.y, panels), SET_TO, plain(v), plain(m.t), m.products));
 
     for (int64_t first = (panels - 1) * width; first >= 0; first -= width) {
         const int64_t rows = x.rows - first;

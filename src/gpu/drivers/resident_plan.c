@@ -8,13 +8,24 @@
 
 static const resident_class *const classes[] = {EACH_RESIDENT_CLASS(&resident)};
 
-static const int stops[] = {1, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1280, 1536, 1792};
+static const int stops[] = {1, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1280, 1536};
 
-/* Microseconds on an H100. */
-static const double LAUNCH = 6;
-static const double EXCHANGE[] = {[ONE_BLOCK] = 0.25, [IN_CLUSTER] = 0.5, [IN_GRID] = 1.2};
-static const double SPAN = 0.08;
-static const double INSTRUCTION = 0.00065;
+/* Microseconds, fitted to timings of every team on an H100, of which nine in ten are within 8%. */
+typedef struct {
+    double exchange[IN_GRID + 1], span, mail_row; /* the latency of a step */
+    double entry, row, column, warp;              /* what each warp of a scheduler adds to it */
+    double moved_entry;                           /* of a tile, in a launch */
+} costs;
+
+static const costs by_type[TYPE_COUNT] = {
+    {{0.20, 0.46, 0.82}, 0.17, 0.9e-4, 0.0016, 0.004, 0.012, 0.016, 0.05},
+    {{0.23, 0.55, 1.03}, 0.19, 1.4e-4, 0.0027, 0.012, 0.017, 0.026, 0.07},
+    {{0.19, 0.47, 0.95}, 0.15, 1.9e-4, 0.0061, 0.012, 0.027, 0.038, 0.06},
+    {{0.10, 0.52, 0.87}, 0.20, 1.4e-4, 0.0003, 0.073, 0.072, 0.054, 0.10},
+};
+static const double LAUNCH[] = {[ONE_BLOCK] = 3, [IN_CLUSTER] = 5, [IN_GRID] = 9};
+
+enum { SCHEDULERS = 4, SHARED_GRAIN = 1024 /* which a block also needs for itself */ };
 
 typedef struct {
     resident_stage stage;
@@ -25,22 +36,27 @@ typedef struct {
 static offer price(const queue *q, int64_t type, int64_t batch, const resident_class *tiles, resident_shape shape)
 {
     const int64_t by_registers = q->gpu.registers / (tiles->registers * WARP * shape.warps);
-    const int64_t by_memory = (int64_t)(q->gpu.shared_bytes / (tiles->shared_bytes(&shape) + 1024));
-    const int64_t each = MIN(by_registers, by_memory);
+    const size_t bytes = ROUND_UP(tiles->shared_bytes(&shape), SHARED_GRAIN) + SHARED_GRAIN;
+    const int64_t each = MIN(by_registers, (int64_t)(q->gpu.shared_bytes / bytes));
+
+    /* A cluster lies within one part of the GPU, and those leave some multiprocessors over. */
     const bool is_large_cluster = shape.kind == IN_CLUSTER && shape.blocks > 2;
     const int usable = is_large_cluster ? q->gpu.multiprocessors * 10 / 11 : q->gpu.multiprocessors;
     const int64_t at_once = each * usable / shape.blocks;
     if (at_once == 0)
         return (offer){.stage.wave = 0};
 
-    static const double instructions[TYPE_COUNT] = {1, 2, 4, 8};
+    const costs *c = &by_type[type];
     const int64_t waves = DIVIDE_UP(batch, at_once);
     const int64_t wave = DIVIDE_UP(batch, waves);
-    const int64_t warps = DIVIDE_UP(wave * shape.blocks, usable) * shape.warps;
-    const double work = instructions[type] * (3 * tiles->rows + 8) * tiles->columns +
-                        (double)element_bytes(type) * (tiles->rows + 6) + 60;
-    const double step = EXCHANGE[shape.kind] + (shape.span > 1 ? SPAN : 0) + INSTRUCTION * work * (double)DIVIDE_UP(warps, 4);
-    return (offer){{tiles, shape, shape.kind == IN_GRID ? wave : batch}, step * (double)waves, LAUNCH * (double)waves};
+    const int64_t blocks = DIVIDE_UP(wave * shape.blocks, usable);
+    const int64_t warps = DIVIDE_UP(blocks * shape.warps, SCHEDULERS);
+    const int entries = tiles->rows * tiles->columns;
+    const double work = c->entry * entries + c->row * tiles->rows + c->column * tiles->columns + c->warp;
+    const double mail = shape.kind == IN_GRID ? c->mail_row * (double)(blocks * shape.steps) : 0;
+    const double step = c->exchange[shape.kind] + (shape.span > 1 ? c->span : 0) + mail + work * (double)warps;
+    const double fixed = LAUNCH[shape.kind] + c->moved_entry * entries;
+    return (offer){{tiles, shape, shape.kind == IN_GRID ? wave : batch}, step * (double)waves, fixed * (double)waves};
 }
 
 static void keep_better(offer *best, offer o)

@@ -123,8 +123,8 @@ orthon_status TYPED(multisect)(const queue *q, const multisection_job *job)
 {
     const int64_t n = job->band.columns;
     const int64_t values = job->band.batch * n;
-    const int bits = bits_to_fill(q, values, 3, WARP);
-    const arguments p = {*job, (int)ROUND_UP(n, WARP), bits > IS_DOUBLE ? bits : 0};
+    const int bits = bits_to_fill(q, values, 7, WARP);
+    const arguments p = {*job, (int)ROUND_UP(n, WARP), bits > 1 + IS_DOUBLE ? bits : 0};
     const int warps = MIN(p.padded / WARP, PREPARING_WARPS);
     TRY(gpu_launch(q, &prepare_kernel, independent_blocks(job->band.batch, warps, sizeof(uint32_t) * PREPARING_WARPS), &p));
     return gpu_launch(q, &values_kernel, shape_for_warps(q, DIVIDE_UP(values << p.team_bits, WARP), 4, 0), &p);

@@ -29,7 +29,6 @@ static const char *refusal(const queue *q, const problem *p)
 
 static bool is_reflected_in_registers(const orthon_view *a)
 {
-    extern char *getenv(const char *); extern int atoi(const char *); if (getenv("RB")) return a->rows * element_bytes(a->type) <= atoi(getenv("RB")); // TEMP
     return a->rows * element_bytes(a->type) <= REFLECTED_BYTES;
 }
 
