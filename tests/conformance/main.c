@@ -17,6 +17,7 @@ static const char usage[] =
     "  --route NAME   this route only\n"
     "  --type TYPE    f32, f64, c64 or c128 only\n"
     "  --max-size N   no whole matrix of over N x N elements (default 150)\n"
+    "  --max-rank N   no generated matrix whose shorter side is over N\n"
     "  --size N       generated matrices of N x N alone, a family at a time\n"
     "  --family NAME  with --size, this family only\n"
     "  --rounds N     members of each family in a batch (default 1)\n"
@@ -33,10 +34,10 @@ static settings parse_options(int argc, char **argv)
         {"type", required_argument, NULL, 't'},   {"max-size", required_argument, NULL, 'm'},
         {"rounds", required_argument, NULL, 'n'}, {"all-layouts", no_argument, NULL, 'l'},
         {"seed", required_argument, NULL, 's'},   {"spoil", required_argument, NULL, 'x'},
-        {"sample", required_argument, NULL, 'p'}, {"skip", required_argument, NULL, 'k'},
+        {"sample", required_argument, NULL, 'p'}, {"max-rank", required_argument, NULL, 'a'}, {"skip", required_argument, NULL, 'k'},
         {"size", required_argument, NULL, 'z'}, {"family", required_argument, NULL, 'f'}, {NULL, 0, NULL, 0},
     };
-    settings s = {.device = ORTHON_HOST, .type = -1, .family = -1, .max_size = 150, .rounds = 1, .sample = 1};
+    settings s = {.device = ORTHON_HOST, .type = -1, .family = -1, .max_size = 150, .max_rank = INT64_MAX, .rounds = 1, .sample = 1};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'g')
             s.device = ORTHON_CUDA(0);
@@ -50,6 +51,8 @@ static settings parse_options(int argc, char **argv)
             s.rounds = (int)parse_count("--rounds", optarg);
         else if (option == 'p')
             s.sample = (int)parse_count("--sample", optarg);
+        else if (option == 'a')
+            s.max_rank = parse_count("--max-rank", optarg);
         else if (option == 'k')
             s.skip = (int)parse_count("--skip", optarg);
         else if (option == 'z')
@@ -88,7 +91,6 @@ int main(int argc, char **argv)
         run_data(&s, folder);
     else
         run_families(&s);
-    printf("worst share of the gate: residual %.2f, orthogonality %.2f, values alone %.2f\n", worst.residual,
-           worst.orthogonality, worst.gap);
+    printf("worst share of the gate: residual %.2f, orthogonality %.2f, values alone %.2f (%s)\n", worst.residual, worst.orthogonality, worst.gap, worst_case);
     return check_summary();
 }

@@ -17,7 +17,7 @@ static const int64_t shapes[][2] = {
     {2, 1},   {1, 3},    {4, 3},    {2, 4},     {5, 1},     {5, 4},   {3, 8},    {16, 4},   {4, 16},
     {9, 8},   {17, 9},   {12, 20},  {32, 2},    {1, 32},    {32, 31}, {25, 32},  {33, 1},   {33, 32},
     {32, 33}, {60, 3},   {3, 60},   {41, 5},    {13, 70},   {50, 16}, {128, 32}, {32, 128}, {34, 33},
-    {33, 70}, {150, 40}, {4000, 3}, {400, 17},  {3, 2000},
+    {33, 70}, {150, 40}, {4000, 3}, {400, 17},  {3, 2000}, {97, 97}, {129, 129}, {193, 193}, {256, 256}, {257, 257},
 };
 
 static const orthon_operation operations[] = {ORTHON_EIGH, ORTHON_SVD_THIN, ORTHON_SVD_FULL,
@@ -139,7 +139,7 @@ void run_families(settings *s)
         for (int64_t i = (type + s->skip) % s->sample; i < COUNT(shapes); i += s->sample) {
             const int64_t m = shapes[i][0];
             const int64_t n = shapes[i][1];
-            if (m * n > s->max_size * s->max_size)
+            if (m * n > s->max_size * s->max_size || MIN(m, n) > s->max_rank)
                 continue;
             if (m == n)
                 run_shape(s, (family_shape){type, m, n, true});
@@ -154,6 +154,9 @@ static void run_blocks(settings *s, const char *name, data_matrix data, int64_t 
     enum { MAX_BLOCKS = 4 };
     const int64_t m = size ? size : data.a.rows;
     const int64_t n = size ? size : data.a.columns;
+    const family_shape shapes_of_data[] = {{type, m, n, true}, {type, m, n, false}};
+    if (!(data.is_hermitian && has_route(s, shapes_of_data[0])) && !has_route(s, shapes_of_data[1]))
+        return;
     const int64_t spare = MIN(data.a.rows - m, data.a.columns - n);
     const int64_t blocks = MIN(spare / n + 1, MAX_BLOCKS);
     sample *samples = calloc((size_t)(2 * blocks), sizeof *samples);
@@ -169,8 +172,8 @@ static void run_blocks(settings *s, const char *name, data_matrix data, int64_t 
                  b % 2 ? ", rotated" : "");
     }
     if (data.is_hermitian)
-        on_every_route(s, (family_shape){type, m, n, true}, samples, 2 * blocks, check_accuracy);
-    on_every_route(s, (family_shape){type, m, n, false}, samples, 2 * blocks, check_accuracy);
+        on_every_route(s, shapes_of_data[0], samples, 2 * blocks, check_accuracy);
+    on_every_route(s, shapes_of_data[1], samples, 2 * blocks, check_accuracy);
     free_samples(samples, 2 * blocks);
 }
 

@@ -12,6 +12,7 @@
 const char *const spoil_names[SPOIL_COUNT] = {"nothing", "value", "vector", "nan", "sign", "guard"};
 spoil spoiled;
 worst_errors worst;
+char worst_case[256];
 
 typedef struct {
     char text[160];
@@ -111,6 +112,8 @@ static void check_error(const label *l, const sample *s, const char *what, doubl
     const double bound = gate_bound(s->a.rows, s->a.columns);
     check(error <= bound, "%s, %s: %s is %.1f eps, over the gate of %.1f", l->text, s->name, what, error,
           bound);
+    if (error / bound > fmax(fmax(worst.residual, worst.orthogonality), worst.gap))
+        snprintf(worst_case, sizeof worst_case, "%s, %s", l->text, s->name);
     *largest = fmax(*largest, error / bound);
 }
 

@@ -33,6 +33,7 @@ typedef struct {
 } worst_errors;
 
 extern worst_errors worst;
+extern char worst_case[256];
 
 bool route_takes(trial t);
 

@@ -11,7 +11,6 @@ typedef struct {
     bool lacks_products; /* as a machine without cuBLAS does */
     int launches_until_failure; /* negative for never */
     int allocations;            /* that have not been released */
-    int cooperative_launches, cluster_launches;
 } emulator_state;
 
 extern emulator_state emulator;

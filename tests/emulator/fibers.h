@@ -5,7 +5,7 @@
 
 typedef void kernel_entry(const void *arguments);
 
-enum { MAX_THREADS = 1024, MAX_BLOCKS = 16 };
+enum { MAX_THREADS = 1024, MAX_BLOCKS = 64 };
 
 /* Runs `count` blocks from `first` on. The fibers take turns in an order drawn from `random`, and switch only
  * where they wait for each other. Shared memory starts as NaNs. Returns false if they deadlock. There is one

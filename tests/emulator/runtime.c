@@ -19,7 +19,7 @@ typedef struct allocation {
 /* The shared memory is that of the smallest GPUs that the library supports. With so few registers, small
  * matrices need clusters and the whole GPU, or do not fit at all. */
 emulator_state emulator = {
-    .gpu = {.multiprocessors = 3, .registers = 16 << 10, .cluster_blocks = 2, .shared_bytes = 99 << 10},
+    .gpu = {.multiprocessors = 4, .registers = 16 << 10, .cluster_blocks = 2, .shared_bytes = 99 << 10},
     .random = 1,
     .launches_until_failure = -1};
 static allocation *allocations;
@@ -111,8 +111,6 @@ static orthon_status run_grid(const kernel *k, launch_shape shape, const void *a
     const int64_t groups = shape.blocks / together;
     const int64_t first = random_below(&emulator.random, (uint32_t)groups);
     const int64_t step = random_below(&emulator.random, 2) ? 1 : groups - 1;
-    emulator.cooperative_launches += shape.is_cooperative;
-    emulator.cluster_launches += shape.cluster_blocks > 1;
     for (int64_t i = 0; i < groups; i++) {
         const int64_t block = (first + i * step) % groups * together;
         if (!run_blocks((kernel_entry *)k->entry, arguments, shape, block, together, &emulator.random))

@@ -1,6 +1,7 @@
 /* The emulator finds the faults that it is for, and the GPU routes survive the failures that it can stage. */
 #include <string.h>
 
+#include "core/view.h"
 #include "emulator/emulator.h"
 #include "emulator/platform.h"
 #include "support/check.h"
@@ -26,8 +27,35 @@ static void read_neighbour(const neighbour_arguments *p)
 
 KERNEL(neighbour_kernel, read_neighbour, neighbour_arguments, 2 * WARP, 1);
 
+/* Each block waits for a count that only so many blocks raise. */
+typedef struct {
+    uint32_t *count;
+    int raisers;
+} meeting_arguments;
+
+static void meet(const meeting_arguments *p)
+{
+    if (thread_index() == 0 && block_index() < p->raisers)
+        count_up(p->count);
+    while (read_count(p->count) < (uint32_t)grid_blocks())
+        await_news();
+}
+
+KERNEL(meeting_kernel, meet, meeting_arguments, WARP, 1);
+
+static orthon_status launch_meeting(bool is_cooperative, int raisers)
+{
+    const queue q = {.device = ORTHON_CUDA(0), .gpu = emulator.gpu};
+    uint32_t count = 0;
+    return gpu_launch(&q, &meeting_kernel, (launch_shape){3, WARP, 0, 1, is_cooperative}, &(meeting_arguments){&count, raisers});
+}
+
 static void test_emulator(void)
 {
+    CHECK(launch_meeting(true, 2) == ORTHON_GPU_ERROR && strstr(orthon_message(), "deadlock"));
+    CHECK(launch_meeting(false, 3) == ORTHON_GPU_ERROR && strstr(orthon_message(), "deadlock"));
+    CHECK(launch_meeting(true, 3) == ORTHON_OK);
+
     queue q = {.device = ORTHON_CUDA(0)};
     CHECK(gpu_describe(q.device, &q.gpu) == ORTHON_OK);
     const launch_shape shape = independent_blocks(2, 2, sizeof(int) * 2 * WARP);
@@ -54,9 +82,9 @@ static call gaussian_call(orthon_operation operation, int64_t batch, int64_t m, 
 }
 
 /* Fails the allocation, and then each launch in turn. Nothing may leak, and the last call must be right. */
-static void test_failures(int64_t m, int64_t n)
+static void test_failures(orthon_operation operation, int64_t batch, int64_t m, int64_t n)
 {
-    call c = gaussian_call(ORTHON_SVD_THIN, 3, m, n);
+    call c = gaussian_call(operation, batch, m, n);
     const int allocations = emulator.allocations;
     emulator.is_full = true;
     CHECK(call_run(&c, NULL) == ORTHON_OUT_OF_MEMORY && strstr(orthon_message(), "on the GPU"));
@@ -70,7 +98,7 @@ static void test_failures(int64_t m, int64_t n)
     }
     emulator.launches_until_failure = -1;
     call_download(&c);
-    const factors f = factors_of(&c, 2);
+    const factors f = factors_of(&c, batch - 1);
     CHECK(launches > 3 && residual(f) <= gate_bound(m, n));
     factors_free(f);
     call_free(&c);
@@ -78,14 +106,14 @@ static void test_failures(int64_t m, int64_t n)
 
 static void test_capture(void)
 {
-    call small = gaussian_call(ORTHON_EIGH, 2, 32, 32);
-    call large = gaussian_call(ORTHON_EIGH, 2, 33, 33);
+    call queued = gaussian_call(ORTHON_EIGH, 1, 33, 33);
+    call waiting = gaussian_call(ORTHON_SVD_THIN, 2, 33, 33);
     emulator.is_capturing = true;
-    CHECK(call_run(&small, NULL) == ORTHON_OK);
-    CHECK(call_run(&large, NULL) == ORTHON_CANNOT_CAPTURE && strstr(orthon_message(), "\"lapack\""));
+    CHECK(call_run(&queued, NULL) == ORTHON_OK);
+    CHECK(call_run(&waiting, NULL) == ORTHON_CANNOT_CAPTURE && strstr(orthon_message(), "\"lapack\""));
     emulator.is_capturing = false;
-    call_free(&small);
-    call_free(&large);
+    call_free(&queued);
+    call_free(&waiting);
 }
 
 static bool gets_route(orthon_operation operation, int64_t m, int64_t n, const char *route, const char *words)
@@ -104,7 +132,28 @@ static void test_routing(void)
     CHECK(gets_route(ORTHON_SVD_FULL, 128, 32, "lapack", "shared memory"));
     CHECK(gets_route(ORTHON_SVD_THIN, 32, 128, "divide", "divide and conquer"));
     CHECK(gets_route(ORTHON_QR_REDUCED, 128, 32, "householder", "on the chip"));
-    CHECK(gets_route(ORTHON_EIGH, 33, 33, "lapack", "copies the batch to the host"));
+    CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "lapack", "copies the batch to the host"));
+    CHECK(gets_route(ORTHON_EIGH, 33, 33, "tridiag", "Not divide"));
+
+    /* Without cuBLAS, only the values of a matrix that fits on the chip stay on the GPU. */
+    emulator.lacks_products = true;
+    CHECK(gets_route(ORTHON_EIGH, 33, 33, "lapack", "needs cuBLAS"));
+    CHECK(gets_route(ORTHON_EIGVALSH, 33, 33, "tridiag", "multisection"));
+    CHECK(gets_route(ORTHON_EIGVALSH, 500, 500, "lapack", "needs cuBLAS"));
+    emulator.lacks_products = false;
+}
+
+/* Four times the matrix, and what grows only with n. The padding is largest just past a power of two. */
+static void test_tridiag_workspace(void)
+{
+    for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 11; at++) {
+        const int64_t n = ((int64_t)32 << at / TYPE_COUNT) + 1;
+        const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1000, n, n);
+        const int64_t chunk = MAX(16384 / (n * n * element_bytes(a.type)), 1);
+        orthon_plan plan;
+        CHECK(orthon_explain(NULL, ORTHON_EIGH, &a, &plan) == ORTHON_OK &&
+              (int64_t)plan.workspace_bytes <= chunk * (4 * n * n + 500 * n) * element_bytes(a.type));
+    }
 }
 
 static void *counted_allocate(void *user, size_t bytes, int64_t device, void *stream)
@@ -158,12 +207,15 @@ static void test_stages(orthon_operation operation, int64_t m, int64_t n)
 int main(void)
 {
     test_emulator();
-    test_failures(9, 6);
-    test_failures(40, 34);
+    test_failures(ORTHON_SVD_THIN, 3, 9, 6);
+    test_failures(ORTHON_SVD_THIN, 3, 40, 34);
+    test_failures(ORTHON_EIGH, 1, 33, 33);
     test_capture();
     test_routing();
+    test_tridiag_workspace();
     test_allocator();
     test_stages(ORTHON_EIGH, 4, 4);
+    test_stages(ORTHON_EIGH, 33, 33);
     test_stages(ORTHON_SVD_THIN, 4, 4);
     test_stages(ORTHON_QR_REDUCED, 4, 3);
     return check_summary();

@@ -42,6 +42,6 @@ orthon_status gemm(const queue *q, orthon_view c, gemm_update update, factor a, 
                        .b = operand_for(b.view, b.is_conjugated),
                        .c = operand_for(c, false),
                        .alpha = update == SUBTRACT ? -1 : 1,
-                       .beta = update == SUBTRACT};
+                       .beta = update != SET_TO};
     return gpu_multiply(q, &p, memory);
 }

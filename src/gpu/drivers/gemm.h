@@ -3,7 +3,7 @@
 
 #include "core/workspace.h"
 
-typedef enum { SET_TO, SUBTRACT } gemm_update;
+typedef enum { SET_TO, ADD, SUBTRACT } gemm_update;
 
 /* One factor may be conjugated, if it is laid out the other way than C, as an adjoint is. */
 typedef struct {
@@ -16,5 +16,5 @@ factor adjoint_of(orthon_view view);
 
 void *gemm_take(arena *scratch);
 
-/* C = A B, or C - A B. `memory` is from gemm_take. */
+/* C = A B, or C ± A B. `memory` is from gemm_take. */
 orthon_status gemm(const queue *q, orthon_view c, gemm_update update, factor a, factor b, void *memory);

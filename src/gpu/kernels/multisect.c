@@ -1,10 +1,11 @@
 /* The eigenvalues of large tridiagonal matrices by multisection: a team has a value, and each of its lanes
- * counts at another point of the bracket. Points are keys (sturm.h), with a sign. Where there are values enough
+ * counts at other points of the bracket. Points are keys (sturm.h), with a sign. Where there are values enough
  * to fill the GPU, each has one lane, which bisects. */
 #include "gpu/stages/spectrum.h"
 #include "math/bisection.h"
 
-enum { PREPARING_WARPS = 8 };
+/* Handing a term to all lanes takes as long as a few steps with it. */
+enum { POINTS = 3, PREPARING_WARPS = 8 };
 
 typedef struct {
     multisection_job job;
@@ -51,18 +52,22 @@ INLINE real signed_number_for(signed_element_bits key)
     return key < 0 ? -number_for((real_bits)-key) : number_for((real_bits)key);
 }
 
-INLINE sturm_sequence evaluate(const band_entry *terms, int padded, real x)
+/* `count` is a constant. */
+INLINE void evaluate(sturm_sequence *sequences, const real *x, int count, const band_entry *terms, int padded)
 {
-    sturm_sequence s = sturm_start();
+    UNROLL
+    for (int i = 0; i < count; i++)
+        sequences[i] = sturm_start();
     UNROLL_BY(1)
     for (int first = 0; first < padded; first += WARP) {
         UNROLL
         for (int k = 0; k < WARP; k++) {
             const pack packed = ((const pack *)(terms + first))[2 * k / PACK];
-            sturm_step(&s, packed.at[(2 * k + 1) % PACK] - x, packed.at[2 * k % PACK], WARP + k, 2 * WARP);
+            UNROLL
+            for (int i = 0; i < count; i++)
+                sturm_step(&sequences[i], packed.at[(2 * k + 1) % PACK] - x[i], packed.at[2 * k % PACK], WARP + k, 2 * WARP);
         }
     }
-    return s;
 }
 
 INLINE real bisect(const band_entry *terms, int padded, int rank)
@@ -71,7 +76,10 @@ INLINE real bisect(const band_entry *terms, int padded, int rank)
     UNROLL_BY(1)
     while (!is_closed(&b)) {
         const real_bits key = next_trial(&b);
-        narrow(&b, key, evaluate(terms, padded, b.sign * number_for(key)), rank);
+        const real x = b.sign * number_for(key);
+        sturm_sequence at;
+        evaluate(&at, &x, 1, terms, padded);
+        narrow(&b, key, at, rank);
     }
     return value_of(&b);
 }
@@ -84,11 +92,21 @@ INLINE real close_in(team t, const band_entry *terms, int padded, int rank)
     signed_element_bits high = -low;
     UNROLL_BY(1)
     while (warp_ballot(high - low > 1)) {
-        const signed_element_bits step = (signed_element_bits)DIVIDE_UP((real_bits)(high - low), (real_bits)t.lanes + 1);
-        const signed_element_bits key = low + step * (t.lane + 1);
-        const bool lies_above = evaluate(terms, padded, signed_number_for(MIN(key, high))).changes > rank || key >= high;
-        const uint32_t above = team_ballot(t, lies_above);
-        const int below = above ? trailing_zeros(above) : t.lanes;
+        const signed_element_bits step = (signed_element_bits)DIVIDE_UP((real_bits)(high - low), (real_bits)(POINTS * t.lanes + 1));
+        const signed_element_bits first = low + step * (POINTS * t.lane + 1);
+        real x[POINTS];
+        sturm_sequence at[POINTS];
+        UNROLL
+        for (int i = 0; i < POINTS; i++)
+            x[i] = signed_number_for(MIN(first + step * i, high));
+        evaluate(at, x, POINTS, terms, padded);
+
+        int mine = POINTS; /* that lie below */
+        UNROLL
+        for (int i = POINTS - 1; i >= 0; i--)
+            mine = at[i].changes > rank || first + step * i >= high ? i : mine;
+        const uint32_t above = team_ballot(t, mine < POINTS);
+        const int below = (int)shuffle_word((uint32_t)(POINTS * t.lane + mine), above ? trailing_zeros(above) : t.lanes - 1, t.lanes);
         low += step * below;
         high = MIN(high, low + step);
     }
@@ -123,8 +141,8 @@ orthon_status TYPED(multisect)(const queue *q, const multisection_job *job)
 {
     const int64_t n = job->band.columns;
     const int64_t values = job->band.batch * n;
-    const int bits = bits_to_fill(q, values, 7, WARP);
-    const arguments p = {*job, (int)ROUND_UP(n, WARP), bits > 1 + IS_DOUBLE ? bits : 0};
+    const int bits = bits_to_fill(q, values, 3, WARP);
+    const arguments p = {*job, (int)ROUND_UP(n, WARP), bits > IS_DOUBLE ? bits : 0};
     const int warps = MIN(p.padded / WARP, PREPARING_WARPS);
     TRY(gpu_launch(q, &prepare_kernel, independent_blocks(job->band.batch, warps, sizeof(uint32_t) * PREPARING_WARPS), &p));
     return gpu_launch(q, &values_kernel, shape_for_warps(q, DIVIDE_UP(values << p.team_bits, WARP), 4, 0), &p);

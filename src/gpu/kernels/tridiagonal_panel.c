@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     alignas(PACK_BYTES) row_news parts[PANEL_WARPS][WARP];
     real forms[PANEL_WARPS][WARP];
-    scalar slots[PANEL_WARPS];
+    scalar slots[PANEL_WARPS], totals[2][PANEL_WARPS];
 } block_memory;
 
 typedef struct {
@@ -83,7 +83,7 @@ INLINE scalar *row_sums_of(const panel_job *p, int warp, int strip)
 
 INLINE scalar *term_column(const panel_job *p, int term)
 {
-    return (scalar *)p->panel.data + ((term & 1) * PANEL_STEPS + term / 2) * p->panel.column_stride;
+    return (scalar *)p->panel.data + (ptrdiff_t)(((term & 1) * PANEL_STEPS + (term >> 1)) * (int)p->panel.column_stride);
 }
 
 /* Rows and columns past the end repeat others, and meet zeros in x. */
@@ -122,7 +122,7 @@ INLINE real multiply_unit(const panel_job *p, int strip, int unit, const pack en
         return 0;
     const bool has_mirror = unit < strip * DIAGONAL_UNITS;
     if (has_mirror)
-        ((scalar *)p->column_sums.data)[first + mine + strip * p->column_sums.column_stride] = total;
+        ((scalar *)p->column_sums.data)[first + mine + strip * (int)p->column_sums.column_stride] = total;
     return real_part(mul(conjugate(my_x), total)) * (has_mirror ? REAL(2) : REAL(1));
 }
 
@@ -218,59 +218,88 @@ INLINE scalar multiply_term(const panel_job *p, int j, int term)
     return sum;
 }
 
-/* The last blocks come first, as they have the least of the triangle. A block without a term still goes through
- * x, which brings that into its cache. */
-INLINE void multiply_terms(const panel_job *p, int j, block_memory *memory)
+/* The first half of a step. The last blocks have the first terms, as they have the least of the triangle. A block
+ * without a term still goes through x, which brings that into its cache. */
+INLINE void multiply(const panel_job *p, share mine, int j, block_memory *memory)
 {
-    int term = grid_blocks() - 1 - (int)block_index();
-    do {
+    scalar *products = ((shared_numbers *)p->numbers)->products;
+    const int first_term = grid_blocks() - 1 - (int)block_index();
+    for (int term = first_term + grid_blocks(); term <= 2 * j; term += grid_blocks()) {
         const scalar sum = block_sum(multiply_term(p, j, term), memory->slots);
-        if (thread_index() == 0 && term <= 2 * j)
-            ((shared_numbers *)p->numbers)->products[term] = sum;
-        term += grid_blocks();
-    } while (term <= 2 * j);
+        if (thread_index() == 0)
+            products[term] = sum;
+    }
+    scalar sums[2] = {multiply_term(p, j, first_term), from_real(multiply_share(p, mine, j & 1))};
+
+    /* Each half of a warp adds up one of the two. */
+    const team half = {WARP / 2, lane_index() % (WARP / 2), lane_index() / (WARP / 2), 0, true};
+    const scalar of_warp = sum_lines(whole_warp(), sums, 2);
+    if (half.lane == 0)
+        memory->totals[half.number][warp_index()] = of_warp;
+    block_barrier();
+    if (warp_index() != 0)
+        return;
+    const scalar total = team_total(half, half.lane < block_warps() ? memory->totals[half.number][half.lane] : zero());
+    if (lane_index() == 0 && first_term <= 2 * j)
+        products[first_term] = total;
+    if (lane_index() == WARP / 2)
+        forms_of(p)[block_index()] = real_part(total);
 }
 
-/* The warp's part of a row's y and c. The row's partial sums are those of some warps of its own strip, and one
- * from each strip below. */
-INLINE row_news gather_row(const panel_job *p, partition cut, int j, int row)
+/* A row's partial sums are those of some warps of its own strip, and one from each strip below. The warps of a
+ * block take them in turn. */
+typedef struct {
+    int row;
+    const scalar *own, *below; /* this warp's first of each */
+    int own_count, below_count;
+} row_sources;
+
+INLINE row_sources sources_of(const panel_job *p, partition cut, int row)
 {
-    enum { TERMS = sizeof(scalar) < 16 ? 4 : 2, SUMS = 5 * TERMS / 2 };
     const int strip = row / STRIP_ROWS;
-    const int first_warp = first_unit(strip) / cut.run;
-    const int own_count = (MIN(first_unit(strip + 1), cut.units) - 1) / cut.run + 1 - first_warp;
-    const int count = own_count + cut.strips - (strip + 1);
-    const scalar *own = row_sums_of(p, first_warp, strip) + row % STRIP_ROWS;
-    const scalar *below = (const scalar *)p->column_sums.data + row;
+    const int first_warp = first_unit(strip) / cut.run + warp_index();
+    const int last_warp = (MIN(first_unit(strip + 1), cut.units) - 1) / cut.run;
+    const int first_below = strip + 1 + warp_index();
+    const row_sources s = {row, row_sums_of(p, first_warp, strip) + row % STRIP_ROWS,
+                           (const scalar *)p->column_sums.data + (row + first_below * (int)p->column_sums.column_stride),
+                           last_warp + 1 - first_warp, cut.strips - first_below};
+    return s;
+}
+
+/* The warp's part of a row's y and c. */
+INLINE row_news gather_row(const panel_job *p, row_sources s, int j)
+{
+    enum { BATCH = sizeof(scalar) < 16 ? 4 : 2 };
     const scalar *products = ((const shared_numbers *)p->numbers)->products;
     const scalar *next_column = (const scalar *)p->r.matrix.data + (j + 1) * p->r.matrix.column_stride;
-    const scalar stale = warp_index() == 0 ? next_column[row] : zero();
+    const scalar stale = warp_index() == 0 ? next_column[s.row] : zero();
+    const int terms = 2 * j - warp_index();
 
     row_news news = {zero(), zero()};
     UNROLL_BY(1)
-    for (int round = 0; round * SUMS * block_warps() < count || round * TERMS * block_warps() < 2 * j; round++) {
-        scalar sums[SUMS];
-        scalar entries[TERMS];
-        row_news factors[TERMS];
+    for (int first = 0; first < MAX(MAX(DIVIDE_UP(s.own_count, 2), s.below_count), terms); first += BATCH * block_warps()) {
+        scalar own[2 * BATCH];
+        scalar below[BATCH];
+        scalar entries[BATCH];
+        row_news factors[BATCH];
         UNROLL
-        for (int b = 0; b < SUMS; b++) {
-            const int i = (round * SUMS + b) * block_warps() + warp_index();
-            const scalar *at = i < own_count ? own + (ptrdiff_t)i * STRIP_ROWS : below + (strip + 1 + i - own_count) * p->column_sums.column_stride;
-            sums[b] = i < count ? *at : zero();
+        for (int b = 0; b < 2 * BATCH; b++) {
+            const int i = 2 * first + b * block_warps();
+            own[b] = i < s.own_count ? s.own[(ptrdiff_t)(i * STRIP_ROWS)] : zero();
         }
         UNROLL
-        for (int b = 0; b < TERMS; b++) {
-            const int term = (round * TERMS + b) * block_warps() + warp_index();
-            entries[b] = term < 2 * j ? term_column(p, term)[row] : zero();
-            factors[b].y = term < 2 * j ? products[term ^ 1] : zero();
-            factors[b].c = term < 2 * j ? term_column(p, term ^ 1)[j + 1] : zero();
+        for (int b = 0; b < BATCH; b++) {
+            const int i = first + b * block_warps();
+            const int term = i + warp_index();
+            below[b] = i < s.below_count ? s.below[(ptrdiff_t)(i * (int)p->column_sums.column_stride)] : zero();
+            entries[b] = i < terms ? term_column(p, term)[s.row] : zero();
+            factors[b].y = i < terms ? products[term ^ 1] : zero();
+            factors[b].c = i < terms ? term_column(p, term ^ 1)[j + 1] : zero();
         }
         UNROLL
-        for (int b = 0; b < SUMS; b++)
-            news.y = add(news.y, sums[b]);
-        UNROLL
-        for (int b = 0; b < TERMS; b++) {
-            news.y = subtract_product(news.y, entries[b], factors[b].y);
+        for (int b = 0; b < BATCH; b++) {
+            const scalar sum = add(add(own[b], own[b + BATCH]), below[b]);
+            news.y = subtract_product(add(news.y, sum), entries[b], factors[b].y);
             news.c = subtract_product(news.c, entries[b], conjugate(factors[b].c));
         }
     }
@@ -316,29 +345,37 @@ INLINE void finish_row(const panel_job *p, int j, int row, two_sided step, scala
         store_step(&p->r, 0, j, entry, step.h.gamma);
 }
 
-INLINE void finish_rows(const panel_job *p, partition cut, int j, scalar alpha, block_memory *memory)
+/* A chunk's rows stay the same through the panel. Its last lane has the trailing matrix's first row. */
+INLINE int row_in_chunk(int chunk, int j)
 {
-    const int m = (int)p->r.matrix.rows;
+    return lane_index() == CHUNK_ROWS ? j + 1 : chunk * CHUNK_ROWS + lane_index();
+}
+
+/* The second half of a step, for one chunk. */
+INLINE void finish_chunk(const panel_job *p, row_sources sources, int chunk, int j, scalar alpha, block_memory *memory)
+{
     const scalar *products = ((const shared_numbers *)p->numbers)->products;
     const int thread = thread_index();
-    for (int chunk = (int)block_index(); j + 1 + chunk * CHUNK_ROWS < m; chunk += grid_blocks()) {
-        const bool is_first = lane_index() == CHUNK_ROWS;
-        const int row = is_first ? j + 1 : j + 2 + chunk * CHUNK_ROWS + lane_index();
-        const scalar x = warp_index() == 0 && !is_first && row < m ? ((const scalar *)p->x)[row] : zero();
-        const real square = real_part(products[(ptrdiff_t)2 * j]);
+    const int row = row_in_chunk(chunk, j);
+    const bool is_live = row > j + 1 && row < p->r.matrix.rows;
+    const scalar x = warp_index() == 0 && is_live ? ((const scalar *)p->x)[row] : zero();
+    const real square = real_part(products[(ptrdiff_t)2 * j]);
 
-        /* xᴴ y = xᴴ A x - 2 Re (Uᴴ x)ᴴ (Wᴴ x). A block has more threads than the grid has blocks. */
-        const real form = thread < grid_blocks() ? forms_of(p)[thread] : 0;
-        const scalar u_x = thread < j ? products[(ptrdiff_t)2 * thread] : zero();
-        const scalar w_x = thread < j ? products[2 * thread + 1] : zero();
-        memory->parts[warp_index()][lane_index()] = gather_row(p, cut, j, MIN(row, m - 1));
-        memory->forms[warp_index()][lane_index()] = form - 2 * real_part(mul(conjugate(u_x), w_x));
-        const two_sided step = start_two_sided(alpha, square);
-        block_barrier();
-        if (warp_index() == 0)
-            finish_row(p, j, row, step, x, is_first ? chunk == 0 : row < m, memory);
-        block_barrier();
-    }
+    /* xᴴ y = xᴴ A x - 2 Re (Uᴴ x)ᴴ (Wᴴ x). A block has no fewer threads than the grid has blocks. */
+    const real form = thread < grid_blocks() ? forms_of(p)[thread] : 0;
+    const scalar u_x = thread < j ? products[(ptrdiff_t)2 * thread] : zero();
+    const scalar w_x = thread < j ? products[2 * thread + 1] : zero();
+    memory->parts[warp_index()][lane_index()] = gather_row(p, sources, j);
+    memory->forms[warp_index()][lane_index()] = form - 2 * real_part(mul(conjugate(u_x), w_x));
+    block_barrier();
+    if (warp_index() == 0)
+        finish_row(p, j, row, start_two_sided(alpha, square), x, is_live || (chunk == 0 && lane_index() == CHUNK_ROWS), memory);
+}
+
+/* Finished rows repeat the first live one. */
+INLINE row_sources sources_in_chunk(const panel_job *p, partition cut, int chunk, int j)
+{
+    return sources_of(p, cut, MIN(MAX(row_in_chunk(chunk, j), j + 1), (int)p->r.matrix.rows - 1));
 }
 
 INLINE void reduce_panel(const arguments *given)
@@ -360,14 +397,20 @@ INLINE void reduce_panel(const arguments *given)
     uint32_t barriers = (uint32_t)p->earlier_panels * 2 * PANEL_STEPS;
     UNROLL_BY(1)
     for (int j = 0; j < PANEL_STEPS; j++) {
-        grid_barrier(p->arrivals, ++barriers);
+        arrive_in_grid(p->arrivals);
+        await_grid(p->arrivals, ++barriers);
         const scalar alpha = numbers->alpha;
-        multiply_terms(p, j, memory);
-        const scalar form = block_sum(from_real(multiply_share(p, mine, j & 1)), memory->slots);
-        if (thread_index() == 0)
-            forms_of(p)[block_index()] = real_part(form);
-        grid_barrier(p->arrivals, ++barriers);
-        finish_rows(p, cut, j, alpha, memory);
+        multiply(p, mine, j, memory);
+        arrive_in_grid(p->arrivals);
+        row_sources sources = sources_in_chunk(p, cut, (int)block_index(), j);
+        await_grid(p->arrivals, ++barriers);
+        for (int chunk = (int)block_index(); chunk * CHUNK_ROWS < m; chunk += grid_blocks()) {
+            if (chunk != block_index()) {
+                sources = sources_in_chunk(p, cut, chunk, j);
+                block_barrier();
+            }
+            finish_chunk(p, sources, chunk, j, alpha, memory);
+        }
     }
 }
 

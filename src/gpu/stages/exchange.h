@@ -105,15 +105,18 @@ INLINE void collect_in_cluster(tally tallies[2], int bytes, int step)
     await_bytes(&tallies[step & 1], step >> 1);
 }
 
-/* Barrier number `number`, from 1, of a cooperative grid. Afterwards every thread sees what any wrote before.
- * `arrivals` starts at zero, and may wrap. */
-INLINE void grid_barrier(uint32_t *arrivals, uint32_t number)
+/* The two halves of barrier number `number`, from 1, of a cooperative grid. Afterwards every thread sees what
+ * any wrote before. `arrivals` starts at zero, and may wrap. */
+INLINE void arrive_in_grid(uint32_t *arrivals)
 {
     block_barrier();
-    if (thread_index() == 0) {
+    if (thread_index() == 0)
         count_up(arrivals);
-        while ((int32_t)(read_count(arrivals) - number * (uint32_t)grid_blocks()) < 0)
-            await_news();
-    }
+}
+
+INLINE void await_grid(const uint32_t *arrivals, uint32_t number)
+{
+    while (thread_index() == 0 && (int32_t)(read_count(arrivals) - number * (uint32_t)grid_blocks()) < 0)
+        await_news();
     block_barrier();
 }
