@@ -46,8 +46,11 @@ void matrix_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, 
     const bool is_large = (double)m * (double)n * (double)k > 1e9;
     if (is_large && device_add_product(c, alpha, op_a, a, op_b, b))
         return;
-    if (m > 0 && n > 0 && k > 0)
-        FORTRAN_NAME(zgemm)(&op_a, &op_b, &m, &n, &k, &factor, a.at, &lda, b.at, &ldb, &one, c.at, &m, 1, 1);
+    for (lapack_int first = 0; m > 0 && n > 0 && first < k; first += SHORT_SUM) {
+        const lapack_int length = MIN(k - first, SHORT_SUM);
+        FORTRAN_NAME(zgemm)(&op_a, &op_b, &m, &n, &length, &factor, op_a == 'N' ? &AT(a, 0, first) : &AT(a, first, 0), &lda,
+                            op_b == 'N' ? &AT(b, first, 0) : &AT(b, 0, first), &ldb, &one, c.at, &m, 1, 1);
+    }
 }
 
 matrix matrix_adjoint(matrix a)

@@ -1,11 +1,10 @@
 /* The eigenvalues of large tridiagonal matrices by multisection: a team has a value, and each of its lanes
- * counts at other points of the bracket. Points are keys (sturm.h), with a sign. Where there are values enough
+ * counts at another point of the bracket. Points are keys (sturm.h), with a sign. Where there are values enough
  * to fill the GPU, each has one lane, which bisects. */
 #include "gpu/stages/spectrum.h"
 #include "math/bisection.h"
 
-/* Handing a term to all lanes takes as long as a few steps with it. */
-enum { POINTS = 3, PREPARING_WARPS = 8 };
+enum { PREPARING_WARPS = 8 };
 
 typedef struct {
     multisection_job job;
@@ -52,22 +51,18 @@ INLINE real signed_number_for(signed_element_bits key)
     return key < 0 ? -number_for((real_bits)-key) : number_for((real_bits)key);
 }
 
-/* `count` is a constant. */
-INLINE void evaluate(sturm_sequence *sequences, const real *x, int count, const band_entry *terms, int padded)
+INLINE sturm_sequence evaluate(const band_entry *terms, int padded, real x)
 {
-    UNROLL
-    for (int i = 0; i < count; i++)
-        sequences[i] = sturm_start();
+    sturm_sequence s = sturm_start();
     UNROLL_BY(1)
     for (int first = 0; first < padded; first += WARP) {
         UNROLL
         for (int k = 0; k < WARP; k++) {
             const pack packed = ((const pack *)(terms + first))[2 * k / PACK];
-            UNROLL
-            for (int i = 0; i < count; i++)
-                sturm_step(&sequences[i], packed.at[(2 * k + 1) % PACK] - x[i], packed.at[2 * k % PACK], WARP + k, 2 * WARP);
+            sturm_step(&s, packed.at[(2 * k + 1) % PACK] - x, packed.at[2 * k % PACK], WARP + k, 2 * WARP);
         }
     }
+    return s;
 }
 
 INLINE real bisect(const band_entry *terms, int padded, int rank)
@@ -76,10 +71,7 @@ INLINE real bisect(const band_entry *terms, int padded, int rank)
     UNROLL_BY(1)
     while (!is_closed(&b)) {
         const real_bits key = next_trial(&b);
-        const real x = b.sign * number_for(key);
-        sturm_sequence at;
-        evaluate(&at, &x, 1, terms, padded);
-        narrow(&b, key, at, rank);
+        narrow(&b, key, evaluate(terms, padded, b.sign * number_for(key)), rank);
     }
     return value_of(&b);
 }
@@ -92,21 +84,11 @@ INLINE real close_in(team t, const band_entry *terms, int padded, int rank)
     signed_element_bits high = -low;
     UNROLL_BY(1)
     while (warp_ballot(high - low > 1)) {
-        const signed_element_bits step = (signed_element_bits)DIVIDE_UP((real_bits)(high - low), (real_bits)(POINTS * t.lanes + 1));
-        const signed_element_bits first = low + step * (POINTS * t.lane + 1);
-        real x[POINTS];
-        sturm_sequence at[POINTS];
-        UNROLL
-        for (int i = 0; i < POINTS; i++)
-            x[i] = signed_number_for(MIN(first + step * i, high));
-        evaluate(at, x, POINTS, terms, padded);
-
-        int mine = POINTS; /* that lie below */
-        UNROLL
-        for (int i = POINTS - 1; i >= 0; i--)
-            mine = at[i].changes > rank || first + step * i >= high ? i : mine;
-        const uint32_t above = team_ballot(t, mine < POINTS);
-        const int below = (int)shuffle_word((uint32_t)(POINTS * t.lane + mine), above ? trailing_zeros(above) : t.lanes - 1, t.lanes);
+        const signed_element_bits step = (signed_element_bits)DIVIDE_UP((real_bits)(high - low), (real_bits)t.lanes + 1);
+        const signed_element_bits key = low + step * (t.lane + 1);
+        const bool lies_above = evaluate(terms, padded, signed_number_for(MIN(key, high))).changes > rank || key >= high;
+        const uint32_t above = team_ballot(t, lies_above);
+        const int below = above ? trailing_zeros(above) : t.lanes;
         low += step * below;
         high = MIN(high, low + step);
     }
