@@ -70,7 +70,7 @@ function(orthon_add_gpu_sources target platform language)
         gpu/drivers/apply_reflectors.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c gpu/drivers/resident_plan.c
         gpu/drivers/tridiagonalize.c)
     orthon_sources(typed gpu/kernels/copy_view.c gpu/kernels/multiply_right.c gpu/kernels/skinny_qr.c
-        gpu/kernels/load_triangle.c gpu/kernels/reflect_columns.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c gpu/kernels/panel_factors.c)
+        gpu/kernels/load_triangle.c gpu/kernels/reflect_columns.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c)
     orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/solve_leaves.c)
     orthon_sources(resident gpu/kernels/resident_tridiagonal.c)
     orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)

@@ -118,12 +118,13 @@ level_launcher EACH_REAL_TYPE(solve_leaves), EACH_REAL_TYPE(merge_halves);
 enum { WIDEST_PANEL = 4 * WARP };
 
 typedef struct {
-    orthon_view gammas;
-    orthon_view gram; /* Vᴴ V */
-    orthon_view t;    /* row-major */
+    reflectors q;
+    int panels;       /* of a matrix. Number p has zeros above row p · width. */
+    orthon_view gram; /* the lower triangle of Vᴴ V, from panel_gram */
+    orthon_view t;    /* row-major, from panel_factors */
 } factors_job;
 typedef orthon_status factors_launcher(const queue *q, const factors_job *job);
-factors_launcher EACH_TYPE(panel_factors);
+factors_launcher EACH_TYPE(panel_gram), EACH_TYPE(panel_factors);
 
 /* The store stage for vectors: the sign rule, and NaNs for a matrix that failed. */
 typedef struct {

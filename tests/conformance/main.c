@@ -22,7 +22,7 @@ static const char usage[] =
     "  --family NAME  with --size, this family only\n"
     "  --rounds N     members of each family in a batch (default 1)\n"
     "  --sample N     one in N of the generated shapes, the families of --size, or the files\n"
-    "  --skip N       start the sample with number N (default 0)\n"
+    "  --from N       start the sample with number N (default 1)\n"
     "  --all-layouts  every layout at every shape, not one after another\n"
     "  --seed N\n"
     "  --spoil WHAT   damage each result, so that checks fail: value, vector, nan, sign or guard";
@@ -34,7 +34,7 @@ static settings parse_options(int argc, char **argv)
         {"type", required_argument, NULL, 't'},   {"max-size", required_argument, NULL, 'm'},
         {"rounds", required_argument, NULL, 'n'}, {"all-layouts", no_argument, NULL, 'l'},
         {"seed", required_argument, NULL, 's'},   {"spoil", required_argument, NULL, 'x'},
-        {"sample", required_argument, NULL, 'p'}, {"max-rank", required_argument, NULL, 'a'}, {"skip", required_argument, NULL, 'k'},
+        {"sample", required_argument, NULL, 'p'}, {"max-rank", required_argument, NULL, 'a'}, {"from", required_argument, NULL, 'k'},
         {"size", required_argument, NULL, 'z'}, {"family", required_argument, NULL, 'f'}, {NULL, 0, NULL, 0},
     };
     settings s = {.device = ORTHON_HOST, .type = -1, .family = -1, .max_size = 150, .max_rank = INT64_MAX, .rounds = 1, .sample = 1};
@@ -54,7 +54,7 @@ static settings parse_options(int argc, char **argv)
         else if (option == 'a')
             s.max_rank = parse_count("--max-rank", optarg);
         else if (option == 'k')
-            s.skip = (int)parse_count("--skip", optarg);
+            s.skip = (int)parse_count("--from", optarg) - 1;
         else if (option == 'z')
             s.size = parse_count("--size", optarg);
         else if (option == 'f')

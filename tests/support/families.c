@@ -50,6 +50,12 @@ static double complex constant(const recipe *r, int64_t i, int64_t j)
     return r->draw;
 }
 
+/* Every reflector of this has equal entries. */
+static double complex equicorrelated(const recipe *r, int64_t i, int64_t j)
+{
+    return i == j ? 1 : r->draw * r->draw;
+}
+
 static double complex zero_lines(const recipe *r, int64_t i, int64_t j)
 {
     const int64_t skipped = (int64_t)(3 * r->draw);
@@ -205,6 +211,7 @@ static const struct {
     {"diagonal", diagonal, NULL, AS_MADE},
     {"all ones", all_ones, NULL, AS_MADE},
     {"constant", constant, NULL, AS_MADE},
+    {"equicorrelated", equicorrelated, NULL, AS_MADE},
     {"rank one", NULL, rank_one, ROTATED},
     {"sparse rank one", sparse_rank_one, NULL, AS_MADE},
     {"low rank", NULL, low_rank, ROTATED},

@@ -61,36 +61,24 @@ static orthon_view in_panels(orthon_view view, int64_t panels)
     return view;
 }
 
-/* A matrix with many equal entries has reflectors with equal entries too. The roundings in a long sum of their
- * products do not cancel, and T would magnify them, so the sums go in parts. */
-static orthon_status form_gram(const queue *q, orthon_view v, const memory *m)
-{
-    enum { SHORT_SUM = 96, MAX_PARTS = 16 };
-    const int64_t length = ROUND_UP(DIVIDE_UP(v.rows, MIN(DIVIDE_UP(v.rows, SHORT_SUM), MAX_PARTS)), PITCH_ELEMENTS);
-    for (int64_t first = 0; first < v.rows; first += length) {
-        const orthon_view part = view_block(v, first, 0, MIN(length, v.rows - first), v.columns);
-        TRY(gemm(q, m->gram, first == 0 ? SET_TO : ADD, adjoint_of(part), plain(part), m->products));
-    }
-    return ORTHON_OK;
-}
-
 orthon_status apply_reflectors(const queue *q, const reflectors *h, orthon_view x, arena scratch)
 {
+    static factors_launcher *const find_gram[] = {EACH_TYPE(panel_gram)};
     static factors_launcher *const find_factors[] = {EACH_TYPE(panel_factors)};
     const memory m = carve(&h->vectors, x.columns, &scratch);
     const int64_t panels = panels_for(h->vectors.columns);
     const int64_t width = m.gram.rows;
-    const orthon_view v = in_panels(h->vectors, panels);
-    TRY(form_gram(q, v, &m));
-    TRY(find_factors[x.type](q, &(factors_job){in_panels(h->gammas, panels), m.gram, m.t}));
-    TRY(gemm(q, in_panels(m.y, panels), SET_TO, plain(v), plain(m.t), m.products));
+    const factors_job job = {{in_panels(h->vectors, panels), in_panels(h->gammas, panels)}, (int)panels, m.gram, m.t};
+    TRY(find_gram[x.type](q, &job));
+    TRY(find_factors[x.type](q, &job));
+    TRY(gemm(q, in_panels(m.y, panels), SET_TO, plain(job.q.vectors), plain(m.t), m.products));
 
     for (int64_t first = (panels - 1) * width; first >= 0; first -= width) {
         const int64_t rows = x.rows - first;
         if (rows <= 0)
             continue;
         const orthon_view part = view_block(x, first, 0, rows, x.columns);
-        TRY(gemm(q, m.weights, SET_TO, adjoint_of(view_block(h->vectors, first, first, rows, width)), plain(part), m.products));
+        TRY(gemm_in_parts(q, m.weights, adjoint_of(view_block(h->vectors, first, first, rows, width)), plain(part), m.products));
         TRY(gemm(q, part, SUBTRACT, plain(view_block(m.y, first, first, rows, width)), plain(m.weights), m.products));
     }
     return ORTHON_OK;

@@ -45,3 +45,17 @@ orthon_status gemm(const queue *q, orthon_view c, gemm_update update, factor a, 
                        .beta = update != SET_TO};
     return gpu_multiply(q, &p, memory);
 }
+
+orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, void *memory)
+{
+    enum { SHORT_SUM = 256, MAX_PARTS = 16 };
+    const int64_t k = a.view.columns;
+    const int64_t length = ROUND_UP(DIVIDE_UP(k, MIN(DIVIDE_UP(k, SHORT_SUM), MAX_PARTS)), PITCH_ELEMENTS);
+    for (int64_t first = 0; first < k; first += length) {
+        const int64_t count = MIN(length, k - first);
+        const factor left = {view_block(a.view, 0, first, c.rows, count), a.is_conjugated};
+        const factor right = {view_block(b.view, first, 0, count, c.columns), b.is_conjugated};
+        TRY(gemm(q, c, first == 0 ? SET_TO : ADD, left, right, memory));
+    }
+    return ORTHON_OK;
+}

@@ -18,3 +18,7 @@ void *gemm_take(arena *scratch);
 
 /* C = A B, or C ± A B. `memory` is from gemm_take. */
 orthon_status gemm(const queue *q, orthon_view c, gemm_update update, factor a, factor b, void *memory);
+
+/* C = A B, with the sums cut into parts. That is for factors that may have long runs of equal entries, as
+ * reflectors do, whose roundings do not cancel. */
+orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, void *memory);

@@ -48,7 +48,7 @@ INLINE void substitute(const factors_job *p)
     UNROLL
     for (int s = 0; s < SLOTS; s++) {
         const int k = s * WARP + lane_index();
-        gammas[s] = k < width ? matrix_at(&p->gammas, panel)[k] : zero();
+        gammas[s] = k < width ? matrix_at(&p->q.gammas, panel)[k] : zero();
         UNROLL
         for (int r = 0; r < ROWS; r++)
             t[s][r] = choose(k == row + r, gammas[s], zero());

@@ -33,10 +33,18 @@ typedef struct {
     scalar first_w;
 } two_sided;
 
+/* A column counts as reduced once its cube, and so uᴴ A u, might underflow. Such steps would do no harm to the
+ * residual, but rounding errors would no longer die away in them, and their reflectors would all be alike.
+ * In single precision, make_reflector sees to that. */
+#define NEGLIGIBLE_COLUMN 0x1p-600
+
 INLINE two_sided start_two_sided(scalar alpha, real x_square)
 {
+    const bool is_negligible = IS_DOUBLE && (double)(abs2(alpha) + x_square) < NEGLIGIBLE_COLUMN;
     two_sided s;
     s.h = make_reflector(alpha, x_square, &s.beta);
+    s.h.head = choose(is_negligible, zero(), s.h.head);
+    s.h.gamma = choose(is_negligible, zero(), s.h.gamma);
     return s;
 }
 
