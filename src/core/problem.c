@@ -87,6 +87,12 @@ int64_t matrices_in_chunk(const problem *p, int64_t bytes)
     return MAX(1, MIN(p->a.batch, CHUNK_BYTES / bytes));
 }
 
+int64_t even_chunk(const problem *p, int64_t bytes)
+{
+    const int64_t batch = MAX(p->a.batch, 1);
+    return DIVIDE_UP(batch, DIVIDE_UP(batch, matrices_in_chunk(p, bytes)));
+}
+
 orthon_view problem_info_view(const problem *p)
 {
     return orthon_row_major(p->info, ORTHON_FLOAT32, p->a.device, p->a.batch, p->info ? 1 : 0, 1);

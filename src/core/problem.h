@@ -37,6 +37,9 @@ problem problem_slice(const problem *p, int64_t first, int64_t count);
 /* How many matrices a route takes at a time if each needs `bytes` of workspace: at least one. */
 int64_t matrices_in_chunk(const problem *p, int64_t bytes);
 
+/* The same, or fewer where that makes the chunks more alike. */
+int64_t even_chunk(const problem *p, int64_t bytes);
+
 /* `info` as a view of four-byte elements, empty if it is not asked for. */
 orthon_view problem_info_view(const problem *p);
 

@@ -134,16 +134,49 @@ typedef struct {
 typedef orthon_status store_launcher(const queue *q, const store_job *job);
 store_launcher EACH_TYPE(store_vectors);
 
-/* The back-transformation and the store stage in one, a reflector at a time, for a real source whose columns
- * have at most REFLECTED_BYTES as elements of the target. */
-enum { REFLECTED_BYTES = 2048 };
+/* The kernels that hold columns in registers take them up to this length. */
+enum { LONGEST_COLUMN_BYTES = 8192 };
 
+/* target = Q source, a reflector at a time. The views may be the same, and may have any strides. */
 typedef struct {
     reflectors q;
-    store_job store;
+    orthon_view target, source;
+    const uint32_t *magnitudes; /* unless it is NULL, this is the store stage too */
+    int count;                  /* of reflectors */
+    bool is_triangle;           /* whether the source has zeros below its diagonal */
 } reflect_job;
 typedef orthon_status reflect_launcher(const queue *q, const reflect_job *job);
 reflect_launcher EACH_TYPE(reflect_columns);
+
+/* a = Qᴴ a, for the Q that makes the first `count` columns triangular, with a real diagonal. */
+typedef struct {
+    orthon_view a;    /* of any strides */
+    reflectors q;     /* zeros before */
+    uint32_t *counts; /* zeros: one for each matrix, and one more */
+    int count;
+    bool keeps; /* whether Q is needed afterwards */
+} factor_job;
+typedef orthon_status factor_launcher(const queue *q, const factor_job *job);
+factor_launcher EACH_TYPE(factor_slabs);
+
+/* The load and store stages of QR, for views of any strides. */
+typedef enum {
+    MEASURE_COLUMNS, /* raises the magnitudes, which start as zeros */
+    SCALE_COLUMNS,   /* sets `info`, and writes zeros as padding or for a matrix that failed */
+    FINISH_R,        /* from the factored matrix, which is row-major */
+    START_Q,         /* the signs of its diagonal, or NaNs */
+    COPY
+} pass_kind;
+
+typedef struct {
+    pass_kind kind;
+    orthon_view target, source;
+    uint32_t *magnitudes; /* for each matrix one that is set if it is not finite, and one for each of `columns` */
+    int64_t columns;
+    int32_t *info;
+} pass_job;
+typedef orthon_status pass_launcher(const queue *q, const pass_job *job);
+pass_launcher EACH_TYPE(qr_pass);
 
 /* For teams of 2^bits lanes that each go through `terms`: as many lanes as it takes to give every
  * multiprocessor `warps`, but no more than have anything to do. */

@@ -19,6 +19,7 @@ static const char usage[] =
     "  --max-size N   no whole matrix of over N x N elements (default 150)\n"
     "  --max-rank N   no generated matrix whose shorter side is over N\n"
     "  --size N       generated matrices of N x N alone, a family at a time\n"
+    "  --columns N    with --size, so many columns\n"
     "  --family NAME  with --size, this family only\n"
     "  --rounds N     members of each family in a batch (default 1)\n"
     "  --sample N     one in N of the generated shapes, the families of --size, or the files\n"
@@ -35,7 +36,7 @@ static settings parse_options(int argc, char **argv)
         {"rounds", required_argument, NULL, 'n'}, {"all-layouts", no_argument, NULL, 'l'},
         {"seed", required_argument, NULL, 's'},   {"spoil", required_argument, NULL, 'x'},
         {"sample", required_argument, NULL, 'p'}, {"max-rank", required_argument, NULL, 'a'}, {"from", required_argument, NULL, 'k'},
-        {"size", required_argument, NULL, 'z'}, {"family", required_argument, NULL, 'f'}, {NULL, 0, NULL, 0},
+        {"columns", required_argument, NULL, 'c'}, {"size", required_argument, NULL, 'z'}, {"family", required_argument, NULL, 'f'}, {NULL, 0, NULL, 0},
     };
     settings s = {.device = ORTHON_HOST, .type = -1, .family = -1, .max_size = 150, .max_rank = INT64_MAX, .rounds = 1, .sample = 1};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -55,6 +56,8 @@ static settings parse_options(int argc, char **argv)
             s.max_rank = parse_count("--max-rank", optarg);
         else if (option == 'k')
             s.skip = (int)parse_count("--from", optarg) - 1;
+        else if (option == 'c')
+            s.columns = parse_count("--columns", optarg);
         else if (option == 'z')
             s.size = parse_count("--size", optarg);
         else if (option == 'f')

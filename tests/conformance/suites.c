@@ -28,7 +28,7 @@ typedef void trial_check(trial t, const sample *samples);
 /* Square factors are left out where they are the thin ones, or dwarf them. */
 static bool is_worth_trying(orthon_operation operation, int64_t m, int64_t n)
 {
-    const bool is_long = MAX(m, n) > 300 && MIN(m, n) <= 32;
+    const bool is_long = MAX(m, n) > (MIN(m, n) <= 32 ? 300 : 2500);
     return operation == ORTHON_SVD_FULL      ? m != n && !is_long
            : operation == ORTHON_QR_COMPLETE ? m > n && !is_long
                                              : true;
@@ -114,7 +114,7 @@ static void run_each_family(settings *s, family_shape f)
             continue;
         sample *samples = members(s, f, family, 1, s->rounds);
         on_every_route(s, f, samples, s->rounds, check_accuracy);
-        if (family == GAUSSIAN && f.n >= 32)
+        if (family == GAUSSIAN && MIN(f.m, f.n) >= 32)
             on_every_route(s, f, samples, s->rounds, check_against_lapack);
         free_samples(samples, s->rounds);
     }
@@ -131,8 +131,10 @@ void run_families(settings *s)
         if (!wants_type(s, type))
             continue;
         if (s->size > 0) {
-            run_each_family(s, (family_shape){type, s->size, s->size, true});
-            run_each_family(s, (family_shape){type, s->size, s->size, false});
+            const int64_t n = s->columns ? s->columns : s->size;
+            if (n == s->size)
+                run_each_family(s, (family_shape){type, n, n, true});
+            run_each_family(s, (family_shape){type, s->size, n, false});
             continue;
         }
         /* When shapes are sampled, each type gets others. */

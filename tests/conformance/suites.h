@@ -15,6 +15,7 @@ typedef struct {
     bool all_layouts;  /* at every shape, rather than in turn */
     generator random;
     int64_t size; /* 0 for the list of shapes */
+    int64_t columns; /* 0 for as many */
     int family;   /* or -1 for all */
 } settings;
 

@@ -47,6 +47,16 @@ void expect_bytes(tally *t, int bytes);
 void await_bytes(tally *t, int round);
 void send_words(void *to, const uint64_t *words, int count, int rank, tally *t);
 
+INLINE void raise_to(uint32_t *maximum, uint32_t value)
+{
+    *maximum = MAX(*maximum, value);
+}
+
+INLINE uint32_t draw_number(uint32_t *count)
+{
+    return (*count)++;
+}
+
 INLINE int pinned(int x)
 {
     return x;

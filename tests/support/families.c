@@ -50,10 +50,22 @@ static double complex constant(const recipe *r, int64_t i, int64_t j)
     return r->draw;
 }
 
-/* Every reflector of this has equal entries. */
+/* Every reflector of these two has equal entries. */
 static double complex equicorrelated(const recipe *r, int64_t i, int64_t j)
 {
     return i == j ? 1 : r->draw * r->draw;
+}
+
+static double complex constant_triangle(const recipe *r, int64_t i, int64_t j)
+{
+    return i >= j ? r->draw : 0;
+}
+
+/* Each column is the first, give or take between √ε and ε. */
+static double complex nearly_dependent(const recipe *r, int64_t i, int64_t j)
+{
+    generator g = {(uint64_t)i};
+    return gaussian(&g, type_is_complex(r->shape.type)) + noise(r) * pow(r->epsilon, 0.5 + 0.5 * r->draw) * (j > 0);
 }
 
 static double complex zero_lines(const recipe *r, int64_t i, int64_t j)
@@ -212,6 +224,8 @@ static const struct {
     {"all ones", all_ones, NULL, AS_MADE},
     {"constant", constant, NULL, AS_MADE},
     {"equicorrelated", equicorrelated, NULL, AS_MADE},
+    {"constant triangle", constant_triangle, NULL, AS_MADE},
+    {"nearly dependent", nearly_dependent, NULL, AS_MADE},
     {"rank one", NULL, rank_one, ROTATED},
     {"sparse rank one", sparse_rank_one, NULL, AS_MADE},
     {"low rank", NULL, low_rank, ROTATED},

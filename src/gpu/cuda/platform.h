@@ -128,6 +128,17 @@ INLINE void finish_copies(void)
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+/* Atomically. */
+INLINE void raise_to(uint32_t *maximum, uint32_t value)
+{
+    atomicMax(maximum, value);
+}
+
+INLINE uint32_t draw_number(uint32_t *count)
+{
+    return atomicAdd(count, 1);
+}
+
 /* Messages between blocks that run at once. stages/exchange.h has the protocols, and nothing else should use
  * these. First those through global memory. */
 

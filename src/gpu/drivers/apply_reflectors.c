@@ -52,6 +52,24 @@ size_t apply_reflectors_bytes(const reflectors *h, int64_t columns)
     return counter.used;
 }
 
+/* Microseconds on an H100, for a million pairs of multiply-adds and for the launches of a panel. The emulator's
+ * build makes products cheap, so that small matrices get them. */
+#ifndef PANEL_MICROSECONDS
+#define PANEL_MICROSECONDS 50
+#endif
+
+bool products_pay(const reflectors *h, int64_t columns)
+{
+    static const double one_at_a_time[TYPE_COUNT] = {0.2, 0.4, 0.6, 1.2};
+    static const double by_products[TYPE_COUNT] = {0.13, 0.11, 0.45, 0.35};
+    const orthon_view *v = &h->vectors;
+    const int64_t panels = panels_for(v->columns);
+    const int64_t width = v->columns / panels;
+    const double entries = 1e-6 * (double)v->batch * (double)v->columns * ((double)v->rows - (double)v->columns / 2);
+    return width >= WARP && by_products[v->type] * entries * (double)(columns + width) + PANEL_MICROSECONDS * (double)(panels + 1) <
+           one_at_a_time[v->type] * entries * (double)columns;
+}
+
 /* The same memory as a batch of panels. */
 static orthon_view in_panels(orthon_view view, int64_t panels)
 {
@@ -61,7 +79,7 @@ static orthon_view in_panels(orthon_view view, int64_t panels)
     return view;
 }
 
-orthon_status apply_reflectors(const queue *q, const reflectors *h, orthon_view x, arena scratch)
+orthon_status apply_reflectors(const queue *q, const reflectors *h, reflection how, orthon_view x, arena scratch)
 {
     static factors_launcher *const find_gram[] = {EACH_TYPE(panel_gram)};
     static factors_launcher *const find_factors[] = {EACH_TYPE(panel_factors)};
@@ -73,13 +91,17 @@ orthon_status apply_reflectors(const queue *q, const reflectors *h, orthon_view 
     TRY(find_factors[x.type](q, &job));
     TRY(gemm(q, in_panels(m.y, panels), SET_TO, plain(job.q.vectors), plain(m.t), m.products));
 
-    for (int64_t first = (panels - 1) * width; first >= 0; first -= width) {
-        const int64_t rows = x.rows - first;
-        if (rows <= 0)
+    for (int64_t panel = 0; panel < panels; panel++) {
+        const int64_t first = (how == BY_ADJOINT ? panel : panels - 1 - panel) * width;
+        const int64_t skipped = how == BY_Q_ON_TRIANGLE ? first : 0;
+        if (first >= x.rows || skipped >= x.columns)
             continue;
-        const orthon_view part = view_block(x, first, 0, rows, x.columns);
-        TRY(gemm_in_parts(q, m.weights, adjoint_of(view_block(h->vectors, first, first, rows, width)), plain(part), m.products));
-        TRY(gemm(q, part, SUBTRACT, plain(view_block(m.y, first, first, rows, width)), plain(m.weights), m.products));
+        const orthon_view part = view_block(x, first, skipped, x.rows - first, x.columns - skipped);
+        const orthon_view weights = view_block(m.weights, 0, 0, width, part.columns);
+        const orthon_view v = view_block(h->vectors, first, first, part.rows, width);
+        const orthon_view y = view_block(m.y, first, first, part.rows, width);
+        TRY(gemm_in_parts(q, weights, adjoint_of(how == BY_ADJOINT ? y : v), plain(part), m.products));
+        TRY(gemm(q, part, SUBTRACT, plain(how == BY_ADJOINT ? v : y), plain(weights), m.products));
     }
     return ORTHON_OK;
 }

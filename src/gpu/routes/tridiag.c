@@ -27,22 +27,23 @@ static const char *refusal(const queue *q, const problem *p)
     return p->wants_vectors || tridiagonalize_needs_products(q, p->a.type, p->a.rows) ? gpu_products_obstacle() : NULL;
 }
 
+/* Longer columns go faster by products. */
 static bool is_reflected_in_registers(const orthon_view *a)
 {
-    return a->rows * element_bytes(a->type) <= REFLECTED_BYTES;
+    return a->rows * element_bytes(a->type) <= LONGEST_COLUMN_BYTES / 4;
 }
 
 static void carve_for_vectors(memory *m, arena scratch)
 {
     const orthon_view *a = &m->r.matrix;
-    const bool widens = a->type != m->r.band.type && !is_reflected_in_registers(a);
-    if (widens) {
+    const bool is_complex = a->type != m->r.band.type;
+    if (is_complex) {
         m->v = view_transposed(arena_take_matrices(&scratch, a->type, a->device, a->batch, a->rows, a->rows));
         m->transforming = scratch;
     }
     m->z = take_band_vectors(&scratch, &m->r.band);
     m->solving = scratch;
-    if (!widens) {
+    if (!is_complex) {
         m->v = m->z;
         m->transforming = scratch;
     }
@@ -74,17 +75,15 @@ static memory carve(const queue *q, const problem *p, arena scratch)
     return m;
 }
 
-/* Chunks are of one size, as far as they can be. */
 static int64_t chunk_of(const problem *p)
 {
-    const int64_t most = matrices_in_chunk(p, p->a.rows * p->a.rows * element_bytes(p->a.type));
-    return DIVIDE_UP(p->a.batch, DIVIDE_UP(p->a.batch, most));
+    return even_chunk(p, p->a.rows * p->a.rows * element_bytes(p->a.type));
 }
 
 static size_t workspace_size(const queue *q, const problem *p)
 {
     problem chunk = *p;
-    chunk.a.batch = matrices_in_chunk(p, p->a.rows * p->a.rows * element_bytes(p->a.type));
+    chunk.a.batch = chunk_of(p);
     return carve(q, &chunk, (arena){NULL, 0, 0}).bytes;
 }
 
@@ -114,15 +113,14 @@ static orthon_status solve_chunk(const queue *q, const problem *p, const memory 
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
 
-    const store_job result = {p->left, m->v, m->load.magnitudes};
-    if (is_reflected_in_registers(&p->a))
-        return reflect[type](q, &(reflect_job){m->r.q, result});
     if (m->v.type != m->z.type)
         TRY(copy[type](q, &(view_pair){m->v, m->z}));
-    TRY(apply_reflectors(q, &m->r.q, m->v, m->transforming));
+    if (is_reflected_in_registers(&p->a))
+        return reflect[type](q, &(reflect_job){m->r.q, p->left, m->v, m->load.magnitudes, (int)p->a.rows - 1, false});
+    TRY(apply_reflectors(q, &m->r.q, BY_Q, m->v, m->transforming));
     if (stops_before(p, STAGE_STORE))
         return ORTHON_OK;
-    return store[type](q, &result);
+    return store[type](q, &(store_job){p->left, m->v, m->load.magnitudes});
 }
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)

@@ -120,3 +120,28 @@ INLINE void await_grid(const uint32_t *arrivals, uint32_t number)
         await_news();
     block_barrier();
 }
+
+/* A relay. Blocks are numbered as they start, and wait only for those of lower numbers, which are running or
+ * done. So they need not run at once. `slot` is shared memory, with a barrier between its uses. */
+INLINE int take_ticket(uint32_t *tickets, uint32_t *slot)
+{
+    if (thread_index() == 0)
+        *slot = draw_number(tickets);
+    block_barrier();
+    return (int)*slot;
+}
+
+/* Raises the count by one. Whoever awaits that sees what the block has written. */
+INLINE void report_progress(uint32_t *progress)
+{
+    arrive_in_grid(progress);
+}
+
+/* Returns the count, once it is at least `needed`. */
+INLINE int await_progress(const uint32_t *progress, int needed, uint32_t *slot)
+{
+    while (thread_index() == 0 && (int)(*slot = read_count(progress)) < needed)
+        await_news();
+    block_barrier();
+    return (int)*slot;
+}
