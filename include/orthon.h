@@ -80,7 +80,7 @@ typedef struct {
     void *workspace;   /* on the device of the arrays; orthon_explain says how much a call needs */
     size_t workspace_bytes;
     orthon_allocator allocator; /* used when `workspace` is NULL */
-    int threads;                /* at most so many CPU threads; 0 leaves it to ORTHON_NUM_THREADS */
+    int threads;                /* at most so many CPU threads; 0 leaves it to orthon_set_threads */
     orthon_stage last_stage;    /* for profiling: stop after this stage, with the outputs undefined */
     void *reserved[8];
 } orthon_context;
@@ -134,6 +134,13 @@ ORTHON_API const char *orthon_route_name(orthon_operation operation, int index);
 
 /* Why this thread's latest failed call failed: the argument and the cause. */
 ORTHON_API const char *orthon_message(void);
+
+/* Caps the CPU threads of every later call whose context sets no cap. At first, and after a `threads` of 0 or
+ * less, the environment variable ORTHON_NUM_THREADS does. */
+ORTHON_API void orthon_set_threads(int threads);
+
+/* The most CPU threads that such a call from this thread would use. */
+ORTHON_API int orthon_threads(void);
 
 /* The number of GPUs; 0 without a driver, or in a library built without CUDA. */
 ORTHON_API int orthon_gpu_count(void);

@@ -1,4 +1,6 @@
 /* The public calls. Each goes one way: validate, choose a route, size the workspace, run. */
+#include <stdatomic.h>
+
 #include "core/pool.h"
 #include "core/route.h"
 #include "core/status.h"
@@ -7,13 +9,20 @@
 #include "gpu/runtime.h"
 
 static const orthon_context default_context;
+static atomic_int process_thread_cap;
+
+static orthon_status default_thread_cap(int *cap)
+{
+    *cap = process_thread_cap;
+    return *cap > 0 ? ORTHON_OK : pool_default_cap(cap);
+}
 
 static orthon_status open_queue(const orthon_context *context, int64_t device, queue *q)
 {
     TRY(validate_context(context));
     *q = (queue){.device = device, .stream = context->stream, .thread_cap = context->threads};
     if (q->thread_cap == 0)
-        TRY(pool_default_cap(&q->thread_cap));
+        TRY(default_thread_cap(&q->thread_cap));
     return device == ORTHON_HOST ? ORTHON_OK : gpu_describe(device, &q->gpu);
 }
 
@@ -125,6 +134,17 @@ orthon_status orthon_explain(const orthon_context *context, orthon_operation ope
     plan->waits = r->waits;
     route_explain(&q, &p, r, context->route != NULL, plan->reason, sizeof plan->reason);
     return ORTHON_OK;
+}
+
+void orthon_set_threads(int threads)
+{
+    process_thread_cap = threads;
+}
+
+int orthon_threads(void)
+{
+    int cap = 0;
+    return default_thread_cap(&cap) == ORTHON_OK ? pool_threads(cap) : 1;
 }
 
 int orthon_gpu_count(void)
