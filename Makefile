@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 CMAKE_OPTIONS ?=
+CTEST_OPTIONS ?=
 
 # One architecture keeps the build short: this machine's GPU's, or else the H100's.
 GPU_CAPABILITY := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -m1 -E '^([89]|[1-9][0-9])\.')
@@ -22,7 +23,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(CONFIGURE) -DORTHON_PYTHON=ON
 	$(TOOLS)/cmake --build build
-	$(TOOLS)/ctest --test-dir build --output-on-failure --parallel $$(nproc)
+	$(TOOLS)/ctest --test-dir build --output-on-failure --parallel $$(nproc) $(CTEST_OPTIONS)
 
 bench: .venv/installed
 	$(CONFIGURE)

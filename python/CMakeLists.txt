@@ -2,20 +2,30 @@
 # together in python/orthon, and uses the library that the other programs use.
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
-Python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI extension.c)
-target_link_libraries(_native PRIVATE orthon)
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0], end='')"
+                OUTPUT_VARIABLE jaxlib COMMAND_ERROR_IS_FATAL ANY)
+add_library(xla_header INTERFACE)
+target_include_directories(xla_header SYSTEM INTERFACE ${jaxlib}/include)
+
+Python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI extension.c xla.c)
+target_link_libraries(_native PRIVATE orthon xla_header m)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY orthon INSTALL_RPATH "$ORIGIN")
 
 if(SKBUILD)
+    # dlopen looks here before the system's folders, so it finds the cuBLAS of NVIDIA's wheel.
+    set_property(TARGET orthon APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib")
     install(TARGETS _native orthon LIBRARY DESTINATION orthon)
     if(ORTHON_OPENBLAS)
         install(PROGRAMS ${ORTHON_OPENBLAS} DESTINATION orthon)
         install(FILES ${ORTHON_OPENBLAS_LICENSE} DESTINATION orthon RENAME LICENSE.openblas)
     endif()
 else()
-    file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} orthon/*.py)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} orthon/*.py)
     foreach(source IN LISTS sources)
         configure_file(${source} ${source} COPYONLY)
     endforeach()
+
+    add_library(empty_ffi MODULE bench/empty_ffi.c)
+    target_link_libraries(empty_ffi PRIVATE xla_header)
 endif()

@@ -1,24 +1,22 @@
 /* orthon._native: the library's calls for Python, over the stable ABI.
  *
- * An array is an object with the buffer protocol, or a tuple (address, type, device, (shape, strides)) with
- * strides in elements. Its leading axes are the batch. None stands for an output that
- * is left out. */
+ * An array is an object with the buffer protocol, or a tuple (address, type, device, shape, strides, unit),
+ * where `unit` is the stride from one element to the next in memory: 1, or its size in bytes. The leading
+ * axes are the batch. None stands for an output that is left out. */
 #include <Python.h>
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
-#include "orthon.h"
+#include "call.h"
+#include "xla.h"
 
 enum { MAX_AXES = 64 };
 
-/* The arrays of a call. */
-enum { A, LEFT, VALUES, RIGHT, ARRAY_COUNT };
-
 typedef struct {
     void *data;
-    int64_t type, device;
+    int64_t type, device, unit;
     int axes;
     int64_t shape[MAX_AXES], strides[MAX_AXES];
 } array;
@@ -36,18 +34,20 @@ static PyObject *raise_for(orthon_status status)
 
 static outcome read_tuple(PyObject *tuple, array *a)
 {
-    PyObject *layout = PyTuple_GetItem(tuple, 3);
-    PyObject *shape = layout ? PyTuple_GetItem(layout, 0) : NULL;
-    PyObject *strides = shape ? PyTuple_GetItem(layout, 1) : NULL;
-    if (!strides)
+    enum { ADDRESS, ELEMENT_TYPE, DEVICE, SHAPE, STRIDES, UNIT };
+    PyObject *unit = PyTuple_GetItem(tuple, UNIT);
+    if (!unit)
         return FAILED;
+    PyObject *shape = PyTuple_GetItem(tuple, SHAPE);
+    PyObject *strides = PyTuple_GetItem(tuple, STRIDES);
     if (PyTuple_Size(shape) > MAX_AXES) {
         PyErr_SetString(PyExc_ValueError, "a has more than 64 dimensions");
         return FAILED;
     }
-    a->data = PyLong_AsVoidPtr(PyTuple_GetItem(tuple, 0));
-    a->type = PyLong_AsLongLong(PyTuple_GetItem(tuple, 1));
-    a->device = PyLong_AsLongLong(PyTuple_GetItem(tuple, 2));
+    a->data = PyLong_AsVoidPtr(PyTuple_GetItem(tuple, ADDRESS));
+    a->type = PyLong_AsLongLong(PyTuple_GetItem(tuple, ELEMENT_TYPE));
+    a->device = PyLong_AsLongLong(PyTuple_GetItem(tuple, DEVICE));
+    a->unit = PyLong_AsLongLong(unit);
     a->axes = (int)PyTuple_Size(shape);
     for (int axis = 0; axis < a->axes; axis++) {
         a->shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));
@@ -66,12 +66,21 @@ static outcome read_buffer(PyObject *object, Py_buffer *buffer, array *a)
     a->data = buffer->buf;
     a->type = (is_complex ? ORTHON_COMPLEX64 : ORTHON_FLOAT32) + is_double;
     a->device = ORTHON_HOST;
+    a->unit = buffer->itemsize;
     a->axes = buffer->ndim;
     for (int axis = 0; axis < a->axes; axis++) {
-        if (buffer->shape[axis] > 1 && buffer->strides[axis] % buffer->itemsize != 0)
-            return NEEDS_COPY;
         a->shape[axis] = buffer->shape[axis];
-        a->strides[axis] = buffer->strides[axis] / buffer->itemsize;
+        a->strides[axis] = buffer->strides[axis];
+    }
+    return READY;
+}
+
+static outcome count_strides_in_elements(array *a)
+{
+    for (int axis = 0; axis < a->axes && a->unit > 1; axis++) {
+        if (a->shape[axis] > 1 && a->strides[axis] % a->unit != 0)
+            return NEEDS_COPY;
+        a->strides[axis] /= a->unit;
     }
     return READY;
 }
@@ -103,8 +112,10 @@ static outcome make_view(const array *a, int own_axes, orthon_view *view)
 static outcome read_view(PyObject *object, int own_axes, Py_buffer *buffer, orthon_view *view)
 {
     array a = {.data = NULL};
-    const outcome read = PyTuple_Check(object) ? read_tuple(object, &a) : read_buffer(object, buffer, &a);
-    return read == READY ? make_view(&a, own_axes, view) : read;
+    outcome state = PyTuple_Check(object) ? read_tuple(object, &a) : read_buffer(object, buffer, &a);
+    if (state == READY)
+        state = count_strides_in_elements(&a);
+    return state == READY ? make_view(&a, own_axes, view) : state;
 }
 
 static bool read_route(PyObject *route, orthon_context *context)
@@ -122,23 +133,46 @@ static bool read_route(PyObject *route, orthon_context *context)
     return !PyErr_Occurred();
 }
 
-static orthon_status call_library(const orthon_context *context, long operation, orthon_triangle triangle,
-                                  orthon_view *const views[ARRAY_COUNT])
+/* Workspace from a framework. Its allocators reuse freed memory in stream order, as the library asks. */
+typedef struct {
+    PyObject *allocate; /* from bytes and device to (address, owner of the memory) */
+    PyObject *loans;    /* a list of its results, kept until the call returns */
+} lender;
+
+/* If this fails, the framework's exception stays set. */
+static void *borrow(void *user, size_t bytes, int64_t device, void *stream)
 {
-    if (operation <= ORTHON_EIGVALSH)
-        return orthon_eigh(context, views[A], triangle, views[VALUES], views[LEFT], NULL);
-    if (operation <= ORTHON_SVDVALS)
-        return orthon_svd(context, views[A], views[LEFT], views[VALUES], views[RIGHT], NULL);
-    return orthon_qr(context, views[A], views[LEFT], views[RIGHT], NULL);
+    (void)stream;
+    lender *from = user;
+    const PyGILState_STATE gil = PyGILState_Ensure();
+    if (!from->loans)
+        from->loans = PyList_New(0);
+    PyObject *loan = from->loans
+                         ? PyObject_CallFunction(from->allocate, "nL", (Py_ssize_t)bytes, (long long)device)
+                         : NULL;
+    PyObject *address = loan && PyList_Append(from->loans, loan) == 0 ? PyTuple_GetItem(loan, 0) : NULL;
+    void *memory = address ? PyLong_AsVoidPtr(address) : NULL;
+    Py_XDECREF(loan);
+    PyGILState_Release(gil);
+    return memory;
+}
+
+/* Loans end when the call has the GIL again. */
+static void keep(void *user, void *memory, int64_t device, void *stream)
+{
+    (void)user, (void)memory, (void)device, (void)stream;
 }
 
 static PyObject *decompose(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
-    enum { OPERATION = ARRAY_COUNT, UPPER, ROUTE, STREAM, ARGUMENT_COUNT };
+    enum { OPERATION = ARRAY_COUNT, UPPER, ROUTE, STREAM, ALLOCATE, ARGUMENT_COUNT };
     (void)module;
     if (count != ARGUMENT_COUNT)
         return PyErr_Format(PyExc_TypeError, "decompose takes %d arguments", ARGUMENT_COUNT);
     orthon_context context = {.stream = PyLong_AsVoidPtr(arguments[STREAM])};
+    lender framework = {arguments[ALLOCATE], NULL};
+    if (framework.allocate != Py_None)
+        context.allocator = (orthon_allocator){borrow, keep, &framework};
     const long operation = PyLong_AsLong(arguments[OPERATION]);
     const orthon_triangle triangle = arguments[UPPER] == Py_True ? ORTHON_UPPER : ORTHON_LOWER;
     outcome state = !PyErr_Occurred() && read_route(arguments[ROUTE], &context) ? READY : FAILED;
@@ -160,7 +194,8 @@ static PyObject *decompose(PyObject *module, PyObject *const *arguments, Py_ssiz
     }
     for (int i = 0; i < ARRAY_COUNT; i++)
         PyBuffer_Release(&buffers[i]);
-    if (state == FAILED)
+    Py_XDECREF(framework.loans);
+    if (PyErr_Occurred())
         return NULL;
     return status == ORTHON_OK ? PyBool_FromLong(state == READY) : raise_for(status);
 }
@@ -197,11 +232,19 @@ static PyObject *route_name(PyObject *module, PyObject *arguments)
     return Py_BuildValue("z", orthon_route_name(operation, index));
 }
 
+static PyObject *xla_handlers(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    return Py_BuildValue("{sNsN}", "cpu", PyCapsule_New(xla_on_host, NULL, NULL), "CUDA",
+                         PyCapsule_New(xla_on_cuda, NULL, NULL));
+}
+
 static PyMethodDef methods[] = {
     {"decompose", (PyCFunction)(void (*)(void))decompose, METH_FASTCALL,
      "Fill the outputs and return True, or return False if `a` needs a contiguous copy first."},
     {"explain", explain, METH_VARARGS, "The route, the reason, the workspace and whether the call waits."},
     {"route_name", route_name, METH_VARARGS, "A route's name by its number, or None past the last."},
+    {"xla_handlers", xla_handlers, METH_NOARGS, "The handler of XLA's FFI for each platform."},
     {NULL, NULL, 0, NULL},
 };
 

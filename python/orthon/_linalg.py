@@ -1,28 +1,30 @@
 """The decompositions, with the signatures of numpy.linalg."""
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from . import _operations as op
 from ._adapters import adapter_for
 
-
-class EighResult(NamedTuple):
-    eigenvalues: Any
-    eigenvectors: Any
+Array = TypeVar("Array")
 
 
-class SVDResult(NamedTuple):
-    U: Any
-    S: Any
-    Vh: Any
+class EighResult(NamedTuple, Generic[Array]):
+    eigenvalues: Array
+    eigenvectors: Array
 
 
-class QRResult(NamedTuple):
-    Q: Any
-    R: Any
+class SVDResult(NamedTuple, Generic[Array]):
+    U: Array
+    S: Array
+    Vh: Array
 
 
-_QR_MODES = {"reduced": op.QR_REDUCED, "complete": op.QR_COMPLETE, "r": op.QR_R}
+class QRResult(NamedTuple, Generic[Array]):
+    Q: Array
+    R: Array
+
+
+QR_MODES = {"reduced": op.QR_REDUCED, "complete": op.QR_COMPLETE, "r": op.QR_R}
 
 
 def is_upper(triangle: str) -> bool:
@@ -40,12 +42,12 @@ def svd_operation(full_matrices: bool = True, compute_uv: bool = True, hermitian
 
 
 def qr_operation(mode: str = "reduced") -> int:
-    if mode not in _QR_MODES:
+    if mode not in QR_MODES:
         raise ValueError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
-    return _QR_MODES[mode]
+    return QR_MODES[mode]
 
 
-def eigh(a: Any, UPLO: str = "L", *, route: str | None = None) -> EighResult:
+def eigh(a: Any, UPLO: str = "L", *, route: str | None = None) -> EighResult[Any]:
     """Eigenvalues (..., n), ascending, and eigenvectors (..., n, n), as columns, of Hermitian matrices.
 
     Only the triangle `UPLO` of `a` is used. The largest entry of each vector is real and positive.

@@ -45,10 +45,13 @@ def _operation(function: str | Callable[..., Any], options: dict[str, Any]) -> i
     return _OPERATIONS[str(name)](**options)
 
 
+def route_names(operation: int) -> list[str]:
+    return [str(name) for name in takewhile(bool, (_native.route_name(operation, i) for i in count()))]
+
+
 def routes(op: str | Callable[..., Any]) -> list[str]:
     """The names of the routes for `op`, a function of this package or its name."""
-    operation = _operation(op, {})
-    return [str(name) for name in takewhile(bool, (_native.route_name(operation, i) for i in count()))]
+    return route_names(_operation(op, {}))
 
 
 def explain(op: str | Callable[..., Any], a: Any, *, route: str | None = None, **options: Any) -> Explanation:

@@ -1,6 +1,5 @@
-# Installs the build, and builds and runs an example through the CMake package and through pkg-config.
-set(work ${BUILD}/installed)
-file(REMOVE_RECURSE ${work})
+# Installs the build outside the checkout, and there builds and runs an example through the CMake package and
+# through pkg-config.
 
 function(run)
     execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE output OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -14,6 +13,8 @@ function(run_example program)
     endif()
 endfunction()
 
+run(mktemp -d)
+set(work ${output})
 run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${work}/prefix)
 run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${work}/user -DCMAKE_PREFIX_PATH=${work}/prefix -DEXAMPLE=${EXAMPLE})
 run(${CMAKE_COMMAND} --build ${work}/user)
@@ -29,6 +30,7 @@ endif()
 find_program(pkg_config pkg-config)
 if(NOT pkg_config)
     message(STATUS "there is no pkg-config, so orthon.pc is not tested")
+    file(REMOVE_RECURSE ${work})
     return()
 endif()
 get_filename_component(folder ${library} DIRECTORY)
@@ -36,3 +38,4 @@ run(${CMAKE_COMMAND} -E env PKG_CONFIG_PATH=${folder}/pkgconfig ${pkg_config} --
 separate_arguments(flags UNIX_COMMAND ${output})
 run(${CC} -std=c11 -Wall -Wpedantic -Werror ${EXAMPLE} ${flags} -Wl,-rpath,${folder} -o ${work}/with_pkg_config)
 run_example(${work}/with_pkg_config)
+file(REMOVE_RECURSE ${work})

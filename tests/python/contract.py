@@ -1,6 +1,7 @@
-"""The accuracy gate and the form of results, for NumPy arrays."""
+"""The accuracy gate, the form of results, and the cases that the tests of all frameworks share."""
 
 import numpy as np
+import orthon
 
 TYPES = [np.float32, np.float64, np.complex64, np.complex128]
 
@@ -62,3 +63,110 @@ def assert_qr(a, result):
     assert np.array_equal(r, np.triu(r))
     assert np.array_equal(diagonal, abs(diagonal))
     assert_factors(a, q, r)
+
+
+def parts(result):
+    return tuple(result) if isinstance(result, tuple) else (result,)
+
+
+def assert_all_decompositions(a, convert, to_numpy):
+    """Every form of every function, on the array of another framework that `convert` makes of `a`."""
+    given = convert(a)
+
+    def call(function, *options):
+        results = parts(function(given, *options))
+        assert {type(x) for x in results} == {type(given)}
+        return [to_numpy(x) for x in results]
+
+    def assert_same_values(values, expected):
+        assert_near(values[..., None], expected[..., None], np.linalg.norm(expected, axis=-1), a)
+
+    assert_svd(a, call(orthon.svd))
+    assert_svd(a, thin := call(orthon.svd, False))
+    assert_same_values(*call(orthon.svdvals), thin[1])
+    assert_qr(a, call(orthon.qr, "complete"))
+    assert_qr(a, reduced := call(orthon.qr))
+    assert_near(*call(orthon.qr, "r"), reduced[1], np.linalg.norm(a, axis=(-2, -1)), a)
+    if a.shape[-1] == a.shape[-2]:
+        assert_eigh(hermitian(a, "U"), upper := call(orthon.eigh, "U"))
+        assert_same_values(*call(orthon.eigvalsh, "U"), upper[0])
+
+
+# Every operation, as a function that is smooth where the values are simple and the rank is full. The vectors
+# that complete a square factor are arbitrary, so their projector stands in for them.
+
+
+def _with_projector(square, k):
+    return square[..., :k], square[..., k:] @ adjoint(square[..., k:])
+
+
+def _svd_full(a):
+    u, s, vh = orthon.svd(a)
+    return s, *_with_projector(u, s.shape[-1]), *_with_projector(adjoint(vh), s.shape[-1])
+
+
+def _qr_complete(a):
+    q, r = orthon.qr(a, "complete")
+    return r, *_with_projector(q, min(a.shape[-2:]))
+
+
+SMOOTH = {
+    "eigh": lambda a: tuple(orthon.eigh(a + adjoint(a))),
+    "eigvalsh": lambda a: (orthon.eigvalsh(a + adjoint(a), "U"),),
+    "svd_thin": lambda a: tuple(orthon.svd(a, full_matrices=False)),
+    "svd_full": _svd_full,
+    "svdvals": lambda a: (orthon.svdvals(a),),
+    "qr_reduced": lambda a: tuple(orthon.qr(a)),
+    "qr_complete": _qr_complete,
+    "qr_r": lambda a: (orthon.qr(a, "r"),),
+}
+SMOOTH_CASES = [
+    (name, shape)
+    for name in SMOOTH
+    for shape in [(2, 3, 3), (4, 2), (2, 4)]
+    if shape[-1] == shape[-2] or not name.startswith("eig")
+]
+
+
+def _top_eigenvector(a):
+    v = orthon.eigh(a + adjoint(a)).eigenvectors[:, -1:]
+    return v @ adjoint(v)
+
+
+def _top_eigenspace(a):
+    v = orthon.eigh(a + adjoint(a)).eigenvectors[:, -2:]
+    return v @ adjoint(v)
+
+
+def _top_singular_pair(a):
+    u, _, vh = orthon.svd(a)
+    return u[:, :1] @ vh[:1]
+
+
+def _polar_factor(a):
+    u, _, vh = orthon.svd(a, full_matrices=False)
+    return u @ vh
+
+
+# Functions that have a derivative at a matrix with repeated values: the function, the values, the shape.
+AT_REPEATED_VALUES = {
+    "top eigenvector": (_top_eigenvector, [4, 1, 1], (3, 3)),
+    "top eigenvector, rank one": (_top_eigenvector, [4, 0, 0], (3, 3)),
+    "top eigenspace": (_top_eigenspace, [4, 4, 1], (3, 3)),
+    "eigenvalues": (lambda a: (orthon.eigh(a + adjoint(a)).eigenvalues ** 3).sum(), [2, 2, 2], (3, 3)),
+    "eigenvalues alone": (lambda a: (orthon.eigvalsh(a + adjoint(a)) ** 3).sum(), [4, 1, 1], (3, 3)),
+    "top singular pair": (_top_singular_pair, [4, 1, 1], (3, 3)),
+    "top singular pair, tall, rank one": (_top_singular_pair, [4, 0, 0], (5, 3)),
+    "top singular pair, wide, rank one": (_top_singular_pair, [4, 0, 0], (3, 5)),
+    "polar factor": (_polar_factor, [1, 1, 1], (4, 3)),
+    "singular values": (lambda a: (orthon.svd(a).S ** 2).sum(), [1, 1, 0], (4, 3)),
+    "nuclear norm": (lambda a: orthon.svdvals(a).sum(), [2, 2, 2], (3, 3)),
+}
+
+
+def with_values(values, shape, dtype, rotated):
+    """A diagonal matrix, or one that is rotated, so that its values repeat only up to rounding."""
+    a = np.zeros(shape, dtype)
+    np.fill_diagonal(a, values)
+    left, right = (np.linalg.qr(gaussian((size, size), dtype)).Q for size in shape)
+    return left @ a @ adjoint(right) if rotated else a

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import orthon
 import pytest
-from contract import TYPES, assert_eigh, assert_near, assert_qr, assert_svd, gaussian, hermitian
+from contract import TYPES, assert_eigh, assert_near, assert_qr, assert_svd, gaussian, hermitian, parts
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,10 +14,6 @@ batches = st.lists(st.integers(0, 3), max_size=3).map(tuple)
 sizes = st.integers(0, 9)
 types = st.sampled_from(TYPES)
 FUNCTIONS = [orthon.eigh, orthon.eigvalsh, orthon.svd, orthon.svdvals, orthon.qr]
-
-
-def parts(result):
-    return result if isinstance(result, tuple) else (result,)
 
 
 def assert_like_numpy(ours, theirs):
@@ -84,7 +80,7 @@ LAYOUTS = {
     "unaligned": lambda a: in_records(a, 1),
     "strides of no whole elements": lambda a: in_records(a, a.real.itemsize),
     "new axes": lambda a: a[None, :, None],
-    "subclass": lambda a: np.ma.array(a),
+    "masked, with nothing masked": np.ma.array,
 }
 
 
@@ -256,7 +252,8 @@ orthon.svdvals(a)
 
 
 def test_import_brings_no_framework_and_a_bad_thread_cap_is_named():
-    code = "import sys, orthon; assert 'torch' not in sys.modules; orthon.qr([[1]])"
+    code = "import sys, orthon; assert not {'torch', 'jax', 'cupy', 'dask', 'mlx'} & set(sys.modules); "
+    code += "orthon.qr([[1]])"
     environment = {**os.environ, "ORTHON_NUM_THREADS": "-2"}
     run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert "ValueError: ORTHON_NUM_THREADS" in run.stderr

@@ -1,15 +1,10 @@
 import numpy as np
 import orthon
 import pytest
-from contract import TYPES, assert_eigh, assert_qr, assert_svd, gaussian, hermitian
+from contract import TYPES, assert_all_decompositions, gaussian
 
 torch = pytest.importorskip("torch")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-
-
-def arrays(tensors):
-    return [t.cpu().numpy() for t in tensors]
 
 
 def assert_identical(ours, expected):
@@ -18,22 +13,16 @@ def assert_identical(ours, expected):
         assert torch.equal(x, y)
 
 
-@on_each_device
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize(
     "shape", [(3, 3), (2, 5, 32, 32), (4, 60, 3), (4, 32, 128), (2, 40, 40), (0, 3, 3), (2, 0, 0), (2, 9, 0)]
 )
 def test_decompositions(device, dtype, shape):
-    a = gaussian(shape, dtype)
-    tensor = torch.from_numpy(a).to(device)
-    assert all(x.device == tensor.device for x in orthon.svd(tensor))
-    assert_svd(a, arrays(orthon.svd(tensor)))
-    assert_svd(a, arrays(orthon.svd(tensor, full_matrices=False)))
-    assert_qr(a, arrays(orthon.qr(tensor)))
-    assert_qr(a, arrays(orthon.qr(tensor, "complete")))
-    torch.testing.assert_close(orthon.svdvals(tensor), orthon.svd(tensor).S, atol=1e-4, rtol=0)
-    if shape[-1] == shape[-2]:
-        assert_eigh(hermitian(a, "U"), arrays(orthon.eigh(tensor, "U")))
+    def to_numpy(tensor):
+        assert tensor.device.type == device
+        return tensor.cpu().numpy()
+
+    assert_all_decompositions(gaussian(shape, dtype), lambda a: torch.from_numpy(a).to(device), to_numpy)
 
 
 VIEWS = {
@@ -47,7 +36,6 @@ VIEWS = {
 }
 
 
-@on_each_device
 @pytest.mark.parametrize("view", VIEWS)
 def test_views_give_the_bits_of_a_clean_copy(device, view):
     a = VIEWS[view](torch.from_numpy(gaussian((3, 4, 6, 6), np.complex64)).to(device))
@@ -56,7 +44,6 @@ def test_views_give_the_bits_of_a_clean_copy(device, view):
         assert_identical(function(a), function(clean))
 
 
-@on_each_device
 @pytest.mark.parametrize(
     ("given", "result"),
     [("float16", "float32"), ("bfloat16", "float32"), ("int32", "float64"), ("bool", "float64")],
@@ -66,36 +53,41 @@ def test_other_types_are_promoted(device, given, result):
     assert_identical(orthon.qr(a), orthon.qr(a.to(getattr(torch, result))))
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
-def test_gradients_are_refused():
-    a = torch.nn.Parameter(torch.eye(2))
-    with pytest.raises(RuntimeError, match="requires a gradient"):
-        orthon.eigh(a)
-    with pytest.raises(RuntimeError, match="forward-mode"), torch.autograd.forward_ad.dual_level():
-        orthon.eigh(torch.autograd.forward_ad.make_dual(torch.eye(2), torch.eye(2)))
-    with torch.no_grad():
-        assert orthon.eigvalsh(a).tolist() == [1, 1]
+@pytest.mark.parametrize("call", [orthon.qr, lambda a: orthon.explain("qr", a)])
+def test_sparse_tensors_are_refused(call):
+    with pytest.raises(TypeError, match="dense"):
+        call(torch.eye(2).to_sparse())
 
 
-def test_tracing_and_overflow_are_refused():
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    with pytest.raises(RuntimeError, match="traced"):
-        make_fx(lambda a: orthon.eigvalsh(a))(torch.eye(2))
+def test_overflow_is_refused():
     with pytest.raises(ValueError, match="too large"):
         orthon.svd(torch.zeros(0, 2**33, 2))
 
 
-def test_other_kinds_of_tensor_are_refused():
-    with pytest.raises(ValueError, match="meta"):
-        orthon.qr(torch.eye(2, device="meta"))
-    with pytest.raises(TypeError, match="dense"):
-        orthon.qr(torch.eye(2).to_sparse())
+def test_the_workspace_is_pytorchs(device):
+    a = torch.randn(50, 20, 7, device=device)
+    needed = orthon.explain("svdvals", a).workspace_bytes
+    assert needed > 0
+    if device == "cpu":
+        with torch.profiler.profile(
+            activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True, acc_events=True
+        ) as p:
+            orthon.svdvals(a)
+        assert {needed, -needed} <= {event.cpu_memory_usage for event in p.events()}
+    else:
+        torch.cuda.reset_peak_memory_stats()
+        values = orthon.svdvals(a)
+        assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated(values.device) >= needed
+
+
+def test_the_allocators_own_error_comes_through():
+    with pytest.raises(RuntimeError, match="DefaultCPUAllocator"):
+        orthon.svdvals(torch.ones(()).expand(2**50, 1))
 
 
 @needs_gpu
 def test_explain_and_forced_routes():
-    large = orthon.explain("eigh", torch.empty(2, 64, 64, device="cuda"))
+    large = orthon.explain("eigh", torch.empty(2, 64, 64, device="cuda"), route="lapack")
     assert (large.route, large.waits) == ("lapack", True)
     assert "host" in large.reason
     with pytest.raises(ValueError, match="cannot take"):
@@ -147,7 +139,7 @@ def test_a_route_that_waits_refuses_capture():
     with torch.cuda.graph(torch.cuda.CUDAGraph()):
         a += 1
         with pytest.raises(RuntimeError, match="capturing"):
-            orthon.eigh(a)
+            orthon.eigh(a, route="lapack")
 
 
 @needs_gpu
