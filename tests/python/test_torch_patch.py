@@ -104,3 +104,16 @@ def test_compiled_code(device):
     with orthon.torch.patch():
         results = torch.compile(function, fullgraph=True)(a)
     assert all(map(torch.equal, results, (*orthon.eigh(a), *orthon.svd(a), *orthon.qr(a))))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_patched_calls_can_be_captured_whatever_the_driver():
+    a = torch.randn(30, 8, 4, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with orthon.torch.patch():
+        torch.linalg.svd(a, False)
+        with torch.cuda.graph(graph):
+            results = torch.linalg.svd(a, False, driver="gesvd")
+    a.normal_()
+    graph.replay()
+    assert all(map(torch.equal, results, orthon.svd(a, False)))
