@@ -1,10 +1,11 @@
 """Times each interface beside the same call from C and the framework's own function. Prints TSV, in µs.
 
 usage: interfaces.py BUILD_FOLDER cpu|cuda INTERFACE...
-where an INTERFACE is numpy, torch, patch, cupy or jax.
+where an INTERFACE is numpy, torch, patch, cupy, jax or jax-queued.
 
 `floor` is the call from C, with an allocated workspace. For JAX, `empty` is an FFI call with the same results
-that does nothing, and the overhead is what remains after both.
+that does nothing, and the overhead is what remains after both. jax-queued waits once for ten calls, so
+that dispatch and GPU work overlap; it leaves out the slow cases.
 """
 
 import ctypes
@@ -13,7 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,13 +34,15 @@ class Times(NamedTuple):
     empty: float = 0
 
 
-def median_us(call: Callable[[], Any], wait: Callable[[Any], Any] = id) -> float:
+def median_us(call: Callable[[], Any], wait: Callable[[], Any] = lambda: None) -> float:
     """Runs for about 30 ms, after a first call that is not counted."""
-    wait(call())
+    call()
+    wait()
     times: list[float] = []
     while sum(times) < 0.03 or (len(times) < 3 and sum(times) < 0.2):
         start = time.perf_counter()
-        wait(call())
+        call()
+        wait()
         times.append(time.perf_counter() - start)
     return 1e6 * statistics.median(times)
 
@@ -57,7 +60,7 @@ def time_torch(name: str, a: Any, device: str, patched: bool = False) -> Times:
 
     a = torch.from_numpy(a).to(device)
     synchronize = torch.cuda.current_stream().synchronize if device == "cuda" else lambda: None
-    timed = partial(median_us, wait=lambda _: synchronize())
+    timed = partial(median_us, wait=synchronize)
     if patched:
         with orthon.torch.patch():
             ours = timed(call_of(torch.linalg, name, a))
@@ -70,25 +73,35 @@ def time_cupy(name: str, a: Any, device: str) -> Times:
     import cupy
 
     a = cupy.asarray(a)
-    stream = cupy.cuda.get_current_stream()
-    timed = partial(median_us, wait=lambda _: stream.synchronize())
+    timed = partial(median_us, wait=cupy.cuda.get_current_stream().synchronize)
     return Times(timed(call_of(orthon, name, a)), timed(call_of(cupy.linalg, name, a)))
 
 
-def time_jax(name: str, a: Any, device: str) -> Times:
-    """Each function is under jit."""
+@cache
+def jitted(name: str) -> list[Any]:
+    """In the order of Times."""
     import jax
 
-    def timed(function: Callable[[Any], Any]) -> float:
-        compiled = jax.jit(lambda a: jax.tree.leaves(function(a)))
-        return median_us(partial(compiled, a), lambda results: results[0].block_until_ready())
+    def results(module: Any, a: Any) -> Any:
+        return jax.tree.leaves(call_of(module, name, a)())
 
-    def ours(a: Any) -> Any:
-        return call_of(orthon, name, a)()
+    def empty(a: Any) -> Any:
+        shapes: list[Any] = jitted(name)[0].eval_shape(a)
+        return jax.ffi.ffi_call("empty", shapes)(a)
+
+    return [jax.jit(f) for f in (partial(results, orthon), partial(results, jax.numpy.linalg), empty)]
+
+
+def time_jax(name: str, a: Any, device: str, calls: int = 1) -> Times:
+    import jax
+
+    def run(function: Any) -> None:
+        for _ in range(calls):
+            results = function(a)
+        results[0].block_until_ready()
 
     a = jax.device_put(a, jax.devices(device)[0])
-    empty = jax.ffi.ffi_call("empty", jax.tree.leaves(jax.eval_shape(ours, a)))
-    return Times(timed(ours), timed(lambda a: call_of(jax.numpy.linalg, name, a)()), timed(empty))
+    return Times(*(median_us(partial(run, function)) / calls for function in jitted(name)))
 
 
 def register_empty_ffi(build: Path, device: str) -> None:
@@ -104,6 +117,7 @@ INTERFACES: dict[str, Callable[[str, Any, str], Times]] = {
     "patch": partial(time_torch, patched=True),
     "cupy": time_cupy,
     "jax": time_jax,
+    "jax-queued": partial(time_jax, calls=10),
 }
 
 
@@ -119,10 +133,12 @@ def main(build: Path, device: str, interfaces: list[str]) -> None:
     labels = ["\t".join([name, "f32", *map(str, shape)]) for name, shape in cases]
     floors = from_c_us(build, device, labels)
     print("op\ttype\tbatch\trows\tcols\tinterface\tfloor\tempty\torthon\toverhead\tframework\tspeedup")
+    if {"jax", "jax-queued"} & set(interfaces):
+        register_empty_ffi(build, device)
     for interface in interfaces:
-        if interface == "jax":
-            register_empty_ffi(build, device)
         for (name, shape), label, floor in zip(cases, labels, floors, strict=True):
+            if interface == "jax-queued" and floor > 1000:
+                continue
             a = np.random.default_rng(0).standard_normal(shape, np.float32)
             ours, theirs, empty = INTERFACES[interface](name, a, device)
             figures = floor, empty, ours, ours - floor - empty, theirs, theirs / ours

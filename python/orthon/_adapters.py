@@ -10,15 +10,14 @@ from ._operations import Results, Shape
 
 
 class Adapter(Protocol):
-    def decompose(self, operation: int, a: Any, upper: bool, route: str | None) -> Results: ...
+    def decompose(self, operation: int, a: Any, upper: bool, route: str | None, /) -> Results: ...
 
     def describe(self, a: Any) -> tuple[int, int, Shape]:
         """The type and device that `a` is computed in, as orthon.h numbers them, and its shape."""
 
 
 def _is_a(a: Any, module: str, name: str) -> bool:
-    kind = getattr(sys.modules.get(module), name, None)
-    return kind is not None and isinstance(a, kind)
+    return module in sys.modules and isinstance(a, getattr(sys.modules[module], name, ()))
 
 
 def adapter_for(a: Any) -> Adapter:

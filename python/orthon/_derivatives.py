@@ -42,6 +42,15 @@ def _column_sums(x: Any) -> Any:
     return x.sum(-2)[..., None, :]
 
 
+def _columns(x: Any, k: int) -> Any:
+    """The first k. PyTorch's batched gradients cannot take a slice that leaves nothing out."""
+    return x if x.shape[-1] == k else x[..., :k]
+
+
+def _rows(x: Any, k: int) -> Any:
+    return _columns(x.mT, k).mT
+
+
 def _is_complex(x: Any) -> bool:
     return "complex" in str(x.dtype)
 
@@ -56,13 +65,16 @@ def _fold_completion(square: Any, g_square: Any, k: int) -> Any:
     """The adjoint of `_complete`."""
     if square.shape[-1] == k:
         return g_square
-    return g_square[..., :k] - square[..., k:] @ (_adjoint(g_square[..., k:]) @ square[..., :k])
+    return _columns(g_square, k) - square[..., k:] @ (_adjoint(g_square[..., k:]) @ _columns(square, k))
 
 
 @dataclass(frozen=True)
 class Derivatives:
     xp: Any
     """The module torch or jax.numpy."""
+
+    join: Callable[[list[Any], int], Any]
+    """Concatenates along an axis."""
 
     over_triangle: Callable[[Any, Any, bool], Any]
     """From X, T, and whether T is upper triangular, to X T⁻¹."""
@@ -87,9 +99,9 @@ class Derivatives:
             right = _adjoint(left)
         k = min(left.shape[-2], right.shape[-1])
         if gradients[0] is None and gradients[2] is None:
-            return (left[..., :k] * gradients[1][..., None, :]) @ right[..., :k, :]
+            return (_columns(left, k) * gradients[1][..., None, :]) @ _rows(right, k)
         if k == 0:
-            return left[..., :k] @ right[..., :k, :]
+            return _columns(left, k) @ _rows(right, k)
         gradients = tuple(
             self.xp.zeros_like(x) if g is None and x is not None else g
             for x, g in zip(results, gradients, strict=True)
@@ -137,7 +149,7 @@ class Derivatives:
         k = d_thin.shape[-1]
         if square.shape[-1] == k:
             return d_thin
-        return self.xp.concatenate([d_thin, -square[..., :k] @ (_adjoint(d_thin) @ square[..., k:])], axis=-1)
+        return self.join([d_thin, -_columns(square, k) @ (_adjoint(d_thin) @ square[..., k:])], -1)
 
     # eigh, as a function on Hermitian matrices. With P = Vᴴ dA V: dw = diag P, and dV = V (P / gaps).
 
@@ -160,7 +172,7 @@ class Derivatives:
     def _tall_svd_tangents(self, results: Results, da: Any) -> Results:
         left, s, vh = results
         m, n = da.shape[-2:]
-        u, v = left[..., :n], _adjoint(vh)
+        u, v = _columns(left, n), _adjoint(vh)
         da_v = da @ v
         p = _adjoint(u) @ da_v
         together = self._over_gaps(_hermitian_part(p), s)
@@ -177,7 +189,7 @@ class Derivatives:
     def _tall_svd_gradient(self, results: Results, gradients: Results) -> Any:
         left, s, vh = results
         m, n = left.shape[-2], vh.shape[-1]
-        u, v = left[..., :n], _adjoint(vh)
+        u, v = _columns(left, n), _adjoint(vh)
         gu, gs, gv = _fold_completion(left, gradients[0], n), gradients[1], _adjoint(gradients[2])
         if _is_complex(v):
             gv = gv + self._turn_gradient(v, _column_sums(u.conj() * gu) + _column_sums(v.conj() * gv))
@@ -194,24 +206,24 @@ class Derivatives:
     def _qr_tangents(self, left: Any, right: Any, da: Any) -> Results:
         xp = self.xp
         k = min(da.shape[-2:])
-        q, r = left[..., :k], right[..., :k, :]
-        x = self.over_triangle(da[..., :k], r[..., :k], True)
+        q, r = _columns(left, k), _rows(right, k)
+        x = self.over_triangle(_columns(da, k), _columns(r, k), True)
         c = _adjoint(q) @ x
         doubled = c + _adjoint(c)
         t = (xp.triu(doubled) + xp.triu(doubled, 1)) / 2
         dr = xp.triu(_adjoint(q) @ da - (c - t) @ r)
         if right.shape[-2] > k:
-            dr = xp.concatenate([dr, xp.zeros_like(right[..., k:, :])], axis=-2)
+            dr = self.join([dr, xp.zeros_like(right[..., k:, :])], -2)
         return self._complete(left, x - q @ t), None, dr
 
     def _qr_gradient(self, left: Any, right: Any, g_left: Any, g_right: Any) -> Any:
         xp = self.xp
         k = min(right.shape[-2:])
-        q, r = left[..., :k], right[..., :k, :]
-        gq, gr = _fold_completion(left, g_left, k), xp.triu(g_right[..., :k, :])
+        q, r = _columns(left, k), _rows(right, k)
+        gq, gr = _fold_completion(left, g_left, k), xp.triu(_rows(g_right, k))
         g_omega = -gr @ _adjoint(r)
         gt = -g_omega - _adjoint(q) @ gq
         gc = g_omega + _hermitian_part(xp.triu(gt) + xp.triu(gt, 1))
         ga = q @ gr
-        ga1 = ga[..., :k] + self.over_triangle(gq + q @ gc, _adjoint(r[..., :k]), False)
-        return xp.concatenate([ga1, ga[..., k:]], axis=-1) if right.shape[-1] > k else ga1
+        ga1 = _columns(ga, k) + self.over_triangle(gq + q @ gc, _adjoint(_columns(r, k)), False)
+        return self.join([ga1, ga[..., k:]], -1) if right.shape[-1] > k else ga1

@@ -1,13 +1,16 @@
-"""The element types of the frameworks that use NumPy's."""
+"""The element types of the frameworks that use NumPy's, and the plans of their results."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-# Each type's number in orthon.h, and the type of its values.
-TYPES: dict[np.dtype[Any], tuple[int, np.dtype[Any]]] = {
-    np.dtype(whole): (number, np.dtype(whole.lower())) for number, whole in enumerate("fdFD")
-}
+from ._operations import Results, Shape
+from ._plans import plan_results
+
+# In the order of orthon.h.
+TYPES = [np.dtype(code) for code in "fdFD"]
+NUMBER_OF: dict[np.dtype[Any], int] = {dtype: number for number, dtype in enumerate(TYPES)}
 
 
 def working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -23,4 +26,12 @@ def working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def result_types(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], ...]:
     """Those of the left factor, the values and the right factor, for a working type."""
-    return dtype, TYPES[dtype][1], dtype
+    return dtype, TYPES[NUMBER_OF[dtype] % 2], dtype
+
+
+@lru_cache(maxsize=256)
+def plans_for(operation: int, shape: Shape, element_type: int, device: int) -> Results:
+    """For an `empty` that takes a shape and a type."""
+    return plan_results(
+        operation, shape, element_type, device, lambda sizes, _, number: (sizes, TYPES[number])
+    )

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _native
 from ._derivatives import Derivatives
-from ._dtypes import TYPES, result_types, working_type
+from ._dtypes import NUMBER_OF, result_types, working_type
 from ._operations import NAMES, WITH_VECTORS, Results, Shape, in_place, result_shapes, without_vectors
 from ._routes import route_names
 
@@ -19,7 +19,9 @@ _TARGET = "orthon_decompose"
 for _platform, _handler in _native.xla_handlers().items():
     jax.ffi.register_ffi_target(_TARGET, _handler, platform=_platform)
 
-_DERIVATIVES = Derivatives(jnp, lambda x, t, upper: jax.lax.linalg.triangular_solve(t, x, lower=not upper))
+_DERIVATIVES = Derivatives(
+    jnp, jnp.concatenate, lambda x, t, upper: jax.lax.linalg.triangular_solve(t, x, lower=not upper)
+)
 
 
 def _working_type(a: jax.Array) -> np.dtype[Any]:
@@ -72,7 +74,7 @@ def describe(a: jax.Array) -> tuple[int, int, Shape]:
     if device.platform not in ("cpu", "gpu"):
         raise ValueError(f"a is on the device {device}, which is neither the CPU nor a CUDA GPU")
     return (
-        TYPES[_working_type(a)][0],
+        NUMBER_OF[_working_type(a)],
         0 if device.platform == "cpu" else 1 + device.local_hardware_id,
         a.shape,
     )

@@ -1,20 +1,20 @@
-from collections.abc import Callable
 from typing import Any
+
+from ._operations import Results
+from ._plans import Framework
 
 VERSION: str
 
 def decompose(
     a: Any,
-    left: Any,
-    values: Any,
-    right: Any,
+    plans: Results,
+    framework: Framework,
     operation: int,
     upper: bool,
     route: str | None,
     stream: int,
-    allocate: Callable[[int, int], tuple[int, Any]] | None,
     /,
-) -> bool: ...
+) -> Results | None: ...
 def explain(
     operation: int, element_type: int, device: int, batch: int, rows: int, columns: int, route: str | None, /
 ) -> tuple[str, str, int, bool]: ...

@@ -17,7 +17,9 @@ def test_first_and_second_derivatives(device, dtype, name, shape):
     """Of the vectors themselves, so the derivatives must follow the sign rule too."""
     a = leaf(gaussian(shape, dtype), device)
     fast = device == "cuda"
-    assert torch.autograd.gradcheck(SMOOTH[name], a, check_forward_ad=True, fast_mode=fast)
+    # PyTorch's own `conj` fails on batched tangents.
+    batched = {"check_batched_grad": True, "check_batched_forward_grad": not a.is_complex()}
+    assert torch.autograd.gradcheck(SMOOTH[name], a, check_forward_ad=True, fast_mode=fast, **batched)
     assert torch.autograd.gradgradcheck(SMOOTH[name], a, check_fwd_over_rev=True, fast_mode=True)
 
 

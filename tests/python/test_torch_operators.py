@@ -84,6 +84,22 @@ def test_derivatives_inside_a_compiled_function(device):
     torch.testing.assert_close(slope, (gradient * direction).sum())
 
 
+def test_kernels_that_uncompiled_code_calls_are_not_compiled():
+    graphs = []
+
+    @torch.compiler.disable(recursive=False)
+    def uncompiled(a):
+        return torch.ops.orthon.svdvals(a, False, None)[0], torch.linalg.svdvals(a)
+
+    a = tensor((3, 3), "cpu")
+    with orthon.torch.patch():
+        results = torch.compile(
+            lambda a: uncompiled(a), backend=lambda graph, _: graphs.append(graph) or graph
+        )(a)
+    assert all(torch.equal(x, orthon.svdvals(a)) for x in results)
+    assert not graphs
+
+
 def test_the_first_call_may_be_a_compiled_one():
     code = """
 import orthon, torch

@@ -6,7 +6,7 @@ import torch
 from torch.autograd import forward_ad
 
 from .._operations import Results, Shape, in_place
-from ._kernel import TYPES, device_number, run
+from ._kernel import NUMBER_OF, device_number, run
 from ._operators import OPERATORS
 
 _C: Any = torch._C
@@ -17,7 +17,7 @@ def _working_type(a: torch.Tensor) -> torch.dtype:
     if a.layout is not torch.strided or a.is_nested:
         raise TypeError(f"a must be a dense tensor, not {'nested' if a.is_nested else a.layout}")
     dtype = a.dtype
-    if dtype in TYPES:
+    if dtype in NUMBER_OF:
         return dtype
     if dtype.is_complex:
         return torch.complex64
@@ -40,7 +40,7 @@ def _needs_dispatcher(a: torch.Tensor) -> bool:
 
 
 def describe(a: torch.Tensor) -> tuple[int, int, Shape]:
-    return TYPES[_working_type(a)][0], device_number(a), tuple(a.shape)
+    return NUMBER_OF[_working_type(a)], device_number(a), tuple(a.shape)
 
 
 def decompose(operation: int, a: torch.Tensor, upper: bool, route: str | None) -> Results:

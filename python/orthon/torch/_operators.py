@@ -11,20 +11,21 @@ from torch.autograd.function import _SingleLevelFunction
 
 from .._derivatives import Derivatives
 from .._operations import NAMES, WITH_VECTORS, in_place, present, result_shapes, without_vectors
-from ._kernel import TYPES, run
+from ._kernel import NUMBER_OF, never_compiled, run
 
 _C: Any = torch._C
 _LIBRARY = torch.library.Library("orthon", "DEF")
 _DERIVATIVES = Derivatives(
-    torch, lambda x, t, upper: torch.linalg.solve_triangular(t, x, upper=upper, left=False)
+    torch, torch.cat, lambda x, t, upper: torch.linalg.solve_triangular(t, x, upper=upper, left=False)
 )
 
 
 def _check_type(a: Tensor) -> None:
-    if a.dtype not in TYPES:
+    if a.dtype not in NUMBER_OF:
         raise TypeError(f"a must be float32, float64, complex64 or complex128, not {a.dtype}")
 
 
+@never_compiled
 def _compute(operation: int, a: Tensor, upper: bool, route: str | None) -> list[Tensor]:
     _check_type(a)
     return present(run(operation, a, upper, route))
@@ -32,10 +33,12 @@ def _compute(operation: int, a: Tensor, upper: bool, route: str | None) -> list[
 
 def _fake(operation: int, a: Tensor, upper: bool, route: str | None) -> list[Tensor]:
     _check_type(a)
-    forms = zip(result_shapes(operation, tuple(a.shape)), (a.dtype, TYPES[a.dtype][1], a.dtype), strict=True)
+    real = a.dtype.to_real()
+    forms = zip(result_shapes(operation, tuple(a.shape)), (a.dtype, real, a.dtype), strict=True)
     return [a.new_empty(shape, dtype=dtype) for shape, dtype in forms if shape is not None]
 
 
+@never_compiled
 def _batched(
     operation: int, info: Any, axes: tuple[Any, ...], a: Tensor, upper: bool, route: str | None
 ) -> tuple[list[Tensor], list[int]]:
@@ -90,6 +93,7 @@ def _in_full_precision(like: Tensor) -> Any:
     return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
 
 
+@never_compiled
 def _differentiate(operation: int, keys: Any, a: Tensor, upper: bool, route: str | None) -> Any:
     if not (a.requires_grad and torch.is_grad_enabled()) and torch._unpack_dual(a, 0)[1] is None:
         return _below_autograd(operation, keys, a, upper, route)

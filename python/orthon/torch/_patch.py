@@ -15,7 +15,7 @@ from torch import Tensor
 
 from .._linalg import QR_MODES, svd_operation
 from .._operations import EIGH, EIGVALSH
-from ._kernel import TYPES, run
+from ._kernel import NUMBER_OF, never_compiled, run
 
 # None if the input is refused.
 _Results = tuple[Tensor, ...] | None
@@ -46,18 +46,19 @@ def _qr(a: Tensor, mode: str = "reduced") -> _Results:
     return a.new_empty(0) if q is None else q, r
 
 
+@never_compiled
 def _returning(
-    function: Callable[..., _Results], original: Any, keys: Any, a: Tensor, *arguments: Any, **options: Any
+    function: Callable[..., _Results], original: Any, a: Tensor, *arguments: Any, **options: Any
 ) -> Any:
-    results = function(a, *arguments, **options) if a.dtype in TYPES and a.dim() >= 2 else None
-    return results or original.call_boxed(keys, a, *arguments, **options)
+    results = function(a, *arguments, **options) if a.dtype in NUMBER_OF and a.dim() >= 2 else None
+    return results or original(a, *arguments, **options)
 
 
+@never_compiled
 def _filling(
     function: Callable[..., _Results],
     names: tuple[str, ...],
     original: Any,
-    keys: Any,
     a: Tensor,
     *arguments: Any,
     **options: Any,
@@ -65,9 +66,9 @@ def _filling(
     """The form with `out=`, whose tensors are the options with these names."""
     outs = tuple(options[name] for name in names)
     others = {name: value for name, value in options.items() if name not in names}
-    results = function(a, *arguments, **others) if a.dtype in TYPES and a.dim() >= 2 else None
+    results = function(a, *arguments, **others) if a.dtype in NUMBER_OF and a.dim() >= 2 else None
     if not results or [(x.dtype, x.device) for x in outs] != [(x.dtype, x.device) for x in results]:
-        return original.call_boxed(keys, a, *arguments, **options)
+        return original(a, *arguments, **options)
     for out, result in zip(outs, results, strict=True):
         out.resize_(result.shape).copy_(result)
     return outs
@@ -89,8 +90,9 @@ def _override() -> torch.library.Library:
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for name, kernel in _KERNELS.items():
             for device in "CPU", "CUDA":
-                original = torch.library.get_kernel(f"aten::{name}", device)
-                library.impl(name, partial(kernel, original), device, with_keyset=True)
+                keys = torch.DispatchKeySet(getattr(torch.DispatchKey, device))
+                original = partial(torch.library.get_kernel(f"aten::{name}", device).call_boxed, keys)
+                library.impl(name, partial(kernel, original), device)
     return library
 
 
