@@ -118,7 +118,8 @@ def test_traces_hold_the_call_and_not_its_results():
 
     example, a = tensor((3, 3), "cpu"), tensor((3, 3), "cpu", seed=1)
     exported = torch.export.export(Module(), (example,)).module()
-    for traced in make_fx(Module())(example), exported, torch.jit.trace(Module(), example):
+    scripts = [torch.jit.trace(Module(), example)] if hasattr(torch.jit, "trace") else []
+    for traced in make_fx(Module())(example), exported, *scripts:
         assert torch.equal(traced(a), orthon.svdvals(a))
 
 
