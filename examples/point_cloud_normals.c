@@ -65,6 +65,6 @@ int main(void)
         if (cosine < worst || isnan(cosine))
             worst = cosine;
     }
-    printf("%d normals, all within %.2f degrees\n", POINTS, acos(worst) * 180 / acos(-1));
+    printf("%d normals, all within %.2f degrees\n", POINTS, acos((double)worst) * 180 / acos(-1));
     return 0;
 }
