@@ -137,6 +137,7 @@ def test_meta_tensors_and_wrong_types():
 
 
 @needs_gpu
+@pytest.mark.filterwarnings("ignore:The AccumulateGrad node")  # from the warm-up in make_graphed_callables
 def test_a_graph_holds_the_backward_pass_too():
     a = tensor((30, 8, 4), "cuda").requires_grad_()
     graphed = torch.cuda.make_graphed_callables(loss, (a.detach().clone().requires_grad_(),))
@@ -146,6 +147,7 @@ def test_a_graph_holds_the_backward_pass_too():
 
 
 @needs_gpu
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")  # the one that holds its memory pool
 def test_inductors_own_graphs():
     compiled = torch.compile(orthon.svdvals, fullgraph=True, mode="reduce-overhead")
     for seed in range(4):

@@ -1,5 +1,7 @@
 """PyTorch's own sample inputs for its operators, through Orthon's functions and through the patch."""
 
+import warnings
+
 import numpy as np
 import orthon
 import pytest
@@ -11,7 +13,8 @@ NAMES = ["eigh", "eigvalsh", "svd", "svdvals", "qr"]
 
 
 def info_and_samples(name, device, dtype, requires_grad):
-    with torch.backends.__allow_nonbracketed_mutation():
+    # The import freezes torch.backends, and brings in whatever is installed, with its warnings.
+    with torch.backends.__allow_nonbracketed_mutation(), warnings.catch_warnings(action="ignore"):
         from torch.testing._internal.opinfo.definitions.linalg import op_db
 
     (info,) = (info for info in op_db if info.name == f"linalg.{name}")
