@@ -1,11 +1,22 @@
 from typing import Any
 
+from ._operations import Results
+from ._plans import Framework
+
 VERSION: str
 
 def decompose(
-    a: Any, left: Any, values: Any, right: Any, operation: int, upper: bool, route: str | None, stream: int, /
-) -> bool: ...
+    a: Any,
+    plans: Results,
+    framework: Framework,
+    operation: int,
+    upper: bool,
+    route: str | None,
+    stream: int,
+    /,
+) -> Results | None: ...
 def explain(
     operation: int, element_type: int, device: int, batch: int, rows: int, columns: int, route: str | None, /
 ) -> tuple[str, str, int, bool]: ...
 def route_name(operation: int, index: int, /) -> str | None: ...
+def xla_handlers() -> dict[str, Any]: ...
