@@ -17,7 +17,7 @@ typedef struct {
     int64_t type, batch, m, n, k;
     operand a, b, c;
     int alpha, beta;
-} product;
+} blas_product;
 
 /* Why there are no products, or NULL. The first call loads cuBLAS. */
 const char *gpu_products_obstacle(void);
@@ -25,4 +25,4 @@ const char *gpu_products_obstacle(void);
 /* The scratch memory that a product needs. */
 size_t gpu_product_bytes(void);
 
-orthon_status gpu_multiply(const queue *q, const product *p, void *scratch);
+orthon_status gpu_multiply(const queue *q, const blas_product *p, void *scratch);

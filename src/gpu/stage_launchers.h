@@ -4,6 +4,7 @@
 #pragma once
 
 #include "gpu/launchers.h"
+#include "gpu/products.h"
 
 BEGIN_C
 
@@ -19,7 +20,7 @@ typedef struct {
 typedef orthon_status load_launcher(const queue *q, const load_job *job);
 load_launcher EACH_TYPE(load_triangle);
 
-/* Q = H_0 H_1 ..., with H_j = I - γ_j v_j v_jᴴ. Entries that nothing has written are zero. Both views are
+/* Q = H_0 H_1 ..., with H_j = I - γ_j v_j v_jᴴ. Vectors are as in stored_reflector.h, and zero where nothing has written. Both views are
  * empty if Q is not needed. */
 typedef struct {
     orthon_view vectors, gammas;
@@ -125,6 +126,12 @@ typedef struct {
 } factors_job;
 typedef orthon_status factors_launcher(const queue *q, const factors_job *job);
 factors_launcher EACH_TYPE(panel_gram), EACH_TYPE(panel_factors);
+
+/* A product on the matrix units. Operands are aligned to 16 bytes in every column, and are finite. With more
+ * terms, the roundings of equal ones could pass 1e-6. */
+enum { SPLIT_TERMS = 1024 };
+typedef orthon_status product_launcher(const queue *q, const blas_product *p);
+product_launcher split_product_f32, split_product_c64;
 
 /* The store stage for vectors: the sign rule, and NaNs for a matrix that failed. */
 typedef struct {

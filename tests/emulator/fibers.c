@@ -34,7 +34,7 @@ typedef struct {
 /* Exchanges alternate between two sets of words, so that one barrier each is enough. */
 typedef struct {
     barrier meeting;
-    uint32_t words[2][WARP];
+    lane_bytes words[2][WARP];
 } warp;
 
 typedef struct {
@@ -305,32 +305,41 @@ void cluster_barrier(void)
     yield();
 }
 
-/* The words of all the warp's lanes. */
-static const uint32_t *exchange(uint32_t word)
+const lane_bytes *exchange_bytes(const void *mine, size_t bytes)
 {
-    uint32_t *words = current->block->warps[current->thread / WARP].words[current->exchanges++ % 2];
-    words[current->thread % WARP] = word;
+    lane_bytes *words = current->block->warps[current->thread / WARP].words[current->exchanges++ % 2];
+    memcpy(&words[current->thread % WARP], mine, bytes);
     warp_barrier();
     return words;
 }
 
 uint32_t warp_ballot(bool condition)
 {
-    const uint32_t *words = exchange(condition);
+    const uint32_t word = condition;
+    const lane_bytes *words = exchange_bytes(&word, sizeof word);
     uint32_t ballot = 0;
     for (int lane = 0; lane < WARP; lane++)
-        ballot |= words[lane] << lane;
+        ballot |= words[lane].at[0] << lane;
     return ballot;
+}
+
+uint32_t warp_max_word(uint32_t word)
+{
+    const lane_bytes *words = exchange_bytes(&word, sizeof word);
+    uint32_t largest = 0;
+    for (int lane = 0; lane < WARP; lane++)
+        largest = MAX(largest, words[lane].at[0]);
+    return largest;
 }
 
 uint32_t shuffle_word(uint32_t word, int source, int lanes)
 {
-    return exchange(word)[(thread_index() % WARP & -lanes) + (source & (lanes - 1))];
+    return exchange_bytes(&word, sizeof word)[(thread_index() % WARP & -lanes) + (source & (lanes - 1))].at[0];
 }
 
 uint32_t shuffle_word_xor(uint32_t word, int mask)
 {
-    return exchange(word)[thread_index() % WARP ^ mask];
+    return exchange_bytes(&word, sizeof word)[thread_index() % WARP ^ mask].at[0];
 }
 
 /* The target holds NaNs until the copy is finished. */

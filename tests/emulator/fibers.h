@@ -13,6 +13,13 @@ enum { MAX_THREADS = 1024, MAX_BLOCKS = 64 };
 bool run_blocks(kernel_entry *entry, const void *arguments, launch_shape shape, int64_t first, int count,
                 uint64_t *random);
 
+typedef struct {
+    uint32_t at[12];
+} lane_bytes;
+
+/* For a fiber: what each lane of its warp has passed to this call. */
+const lane_bytes *exchange_bytes(const void *mine, size_t bytes);
+
 /* For a fiber: says that it has written something that others may be awaiting. */
 void spread_news(void);
 

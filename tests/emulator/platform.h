@@ -26,6 +26,10 @@ bool block_barrier_any(bool condition);
 uint32_t warp_ballot(bool condition);
 uint32_t shuffle_word(uint32_t word, int source, int lanes);
 uint32_t shuffle_word_xor(uint32_t word, int mask);
+uint32_t warp_max_word(uint32_t word);
+uint32_t to_halves(float first, float second);
+float from_halves(uint32_t word, int which);
+void multiply_halves(float sums[4], const uint32_t a[4], const uint32_t b[2]);
 void start_copy(void *to, const void *from, int bytes);
 void finish_copies(void);
 

@@ -22,12 +22,12 @@ size_t gpu_product_bytes(void)
     return 0;
 }
 
-static void *member(const product *p, operand x, int64_t index)
+static void *member(const blas_product *p, operand x, int64_t index)
 {
     return (char *)x.data + index * x.batch_stride * element_bytes(p->type);
 }
 
-orthon_status gpu_multiply(const queue *q, const product *p, void *scratch)
+orthon_status gpu_multiply(const queue *q, const blas_product *p, void *scratch)
 {
     static gemm_routine *const routines[TYPE_COUNT] = {FORTRAN_NAME(sgemm), FORTRAN_NAME(dgemm),
                                                        FORTRAN_NAME(cgemm), FORTRAN_NAME(zgemm)};

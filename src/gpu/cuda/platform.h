@@ -128,6 +128,36 @@ INLINE void finish_copies(void)
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+INLINE uint32_t warp_max_word(uint32_t word)
+{
+    return __reduce_max_sync(~0U, word);
+}
+
+/* Two numbers rounded to half precision, and one of them back. */
+INLINE uint32_t to_halves(float first, float second)
+{
+    uint32_t word;
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(first), "f"(second));
+    return word;
+}
+
+INLINE float from_halves(uint32_t word, int which)
+{
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((unsigned short)(word >> 16 * which)));
+    return x;
+}
+
+/* The matrix unit: adds a 16 × 16 matrix of halves times a 16 × 8 one to the sums. Lane 4g + t has, of the sums,
+ * columns 2t and 2t + 1 of row g and then of row g + 8. Its terms are 2t and 2t + 1, and then those + 8: in `a`
+ * for rows g and g + 8 in turn, and in `b` for column g. */
+INLINE void multiply_halves(float sums[4], const uint32_t a[4], const uint32_t b[2])
+{
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
 /* Atomically. */
 INLINE void raise_to(uint32_t *maximum, uint32_t value)
 {

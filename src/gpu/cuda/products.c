@@ -103,7 +103,7 @@ static void return_handle(handle *h)
     pthread_mutex_unlock(&idle_lock);
 }
 
-static orthon_status multiply(cublasHandle_t h, const queue *q, const product *p, void *scratch)
+static orthon_status multiply(cublasHandle_t h, const queue *q, const blas_product *p, void *scratch)
 {
     static const cudaDataType types[TYPE_COUNT] = {CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
     static const cublasOperation_t forms[] = {CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C};
@@ -125,7 +125,7 @@ static orthon_status multiply(cublasHandle_t h, const queue *q, const product *p
                  "multiply");
 }
 
-orthon_status gpu_multiply(const queue *q, const product *p, void *scratch)
+orthon_status gpu_multiply(const queue *q, const blas_product *p, void *scratch)
 {
     handle *h = NULL;
     TRY(take_handle(q->device, &h));

@@ -55,18 +55,18 @@ size_t apply_reflectors_bytes(const reflectors *h, int64_t columns)
 /* Microseconds on an H100, for a million pairs of multiply-adds and for the launches of a panel. The emulator's
  * build makes products cheap, so that small matrices get them. */
 #ifndef PANEL_MICROSECONDS
-#define PANEL_MICROSECONDS 50
+#define PANEL_MICROSECONDS 25
 #endif
 
 bool products_pay(const reflectors *h, int64_t columns)
 {
-    static const double one_at_a_time[TYPE_COUNT] = {0.2, 0.4, 0.6, 1.2};
-    static const double by_products[TYPE_COUNT] = {0.13, 0.11, 0.45, 0.35};
+    static const double one_at_a_time[TYPE_COUNT] = {0.22, 0.44, 0.66, 1.3};
+    static const double by_products[TYPE_COUNT] = {0.06, 0.12, 0.2, 0.35};
     const orthon_view *v = &h->vectors;
     const int64_t panels = panels_for(v->columns);
     const int64_t width = v->columns / panels;
     const double entries = 1e-6 * (double)v->batch * (double)v->columns * ((double)v->rows - (double)v->columns / 2);
-    return width >= WARP && by_products[v->type] * entries * (double)(columns + width) + PANEL_MICROSECONDS * (double)(panels + 1) <
+    return width >= WARP && by_products[v->type] * entries * (double)(columns + 2 * width) + PANEL_MICROSECONDS * (double)(panels + 1) <
            one_at_a_time[v->type] * entries * (double)columns;
 }
 

@@ -55,7 +55,7 @@ size_t divide_and_conquer_bytes(const orthon_view *band)
 }
 
 /* The rows of a block's vectors that belong to a half are the half's vectors times its factor. */
-static orthon_status multiply_halves(const queue *q, const level_job *job, void *merged, void *products)
+static orthon_status combine_halves(const queue *q, const level_job *job, void *merged, void *products)
 {
     const int64_t type = job->band.type;
     const int64_t half = job->size / 2;
@@ -77,7 +77,7 @@ orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectr
     for (int to_go = t.levels - 1; to_go >= 0; to_go--) {
         job.size *= 2;
         TRY(merge[band->type](q, &job));
-        TRY(multiply_halves(q, &job, vectors[to_go % 2], m.products));
+        TRY(combine_halves(q, &job, vectors[to_go % 2], m.products));
         job.vectors = vectors[to_go % 2];
     }
     return ORTHON_OK;

@@ -1,9 +1,10 @@
-/* The product stage, over views. Each must be row-major or column-major. */
+/* The product stage, over views. Each must be row-major or column-major. Large products in single precision
+ * go to the matrix units, and the others to cuBLAS. */
 #pragma once
 
 #include "core/workspace.h"
 
-typedef enum { SET_TO, ADD, SUBTRACT } gemm_update;
+typedef enum { SET_TO, SUBTRACT } gemm_update;
 
 /* One factor may be conjugated, if it is laid out the other way than C, as an adjoint is. */
 typedef struct {
@@ -16,7 +17,7 @@ factor adjoint_of(orthon_view view);
 
 void *gemm_take(arena *scratch);
 
-/* C = A B, or C ± A B. `memory` is from gemm_take. */
+/* C = A B, or C - A B. `memory` is from gemm_take. */
 orthon_status gemm(const queue *q, orthon_view c, gemm_update update, factor a, factor b, void *memory);
 
 /* C = A B, with the sums cut into parts. That is for factors that may have long runs of equal entries, as

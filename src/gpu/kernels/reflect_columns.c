@@ -58,7 +58,7 @@ INLINE void transform(const arguments *p)
     load_slab(&s, x, &job->source);
 
     const int count = job->is_triangle ? MIN(job->count, s.first_column + s.columns) : job->count;
-    const int of_warp = job->is_triangle ? first_of_warp(&s, 1) : count;
+    const int of_warp = job->is_triangle ? s.next_warp_column : count;
     const int last_batch = (count - 1) & -s.batch;
     fetch_batch(&s, &job->q, last_batch);
     UNROLL_BY(1)
@@ -67,7 +67,7 @@ INLINE void transform(const arguments *p)
         block_barrier();
         if (first > 0)
             fetch_batch(&s, &job->q, first - s.batch);
-        if (first < of_warp && first_of_warp(&s, 0) < job->source.columns)
+        if (first < of_warp && s.warp_column < job->source.columns)
             IN_PHASE(phase_of_row(&s, first), reflect_batch, &s, x, first);
     }
 

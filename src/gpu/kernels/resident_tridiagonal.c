@@ -97,7 +97,7 @@ typedef struct {
     scalar *row_of_vectors; /* where its entry of the next reflector goes */
     int last_stored_step;
     band_entry entry;
-    scalar gamma;
+    reflector own; /* of the step before its row, with enough of the head to scale it */
 } share;
 
 INLINE row_news *box_for(const seat *s, const arguments *p, int step)
@@ -164,7 +164,7 @@ INLINE void load_share(const seat *s, const reduction *r, share *h)
     h->last_stored_step = pinned(keeps ? h->row - 1 : -1);
     h->entry.above = 0;
     h->entry.diagonal = real_part(h->a[0][0]);
-    h->gamma = zero();
+    h->own.head = h->own.gamma = zero();
 }
 
 INLINE void store_share(const seat *s, const resident_job *job, const share *h)
@@ -175,7 +175,7 @@ INLINE void store_share(const seat *s, const resident_job *job, const share *h)
     if (s->column == 0 && h->row == 0)
         band_of(&job->r.band, s->t.index)->diagonal = h->entry.diagonal;
     if (s->column < R && h->row > 0 && h->row <= steps)
-        store_step(&job->r, s->t.index, h->row - 1, h->entry, h->gamma);
+        store_step(&job->r, s->t.index, h->row - 1, h->entry, h->own);
     if (steps == m - 1)
         return;
     UNROLL
@@ -284,10 +284,11 @@ INLINE void follow_row(const seat *s, const arguments *p, share *h, const two_si
     const scalar next = next_column_entry(step, news, update);
     h->row_x = choose(place >= 2, next, zero());
     if (j <= h->last_stored_step)
-        h->row_of_vectors[(ptrdiff_t)(j * (int)p->job.r.q.vectors.column_stride)] = update.u;
+        h->row_of_vectors[(ptrdiff_t)(j * (int)p->job.r.q.vectors.column_stride)] = scale(stored_scaling(step->h).apply, update.u);
     h->entry.above = choose_real(place == 0, step->beta, h->entry.above);
     h->entry.diagonal = choose_real(place == 0, real_part(next), h->entry.diagonal);
-    h->gamma = choose(place == 0, step->h.gamma, h->gamma);
+    h->own.head = from_real(choose_real(place == 0, real_part(step->h.head), real_part(h->own.head)));
+    h->own.gamma = choose(place == 0, step->h.gamma, h->own.gamma);
 }
 
 /* From the exchange of step j to the update that it leaves pending, and the next x. */

@@ -334,15 +334,17 @@ INLINE void finish_row(const panel_job *p, int j, int row, two_sided step, scala
     const scalar next = next_column_entry(&step, news, update);
     if (!stores)
         return;
-    term_column(p, 2 * j)[row] = update.u;
-    term_column(p, 2 * j + 1)[row] = update.w;
-    term_column(p, 2 * (j + 2 * PANEL_STEPS))[row] = update.u;
+    const scaling by = stored_scaling(step.h);
+    const scalar u = scale(by.apply, update.u);
+    term_column(p, 2 * j)[row] = u;
+    term_column(p, 2 * j + 1)[row] = scale(by.undo, update.w);
+    term_column(p, 2 * (j + 2 * PANEL_STEPS))[row] = u;
     leave_column_entry(p, row, row - (j + 1), next);
     if (p->r.q.vectors.rows > 0)
-        ((scalar *)p->r.q.vectors.data)[row + j * p->r.q.vectors.column_stride] = update.u;
+        ((scalar *)p->r.q.vectors.data)[row + j * p->r.q.vectors.column_stride] = u;
     const band_entry entry = {step.beta, real_part(next)};
     if (row == j + 1)
-        store_step(&p->r, 0, j, entry, step.h.gamma);
+        store_step(&p->r, 0, j, entry, step.h);
 }
 
 /* A chunk's rows stay the same through the panel. Its last lane has the trailing matrix's first row. */

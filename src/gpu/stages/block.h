@@ -46,7 +46,7 @@ INLINE scalar block_sum(scalar x, scalar *slots)
 
 INLINE uint32_t block_max(uint32_t x, uint32_t *slots)
 {
-    x = team_max(whole_warp(), x);
+    x = warp_max_word(x);
     if (lane_index() == 0)
         slots[warp_index()] = x;
     block_barrier();

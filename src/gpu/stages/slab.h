@@ -30,6 +30,9 @@ typedef struct {
 
 typedef struct {
     team t;
+    pack *memory;
+    int lane_bits;
+    int warp_column, next_warp_column; /* the first of the thread's warp, and of the next */
     int first_row;    /* of the registers: at most zero */
     int first_column; /* of the block */
     int columns, batch;
@@ -51,7 +54,7 @@ static inline slab_shape slab_shape_for(const queue *q, int64_t columns, int lan
     s.columns = COLUMNS * s.warps * WARP >> lane_bits;
     s.blocks = (int)DIVIDE_UP(columns, s.columns);
     const int line_bytes = ((PACKS + 1) << lane_bits) * PACK_BYTES;
-    const bool has_room = (size_t)line_bytes * 2 * LONGEST_BATCH <= q->gpu.shared_bytes * s.warps / SLAB_WARPS;
+    const bool has_room = (size_t)line_bytes * 2 * LONGEST_BATCH <= q->gpu.shared_bytes * s.warps / (SLAB_WARPS + 1);
     s.batch = has_room ? LONGEST_BATCH : LONGEST_BATCH / 2;
     s.bytes = MAX(2 * s.batch * line_bytes, s.columns * ((PACKS / 2 << lane_bits) + 1) * PACK_BYTES);
     return s;
@@ -62,8 +65,11 @@ INLINE slab take_slab(slab_shape shape, int rows, int index, int number)
 {
     const int lanes = 1 << shape.lane_bits;
     const team t = {lanes, pinned(thread_index() & (lanes - 1)), pinned(thread_index() >> shape.lane_bits), index, true};
-    const slab s = {t, ROUND_UP(rows, LONGEST_BATCH) - ENTRIES * lanes, number * shape.columns, shape.columns, shape.batch,
-                    (PACKS + 1) * lanes};
+    const int warp_columns = WARP * COLUMNS >> shape.lane_bits;
+    const int first_column = pinned(number * shape.columns);
+    const int warp_column = pinned(first_column + warp_index() * warp_columns);
+    const slab s = {t, (pack *)pinned_shared(shared_memory()), shape.lane_bits, warp_column, warp_column + warp_columns,
+                    ROUND_UP(rows, LONGEST_BATCH) - ENTRIES * lanes, first_column, shape.columns, shape.batch, (PACKS + 1) * lanes};
     return s;
 }
 
@@ -75,12 +81,6 @@ INLINE int row_of(const slab *s, int entry)
 INLINE int column_of(const slab *s, int c)
 {
     return s->first_column + s->t.number * COLUMNS + c;
-}
-
-/* The first column of this thread's warp, and the first of the next. */
-INLINE int first_of_warp(const slab *s, int warps_on)
-{
-    return s->first_column + ((warp_index() + warps_on) * WARP * COLUMNS >> trailing_zeros((uint32_t)s->t.lanes));
 }
 
 INLINE void clear_shared(int packs)
@@ -115,7 +115,7 @@ INLINE void transfer_half(const slab *s, const orthon_view *view, int half, tile
 
 INLINE pack *in_tile(const slab *s, int c, int i)
 {
-    return (pack *)shared_memory() + ((s->t.number * COLUMNS + c) * (PACKS / 2 * s->t.lanes + 1) + i * s->t.lanes + s->t.lane);
+    return s->memory + ((s->t.number * COLUMNS + c) * (PACKS / 2 * s->t.lanes + 1) + i * s->t.lanes + s->t.lane);
 }
 
 /* Entries outside the view are zero, and so is the ring afterwards. */
@@ -158,19 +158,19 @@ INLINE void store_slab(const slab *s, scalar x[COLUMNS][ENTRIES], const orthon_v
 
 INLINE pack *in_ring(const slab *s, int j)
 {
-    return (pack *)shared_memory() + (ptrdiff_t)((j & (2 * s->batch - 1)) * s->pitch);
+    return s->memory + (ptrdiff_t)((j & (2 * s->batch - 1)) * s->pitch);
 }
 
 /* Where a reflector's pack number `i`, counted from the matrix's first row, lies in its line of the ring. */
 INLINE int place_in_line(const slab *s, int i)
 {
     const int k = i - s->first_row / PACK;
-    return (k & (s->t.lanes - 1)) * (PACKS + 1) + (k >> trailing_zeros((uint32_t)s->t.lanes));
+    return (k & (s->t.lanes - 1)) * (PACKS + 1) + (k >> s->lane_bits);
 }
 
 INLINE int phase_of_row(const slab *s, int row)
 {
-    return (int)((unsigned)(row - s->first_row) / (PHASE_PACKS * PACK) >> trailing_zeros((uint32_t)s->t.lanes));
+    return (int)((unsigned)(row - s->first_row) / (PHASE_PACKS * PACK) >> s->lane_bits);
 }
 
 /* Starts to bring the batch that begins with reflector `first`, as far as its phase reads it. */
@@ -182,9 +182,10 @@ INLINE void fetch_batch(const slab *s, const reflectors *q, int first)
     for (int j = first + warp_index(); j < first + s->batch; j += block_warps()) {
         const pack *from = (const pack *)(matrix_at(&q->vectors, s->t.index) + j * q->vectors.column_stride);
         pack *line = in_ring(s, j);
-        UNROLL_BY(1)
-        for (int i = skipped + lane_index(); i < packs; i += WARP)
-            start_copy(line + place_in_line(s, i), from + i, PACK_BYTES);
+        pack *to = line + place_in_line(s, skipped + lane_index());
+        UNROLL_BY(4)
+        for (int i = skipped + lane_index(); i < packs; i += WARP, to += WARP >> s->lane_bits)
+            start_copy(to, from + i, PACK_BYTES);
         if (lane_index() == 0)
             start_copy(line + PACKS, matrix_at(&q->gammas, s->t.index) + j, sizeof(scalar));
     }
@@ -204,39 +205,54 @@ INLINE scalar lane_product(const scalar u[ENTRIES], const scalar x[ENTRIES], int
     return sums[0];
 }
 
-INLINE void sum_both(const slab *s, scalar sums[2])
+/* Sums `count` numbers over the team, side by side. */
+INLINE void sum_each(const slab *s, scalar *sums, int count)
 {
     UNROLL
     for (int mask = 1; mask < WARP; mask *= 2) {
         if (mask >= s->t.lanes)
             break;
-        sums[0] = add(sums[0], from_partner(sums[0], mask));
-        sums[1] = add(sums[1], from_partner(sums[1], mask));
+        UNROLL
+        for (int i = 0; i < count; i++)
+            sums[i] = add(sums[i], from_partner(sums[i], mask));
     }
+}
+
+INLINE pack *own_packs(const slab *s, int j)
+{
+    return in_ring(s, j) + (ptrdiff_t)s->t.lane * (PACKS + 1);
+}
+
+INLINE void read_reflector(const slab *s, scalar u[ENTRIES], int j, int skipped)
+{
+    const pack *own = own_packs(s, j);
+    UNROLL
+    for (int i = skipped; i < PACKS; i++) {
+        const pack packed = own[i];
+        UNROLL
+        for (int k = 0; k < PACK; k++)
+            u[i * PACK + k] = packed.at[k];
+    }
+}
+
+INLINE void subtract_multiple(scalar x[ENTRIES], scalar weight, const scalar u[ENTRIES], int skipped)
+{
+    UNROLL
+    for (int i = skipped * PACK; i < ENTRIES; i++)
+        x[i] = subtract_product(x[i], weight, u[i]);
 }
 
 /* x = H x or Hᴴ x, for reflector j of the ring. */
 INLINE void reflect(const slab *s, scalar x[COLUMNS][ENTRIES], int j, bool by_adjoint, int skipped)
 {
-    const pack *line = in_ring(s, j);
-    const scalar gamma = line[PACKS].at[0];
+    const scalar gamma = in_ring(s, j)[PACKS].at[0];
     scalar u[ENTRIES];
-    UNROLL
-    for (int i = skipped; i < PACKS; i++) {
-        const pack packed = line[s->t.lane * (PACKS + 1) + i];
-        UNROLL
-        for (int k = 0; k < PACK; k++)
-            u[i * PACK + k] = packed.at[k];
-    }
+    read_reflector(s, u, j, skipped);
     scalar products[COLUMNS] = {lane_product(u, x[0], skipped), lane_product(u, x[1], skipped)};
-    sum_both(s, products);
+    sum_each(s, products, COLUMNS);
     UNROLL
-    for (int c = 0; c < COLUMNS; c++) {
-        const scalar weight = mul(by_adjoint ? conjugate(gamma) : gamma, products[c]);
-        UNROLL
-        for (int i = skipped * PACK; i < ENTRIES; i++)
-            x[c][i] = subtract_product(x[c][i], weight, u[i]);
-    }
+    for (int c = 0; c < COLUMNS; c++)
+        subtract_multiple(x[c], mul(by_adjoint ? conjugate(gamma) : gamma, products[c]), u, skipped);
 }
 
 /* Calls function(arguments, skipped) for a row's phase. It is no loop, as the loops within must see constant

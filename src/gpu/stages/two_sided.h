@@ -9,9 +9,8 @@
 #pragma once
 
 #include "gpu/stage_launchers.h"
+#include "gpu/stages/stored_reflector.h"
 #include "math/chase.h"
-#include "math/reflector.h"
-#include "math/scaling.h"
 
 enum { TWO_SCALARS = MIN(2 * sizeof(scalar), 16) };
 
@@ -98,9 +97,9 @@ INLINE band_entry *band_of(const orthon_view *band, int64_t index)
 }
 
 /* What step j leaves for row j + 1. */
-INLINE void store_step(const reduction *r, int64_t index, int j, band_entry entry, scalar gamma)
+INLINE void store_step(const reduction *r, int64_t index, int j, band_entry entry, reflector h)
 {
     band_of(&r->band, index)[j + 1] = entry;
     if (r->q.gammas.rows > 0)
-        matrix_at(&r->q.gammas, index)[j] = gamma;
+        matrix_at(&r->q.gammas, index)[j] = stored_gamma(h);
 }

@@ -1,0 +1,46 @@
+/* Half precision, and a matrix unit that cuts its sums off as real ones do. */
+#include "fibers.h"
+#include "platform.h"
+
+enum { FRACTION = 10, LEAST_EXPONENT = -24, SIGN = 1 << 15, INFINITE = 0x7C00 };
+
+static uint32_t to_half(float x)
+{
+    const uint32_t sign = signbit(x) ? SIGN : 0;
+    if (!(fabsf(x) < 65520))
+        return sign | INFINITE;
+    const int exponent = x == 0 ? LEAST_EXPONENT : MAX(ilogbf(x) - FRACTION, LEAST_EXPONENT);
+    return sign | (((uint32_t)(exponent - LEAST_EXPONENT) << FRACTION) + (uint32_t)rintf(ldexpf(fabsf(x), -exponent)));
+}
+
+uint32_t to_halves(float first, float second)
+{
+    return to_half(first) | to_half(second) << 16;
+}
+
+float from_halves(uint32_t word, int which)
+{
+    const uint32_t half = word >> 16 * which;
+    const uint32_t bits = (half & SIGN) << 16 | (half & (SIGN - 1)) << 13;
+    float x = 0;
+    memcpy(&x, &bits, sizeof x);
+    return (half & INFINITE) == INFINITE ? NAN : (float)((double)x * 0x1p112);
+}
+
+void multiply_halves(float sums[4], const uint32_t a[4], const uint32_t b[2])
+{
+    float mine[12];
+    for (int i = 0; i < 12; i++)
+        mine[i] = from_halves(i < 8 ? a[i / 2] : b[i / 2 - 4], i % 2);
+    const lane_bytes *all = exchange_bytes(mine, sizeof mine);
+    const int lane = thread_index() % WARP;
+    for (int e = 0; e < 4; e++) {
+        double sum = sums[e];
+        for (int k = 0; k < 16; k++) {
+            const float *of_row = (const float *)all[lane / 4 * 4 + k / 4].at;
+            const float *of_column = (const float *)all[(lane % 4 * 2 + e % 2) * 4 + k / 4].at;
+            sum += (double)of_row[k % 4 / 2 * 4 + e / 2 * 2 + k % 2] * (double)of_column[8 + k % 4];
+        }
+        sums[e] = (float)shortened(sum, 23);
+    }
+}
