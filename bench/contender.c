@@ -11,6 +11,8 @@ enum { MIN_RUNS = 3, MAX_RUNS = 401 };
 static const double WARM_UP_MS = 3;
 static const double BUDGET_MS = 25;
 
+bool wants_errors = true;
+
 static double now_ms(void)
 {
     struct timespec t;
@@ -97,6 +99,8 @@ void measure_errors(const call *c, measurement *m)
 {
     const int64_t count = MIN(c->shape.batch, SAMPLE_MATRICES);
     m->residual = m->orthogonality = m->gap = (double)NAN;
+    if (!wants_errors)
+        return;
     if (!has_vectors(c->shape.operation)) {
         m->gap = gap_from_lapack(c, count);
         return;

@@ -21,6 +21,8 @@ typedef struct {
 /* Routines that take one matrix at a time are timed on so many, and errors are measured on so many. */
 enum { SAMPLE_MATRICES = 4 };
 
+extern bool wants_errors;
+
 /* Fills in the errors, from a call's mirrors. */
 void measure_errors(const call *c, measurement *m);
 

@@ -165,7 +165,9 @@ static void time_routine(const vendor_routine *routine, const call *input, peer_
     } else if (routine->is_approximate) {
         result->approximate_ms = m.ms;
     } else {
-        measure_results(&c, &m);
+        m.residual = m.orthogonality = m.gap = (double)NAN;
+        if (wants_errors)
+            measure_results(&c, &m);
         keep_better(&result->best, m, s);
     }
     tear_down(&c);

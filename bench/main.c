@@ -27,6 +27,7 @@ static const char usage[] =
     "  --family NAME   a family of the accuracy gate, such as \"low rank\", in place of Gaussian\n"
     "  --allocate      leave the workspace to the library, as Python does\n"
     "  --no-peers      time Orthon alone\n"
+    "  --no-errors     measure no errors, which takes long for large matrices; the fastest peer then counts as accurate\n"
     "  --stages        the time that each stage adds, in place of the peers";
 
 enum { CASE_WORDS = 5 };
@@ -146,7 +147,8 @@ static void run_case(const settings *s, char *const words[CASE_WORDS])
     }
     measurement ours = {.ms = median_ms(&o.base)};
     snprintf(ours.name, sizeof ours.name, "%s", plan.route);
-    call_download(&c);
+    if (wants_errors)
+        call_download(&c);
     measure_errors(&c, &ours);
 
     printf("%s\t%s\t%s\t%s\t%s", words[0], words[1], words[2], words[3], words[4]);
@@ -190,7 +192,7 @@ static settings parse_options(int argc, char **argv)
         {"threads", required_argument, NULL, 't'}, {"layout", required_argument, NULL, 'l'},
         {"family", required_argument, NULL, 'f'},  {"no-peers", no_argument, NULL, 'n'},
         {"stages", no_argument, NULL, 's'},        {"allocate", no_argument, NULL, 'a'},
-        {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0},
+        {"no-errors", no_argument, NULL, 'e'}, {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0},
     };
     settings s = {.device = ORTHON_CUDA(0), .family = GAUSSIAN, .wants_peers = true};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -208,6 +210,8 @@ static settings parse_options(int argc, char **argv)
             s.allocates = true;
         else if (option == 'n')
             s.wants_peers = false;
+        else if (option == 'e')
+            wants_errors = false;
         else if (option == 's')
             s.wants_stages = true;
         else

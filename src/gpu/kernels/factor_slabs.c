@@ -205,16 +205,29 @@ INLINE void factor(const arguments *p)
 
 KERNEL(factor_kernel, factor, arguments, SLAB_WARPS *WARP, 1);
 
-/* On an idle GPU, more lanes shorten the steps, as long as they add no block to the relay. A busy one does better
- * with two small blocks on a multiprocessor. A slab has whole batches. */
+/* On an idle GPU, more lanes shorten the steps, though they add blocks to the relay, and most of all the last
+ * doubling. */
+static int lane_bits_for(const queue *q, const orthon_view *a)
+{
+    int bits = least_lane_bits(a->rows);
+    for (; 2 << bits <= WARP; bits++) {
+        const int64_t blocks = DIVIDE_UP(a->columns << (bits + 1), (int64_t)COLUMNS * SLAB_WARPS * WARP);
+        const int64_t packs = DIVIDE_UP(a->rows, PACK << bits);
+        const int enough = blocks == 1 ? PHASE_PACKS : 2 << bits < WARP ? PACKS / 4 : PACKS / 2;
+        if (packs <= enough || a->batch * blocks > q->gpu.multiprocessors)
+            break;
+    }
+    return bits;
+}
+
+/* A busy GPU does better with two small blocks on a multiprocessor. A slab has whole batches. */
 orthon_status TYPED(factor_slabs)(const queue *q, const factor_job *job)
 {
     const orthon_view *a = &job->a;
     const int64_t teams = DIVIDE_UP(a->columns, COLUMNS);
-    const int filling_bits = bits_to_fill(q, a->batch * teams, 2, 8);
-    const int bits = MAX(least_lane_bits(a->rows), MIN(filling_bits, bits_for(SLAB_WARPS * WARP) - bits_for(teams)));
+    const int bits = lane_bits_for(q, a);
     const bool is_busy = (a->batch * teams << bits) > (int64_t)q->gpu.multiprocessors * SLAB_WARPS * WARP;
-    const arguments p = {*job, slab_shape_for(q, a->columns, bits, is_busy && bits < 5 ? SLAB_WARPS / 2 : SLAB_WARPS)};
+    const arguments p = {*job, slab_shape_for(q, a->columns, bits, is_busy && 1 << bits < WARP ? SLAB_WARPS / 2 : SLAB_WARPS)};
     const size_t bytes = (size_t)p.shape.bytes + sizeof(extra_memory);
     return gpu_launch(q, &factor_kernel, independent_blocks(a->batch * p.shape.blocks, p.shape.warps, bytes), &p);
 }

@@ -22,6 +22,7 @@ enum {
     SIDE = WARPS * LINES, /* of a block's tile */
     DOWN = 4,             /* pieces in a warp's tile */
     ACROSS = 2,
+    SHORT_STEPS = 8,
     HALF_EXPONENT = 13 /* of a piece's largest entry */
 };
 enum { HIGH, LOW };
@@ -44,13 +45,15 @@ typedef struct {
 /* Where a lane reads an operand. Lines and terms count elements. */
 typedef struct {
     const scalar *at; /* its first line, at its first term */
-    int64_t pitch;
+    int64_t line_stride, term_stride;
     int lines, terms; /* from there to the end */
-    bool has_contiguous_terms, is_whole;
+    int all_terms;
+    bool has_contiguous_terms; /* for a real type a constant, as loads behind a branch would be waited for */
+    bool has_all_lines;        /* in the warp's piece */
     real imaginary_sign;
 } reader;
 
-INLINE reader reader_for(const blas_product *p, int which, int index, int first_line)
+INLINE reader reader_for(const blas_product *p, int which, bool has_contiguous_terms, int index, int first_line)
 {
     const operand *x = which == OF_A ? &p->a : &p->b;
     const int in_line = which == OF_A ? PARTS : 1;
@@ -59,12 +62,14 @@ INLINE reader reader_for(const blas_product *p, int which, int index, int first_
     const int term = lane_index() % 4 * 4 / PARTS;
     const int lines = (int)(which == OF_A ? p->m : p->n);
     reader r;
-    r.pitch = x->pitch;
-    r.has_contiguous_terms = (x->form == AS_STORED) == (which == OF_B);
-    r.at = (const scalar *)x->data + index * x->batch_stride + (r.has_contiguous_terms ? line * r.pitch + term : term * r.pitch + line);
+    r.has_contiguous_terms = has_contiguous_terms;
+    r.line_stride = has_contiguous_terms ? x->pitch : 1;
+    r.term_stride = has_contiguous_terms ? 1 : x->pitch;
+    r.at = (const scalar *)x->data + index * x->batch_stride + line * r.line_stride + term * r.term_stride;
     r.lines = lines - line;
-    r.terms = (int)p->k - term;
-    r.is_whole = piece + LINES / in_line <= lines;
+    r.all_terms = (int)p->k;
+    r.terms = r.all_terms - term;
+    r.has_all_lines = piece + LINES / in_line <= lines;
     r.imaginary_sign = x->form == ADJOINT ? -1 : 1;
     return r;
 }
@@ -73,51 +78,43 @@ typedef struct {
     alignas(2 * sizeof(real)) real at[2];
 } real_pair;
 
-/* For real operands within their edges. */
-INLINE void read_whole(const reader *r, int first, share *s)
+/* The element of a step that a lane has as its term t. */
+INLINE int term_at(int t)
 {
-    if (r->has_contiguous_terms) {
-        UNROLL
-        for (int i = 0; i < 4; i++) {
-            const pack run = *(const pack *)(r->at + i % 2 * r->pitch + (first + i / 2 * (STEP / 2)));
-            memcpy(&s->at[i % 2][(ptrdiff_t)(i / 2 * 4)], &run, sizeof run);
-        }
-        return;
-    }
-    const scalar *at = r->at + first * r->pitch;
-    UNROLL
-    for (int t = 0; t < 8; t++) {
-        const real_pair both = *(const real_pair *)(at + (t / 4 * (STEP / 2) + t % 4) * r->pitch);
-        s->at[0][t] = both.at[0];
-        s->at[1][t] = both.at[1];
-    }
+    return (t / 4 * (STEP / 2) + t % 4) / PARTS;
 }
 
-/* The step whose terms begin with element `first`, with zeros past the edges. */
-INLINE void read_share(const reader *r, int which, int first, int terms, share *s)
+INLINE bool is_inside(const reader *r, int step, int line, int t)
 {
-    if (!IS_COMPLEX && r->is_whole && first + STEP <= terms) {
-        read_whole(r, first, s);
-        return;
-    }
-    const int64_t line_stride = r->has_contiguous_terms ? r->pitch : 1;
-    const int64_t term_stride = r->has_contiguous_terms ? 1 : r->pitch;
-    const bool is_one_line = IS_COMPLEX && which == OF_A;
-    const scalar *at = r->at + first * term_stride;
+    return line < r->lines && step * (STEP / PARTS) + term_at(t) < r->terms;
+}
+
+/* Starts the loads of a step. What lies past the edges is left to split_share, and so is all arithmetic. */
+INLINE void read_share(const reader *r, int which, int step, share *s)
+{
+    const scalar *first = r->at + step * (STEP / PARTS) * r->term_stride;
     UNROLL
-    for (int line = 0; line < (is_one_line ? 1 : 2); line++) {
-        UNROLL
-        for (int t = 0; t < 8; t += PARTS) {
-            const int term = (t / 4 * (STEP / 2) + t % 4) / PARTS;
-            const bool is_inside = line < r->lines && first + term < r->terms;
-            const scalar x = is_inside ? at[line * line_stride + term * term_stride] : zero();
-            s->at[line][t + IS_COMPLEX] = imaginary_part(x);
+    for (int at = 0; at < 16; at++) {
+        const int line = at / 8;
+        const int t = at % 8;
+        const scalar *from = first + line * r->line_stride + term_at(t) * r->term_stride;
+        if (!is_inside(r, step, line, t))
+            continue;
+        if (IS_COMPLEX && t % 2 == 0 && (which == OF_B || line == 0)) {
+            const scalar x = *from;
             s->at[line][t] = real_part(x);
+            s->at[line][t | 1] = imaginary_part(x);
+        } else if (!IS_COMPLEX && r->has_contiguous_terms && t % 4 == 0) {
+            const pack run = *(const pack *)from;
+            memcpy(&s->at[line][t], &run, sizeof run);
+        } else if (!IS_COMPLEX && !r->has_contiguous_terms && line == 0) {
+            const real_pair both = *(const real_pair *)from;
+            s->at[0][t] = both.at[0];
+            s->at[1][t] = both.at[1];
         }
     }
 }
 
-/* Nothing in read_share waits for its loads, so that the last step's products hide them. */
 INLINE void expand_complex(const reader *r, int which, share *s)
 {
     UNROLL
@@ -128,8 +125,13 @@ INLINE void expand_complex(const reader *r, int which, share *s)
     }
 }
 
-INLINE void split_share(const reader *r, int which, share *s, step_memory *memory)
+INLINE void split_share(const reader *r, int which, int step, share *s, step_memory *memory)
 {
+    if (!r->has_all_lines || (step + 1) * (STEP / PARTS) > r->all_terms) {
+        UNROLL
+        for (int at = 0; at < 16; at++)
+            s->at[at / 8][at % 8] = is_inside(r, step, at / 8, at % 8) ? s->at[at / 8][at % 8] : 0;
+    }
     if (IS_COMPLEX)
         expand_complex(r, which, s);
     real largest = power_of_two(HALF_EXPONENT + 1 - EXPONENT_BIAS);
@@ -173,7 +175,7 @@ INLINE void read_piece(const step_memory *memory, int which, int piece, fragment
 }
 
 /* The small terms go first, while little is cut off. */
-INLINE void multiply_step(const step_memory *memory, tile_sums sums)
+INLINE void multiply_step(const step_memory *memory, real alpha, tile_sums sums)
 {
     fragment b[ACROSS][2][2];
     UNROLL
@@ -193,7 +195,7 @@ INLINE void multiply_step(const step_memory *memory, tile_sums sums)
         }
         UNROLL
         for (int j = 0; j < 2 * ACROSS; j++) {
-            const real undo = memory->undo[OF_A][first_piece(OF_A) + i] * memory->undo[OF_B][first_piece(OF_B) + j / 2];
+            const real undo = alpha * memory->undo[OF_A][first_piece(OF_A) + i] * memory->undo[OF_B][first_piece(OF_B) + j / 2];
             UNROLL
             for (int e = 0; e < 4; e++)
                 sums[i][j][e] = fused(undo, parts[j][e], sums[i][j][e]);
@@ -201,70 +203,138 @@ INLINE void multiply_step(const step_memory *memory, tile_sums sums)
     }
 }
 
-INLINE void store_sums(const blas_product *p, int index, int top, int left, tile_sums sums)
-{
-    const int first_row = top + first_piece(OF_A) * LINES + lane_index() / 4 * 2;
-    const int first_column = left + first_piece(OF_B) * LINES + lane_index() % 4 * 4;
-    const int rows = (int)p->m * PARTS - first_row;
-    real *first = (real *)((scalar *)p->c.data + index * p->c.batch_stride + first_column * p->c.pitch) + first_row;
+/* A lane's entries of C, as pairs of rows. */
+typedef struct {
+    real *at;
+    int64_t pitch;
+    int rows, columns; /* from there to the end */
+} window;
 
-    /* An odd number of rows is padded, and the padding is read but not written. */
-    real_pair old[4 * ACROSS][DOWN];
+enum { PAIRS = 4 * ACROSS * DOWN };
+
+INLINE window window_for(const blas_product *p, int index, int top, int left)
+{
+    const int row = top + first_piece(OF_A) * LINES + lane_index() / 4 * 2;
+    const int column = left + first_piece(OF_B) * LINES + lane_index() % 4 * 4;
+    const window w = {(real *)((scalar *)p->c.data + index * p->c.batch_stride + column * p->c.pitch) + row, PARTS * p->c.pitch,
+                      (int)p->m * PARTS - row, (int)p->n - column};
+    return w;
+}
+
+INLINE int row_of_pair(int pair)
+{
+    return pair % DOWN * LINES;
+}
+
+INLINE int column_of_pair(int pair)
+{
+    return pair / DOWN / 4 * LINES + pair / DOWN % 4;
+}
+
+/* The pair's second row lies two further on. */
+INLINE real *sums_of_pair(tile_sums sums, int pair)
+{
+    const int c = pair / DOWN;
+    return &sums[pair % DOWN][c / 4 * 2 + c % 2][c % 4 / 2];
+}
+
+/* An odd number of rows is padded, and the padding is read but not written. */
+INLINE void load_sums(window w, bool reads, tile_sums sums)
+{
     UNROLL
-    for (int at = 0; at < 4 * ACROSS * DOWN; at++) {
-        const int c = at / DOWN;
-        const int column = c / 4 * LINES + c % 4;
+    for (int pair = 0; pair < PAIRS; pair++) {
         const real_pair none = {{0, 0}};
-        const bool reads = p->beta && first_column + column < p->n && at % DOWN * LINES < rows;
-        old[c][at % DOWN] = reads ? *(const real_pair *)(first + column * PARTS * p->c.pitch + (ptrdiff_t)(at % DOWN * LINES)) : none;
+        const real *from = w.at + column_of_pair(pair) * w.pitch + row_of_pair(pair);
+        const real_pair both = reads && column_of_pair(pair) < w.columns && row_of_pair(pair) < w.rows ? *(const real_pair *)from : none;
+        sums_of_pair(sums, pair)[0] = both.at[0];
+        sums_of_pair(sums, pair)[2] = both.at[1];
     }
+}
+
+INLINE void store_sums(window w, tile_sums sums)
+{
     UNROLL
-    for (int at = 0; at < 4 * ACROSS * DOWN; at++) {
-        const int c = at / DOWN;
-        const int i = at % DOWN;
-        const int column = c / 4 * LINES + c % 4;
-        const real *mine = &sums[i][c / 4 * 2 + c % 2][c % 4 / 2];
-        const real_pair both = {{fused(REAL(p->alpha), mine[0], old[c][i].at[0]), fused(REAL(p->alpha), mine[2], old[c][i].at[1])}};
-        real *to = first + column * PARTS * p->c.pitch + (ptrdiff_t)(i * LINES);
-        if (first_column + column < p->n && i * LINES + 1 < rows)
+    for (int pair = 0; pair < PAIRS; pair++) {
+        const real_pair both = {{sums_of_pair(sums, pair)[0], sums_of_pair(sums, pair)[2]}};
+        real *to = w.at + column_of_pair(pair) * w.pitch + row_of_pair(pair);
+        if (column_of_pair(pair) < w.columns && row_of_pair(pair) + 1 < w.rows)
             *(real_pair *)to = both;
-        if (!IS_COMPLEX && first_column + column < p->n && i * LINES + 1 == rows)
+        if (!IS_COMPLEX && column_of_pair(pair) < w.columns && row_of_pair(pair) + 1 == w.rows)
             *to = both.at[0];
     }
 }
 
-INLINE void multiply_tile(const blas_product *p)
+INLINE void add_old(window w, tile_sums sums)
+{
+    tile_sums old;
+    load_sums(w, true, old);
+    UNROLL
+    for (int at = 0; at < 2 * PAIRS; at++)
+        sums_of_pair(sums, at / 2)[(ptrdiff_t)(at % 2 * 2)] += sums_of_pair(old, at / 2)[(ptrdiff_t)(at % 2 * 2)];
+}
+
+/* Splits a step that has been read, and starts to read the next. */
+INLINE void prepare_step(const reader readers[2], share shares[2], int step, step_memory *memory)
+{
+    split_share(&readers[OF_A], OF_A, step, &shares[OF_A], &memory[step & 1]);
+    split_share(&readers[OF_B], OF_B, step, &shares[OF_B], &memory[step & 1]);
+    read_share(&readers[OF_A], OF_A, step + 1, &shares[OF_A]);
+    read_share(&readers[OF_B], OF_B, step + 1, &shares[OF_B]);
+}
+
+INLINE void multiply_tile(const blas_product *p, bool a_has_contiguous_terms, bool b_has_contiguous_terms)
 {
     const int down = DIVIDE_UP((int)p->m * PARTS, SIDE);
     const int across = DIVIDE_UP((int)p->n, SIDE);
     const int index = (int)block_index() / (down * across);
     const int top = (int)block_index() % down * SIDE;
     const int left = (int)block_index() / down % across * SIDE;
-    const int terms = (int)p->k;
-    const reader a = reader_for(p, OF_A, index, top);
-    const reader b = reader_for(p, OF_B, index, left);
+    const int steps = DIVIDE_UP((int)p->k, STEP / PARTS);
+    const reader readers[2] = {reader_for(p, OF_A, a_has_contiguous_terms, index, top),
+                               reader_for(p, OF_B, b_has_contiguous_terms, index, left)};
     step_memory *memory = (step_memory *)pinned_shared(shared_memory());
+    share shares[2] = {{{{0}}}};
+    read_share(&readers[OF_A], OF_A, 0, &shares[OF_A]);
+    read_share(&readers[OF_B], OF_B, 0, &shares[OF_B]);
 
-    tile_sums sums = {{{0}}};
-    share shares[2];
-    read_share(&a, OF_A, 0, terms, &shares[OF_A]);
-    read_share(&b, OF_B, 0, terms, &shares[OF_B]);
+    /* A short sum starts from C, which hides the loads. A long one would round C too often. */
+    const bool starts_from_c = p->beta && steps <= SHORT_STEPS;
+    tile_sums sums;
+    load_sums(window_for(p, index, top, left), starts_from_c, sums);
+
+    /* Of the two warps that share a scheduler, one multiplies while the other splits. */
+    const int lag = warp_index() / (WARPS / 2);
     UNROLL_BY(1)
-    for (int step = 0; step * (STEP / PARTS) < terms; step++) {
-        split_share(&a, OF_A, &shares[OF_A], &memory[step & 1]);
-        split_share(&b, OF_B, &shares[OF_B], &memory[step & 1]);
-        const int next = (step + 1) * (STEP / PARTS);
-        if (next < terms) {
-            read_share(&a, OF_A, next, terms, &shares[OF_A]);
-            read_share(&b, OF_B, next, terms, &shares[OF_B]);
-        }
-        block_barrier();
-        multiply_step(&memory[step & 1], sums);
+    for (int step = 0; step <= steps; step++) {
+        if (step < steps)
+            prepare_step(readers, shares, step, memory);
+        if (lag && step < steps)
+            block_barrier_any(false);
+        if (step + lag > 0 && step + lag <= steps)
+            multiply_step(&memory[(step + lag - 1) & 1], REAL(p->alpha), sums);
+        if (!lag && step < steps)
+            block_barrier_any(false);
     }
-    store_sums(p, index, top, left, sums);
+    if (p->beta && !starts_from_c)
+        add_old(window_for(p, index, top, left), sums);
+    store_sums(window_for(p, index, top, left), sums);
 }
 
-KERNEL(product_kernel, multiply_tile, blas_product, WARPS *WARP, 1);
+INLINE void multiply_any(const blas_product *p)
+{
+    if (IS_COMPLEX)
+        multiply_tile(p, p->a.form != AS_STORED, p->b.form == AS_STORED);
+    else if (p->a.form == AS_STORED && p->b.form == AS_STORED)
+        multiply_tile(p, false, true);
+    else if (p->a.form == AS_STORED)
+        multiply_tile(p, false, false);
+    else if (p->b.form == AS_STORED)
+        multiply_tile(p, true, true);
+    else
+        multiply_tile(p, true, false);
+}
+
+KERNEL(product_kernel, multiply_any, blas_product, WARPS *WARP, 1);
 
 orthon_status TYPED(split_product)(const queue *q, const blas_product *p)
 {
