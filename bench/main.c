@@ -27,7 +27,8 @@ static const char usage[] =
     "  --family NAME   a family of the accuracy gate, such as \"low rank\", in place of Gaussian\n"
     "  --allocate      leave the workspace to the library, as Python does\n"
     "  --no-peers      time Orthon alone\n"
-    "  --no-errors     measure no errors, which takes long for large matrices; the fastest peer then counts as accurate\n"
+    "  --no-errors     measure no errors, which takes long for large matrices; the fastest peer then counts "
+    "as accurate\n"
     "  --stages        the time that each stage adds, in place of the peers";
 
 enum { CASE_WORDS = 5 };
@@ -188,11 +189,17 @@ static void run_cases(const settings *s, FILE *file)
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"cpu", no_argument, NULL, 'c'},           {"route", required_argument, NULL, 'r'},
-        {"threads", required_argument, NULL, 't'}, {"layout", required_argument, NULL, 'l'},
-        {"family", required_argument, NULL, 'f'},  {"no-peers", no_argument, NULL, 'n'},
-        {"stages", no_argument, NULL, 's'},        {"allocate", no_argument, NULL, 'a'},
-        {"no-errors", no_argument, NULL, 'e'}, {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0},
+        {"cpu", no_argument, NULL, 'c'},
+        {"route", required_argument, NULL, 'r'},
+        {"threads", required_argument, NULL, 't'},
+        {"layout", required_argument, NULL, 'l'},
+        {"family", required_argument, NULL, 'f'},
+        {"no-peers", no_argument, NULL, 'n'},
+        {"stages", no_argument, NULL, 's'},
+        {"allocate", no_argument, NULL, 'a'},
+        {"no-errors", no_argument, NULL, 'e'},
+        {"help", no_argument, NULL, 'h'},
+        {NULL, 0, NULL, 0},
     };
     settings s = {.device = ORTHON_CUDA(0), .family = GAUSSIAN, .wants_peers = true};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {

@@ -93,6 +93,18 @@ int64_t even_chunk(const problem *p, int64_t bytes)
     return DIVIDE_UP(batch, DIVIDE_UP(batch, matrices_in_chunk(p, bytes)));
 }
 
+problem first_chunk(const problem *p, int64_t count)
+{
+    problem chunk = *p;
+    chunk.a.batch = chunk.left.batch = chunk.values.batch = chunk.right.batch = count;
+    return chunk;
+}
+
+problem last_chunk(const problem *p, int64_t count)
+{
+    return first_chunk(p, (MAX(p->a.batch, 1) - 1) % count + 1);
+}
+
 orthon_view problem_info_view(const problem *p)
 {
     return orthon_row_major(p->info, ORTHON_FLOAT32, p->a.device, p->a.batch, p->info ? 1 : 0, 1);

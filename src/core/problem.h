@@ -40,6 +40,10 @@ int64_t matrices_in_chunk(const problem *p, int64_t bytes);
 /* The same, or fewer where that makes the chunks more alike. */
 int64_t even_chunk(const problem *p, int64_t bytes);
 
+/* The shapes of the first and the last chunk of so many matrices, for sizing a workspace. */
+problem first_chunk(const problem *p, int64_t count);
+problem last_chunk(const problem *p, int64_t count);
+
 /* `info` as a view of four-byte elements, empty if it is not asked for. */
 orthon_view problem_info_view(const problem *p);
 

@@ -1,4 +1,5 @@
-/* Plain matrix products on the GPU, in BLAS's form. They are cuBLAS's (cuda/products.c), or the emulator's. */
+/* Plain matrix products on the GPU, in BLAS's form. They are cuBLAS's (cuda/products.c), or the emulator's.
+ */
 #pragma once
 
 #include "core/queue.h"

@@ -1,6 +1,7 @@
 /* What the kernels for matrices that outgrow a warp offer to the drivers. Each kernel is a stage or a part of
- * one, and they hand their results on in the workspace. Views there are column-major unless it says otherwise,
- * and are padded as by arena_take_matrices. Batches are chunks, so their values can be counted in an int. */
+ * one, and they hand their results on in the workspace. Views there are column-major unless it says
+ * otherwise, and are padded as by arena_take_matrices. Batches are chunks, so their values can be counted in
+ * an int. */
 #pragma once
 
 #include "gpu/launchers.h"
@@ -20,8 +21,8 @@ typedef struct {
 typedef orthon_status load_launcher(const queue *q, const load_job *job);
 load_launcher EACH_TYPE(load_triangle);
 
-/* Q = H_0 H_1 ..., with H_j = I - γ_j v_j v_jᴴ. Vectors are as in stored_reflector.h, and zero where nothing has written. Both views are
- * empty if Q is not needed. */
+/* Q = H_0 H_1 ..., with H_j = I - γ_j v_j v_jᴴ. Vectors are as in stored_reflector.h, and zero where nothing
+ * has written. Both views are empty if Q is not needed. */
 typedef struct {
     orthon_view vectors, gammas;
 } reflectors;
@@ -63,7 +64,7 @@ typedef struct {
     orthon_status (*launch)(const queue *q, const resident_job *job);
 } resident_class;
 
-#define EACH_RESIDENT_CLASS(name)                                                                       \
+#define EACH_RESIDENT_CLASS(name)                                                                            \
     EACH_TYPE(name##_0), EACH_TYPE(name##_1), EACH_TYPE(name##_2), EACH_TYPE(name##_3), EACH_TYPE(name##_4), \
         EACH_TYPE(name##_5), EACH_TYPE(name##_6)
 extern const resident_class EACH_RESIDENT_CLASS(resident);
@@ -106,7 +107,7 @@ enum { MERGE_ARRAYS = 8 };
 typedef struct {
     orthon_view band;
     int padded, size;
-    void *arrays; /* MERGE_ARRAYS of reals. The first has the blocks' values, in no order. */
+    void *arrays;  /* MERGE_ARRAYS of reals. The first has the blocks' values, in no order. */
     void *vectors; /* row-major: those of the blocks for the leaves, and of their halves for a merge */
     void *factors; /* for each half, the size / 2 × size matrix that takes its vectors to the block's */
     spectrum out;  /* for the last merge, whose factors put the vectors in order too */
@@ -178,12 +179,28 @@ typedef enum {
 typedef struct {
     pass_kind kind;
     orthon_view target, source;
-    uint32_t *magnitudes; /* for each matrix one that is set if it is not finite, and one for each of `columns` */
+    uint32_t
+        *magnitudes; /* for each matrix one that is set if it is not finite, and one for each of `columns` */
     int64_t columns;
     int32_t *info;
 } pass_job;
 typedef orthon_status pass_launcher(const queue *q, const pass_job *job);
 pass_launcher EACH_TYPE(qr_pass);
+
+/* Between the single precision of the launcher and double precision, for views of any strides. */
+typedef enum {
+    WIDEN,
+    NARROW_CONJUGATE,
+    NARROW_SCALED, /* by one over the root of the matrix's first square */
+    TAKE_ROOTS     /* of real squares, which rounding may have made negative */
+} conversion_kind;
+
+typedef struct {
+    conversion_kind kind;
+    orthon_view target, source, squares;
+} conversion_job;
+typedef orthon_status conversion_launcher(const queue *q, const conversion_job *job);
+conversion_launcher convert_precision_f32, convert_precision_c64;
 
 /* For teams of 2^bits lanes that each go through `terms`: as many lanes as it takes to give every
  * multiprocessor `warps`, but no more than have anything to do. */

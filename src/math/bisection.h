@@ -1,6 +1,6 @@
 /* The search for one eigenvalue by Sturm counts, over keys (sturm.h). A value that is alone in its bracket is
- * closed in on by interpolating the determinant. Searches decide alike until their values part, so the results
- * are in order even where counts are not monotonic. */
+ * closed in on by interpolating the determinant. Searches decide alike until their values part, so the
+ * results are in order even where counts are not monotonic. */
 #pragma once
 
 #include "math/sturm.h"
@@ -19,10 +19,17 @@ typedef struct {
 } bisection;
 
 /* For a tridiagonal matrix, whose values have signs, or for singular values. `curvature` is that of the
- * determinant, as a rule, in units of the bound: about the number of rows. With 0 there is no interpolation. */
+ * determinant, as a rule, in units of the bound: about the number of rows. With 0 there is no interpolation.
+ */
 INLINE bisection start_bisection(bool is_signed, int curvature)
 {
-    const bisection b = {{0, sturm_start()}, {(real_bits)1 << KEY_BITS, sturm_start()}, 1, REAL(curvature), is_signed, is_signed, false};
+    const bisection b = {{0, sturm_start()},
+                         {(real_bits)1 << KEY_BITS, sturm_start()},
+                         1,
+                         REAL(curvature),
+                         is_signed,
+                         is_signed,
+                         false};
     return b;
 }
 
@@ -37,8 +44,9 @@ INLINE real value_of(const bisection *b)
     return b->sign * number_for(b->low.key);
 }
 
-/* The key to try next: zero, to find the sign; the midpoint; or the point of false position, pushed towards the
- * midpoint by more than its likely error, so that the further end moves. Widths then square every two steps. */
+/* The key to try next: zero, to find the sign; the midpoint; or the point of false position, pushed towards
+ * the midpoint by more than its likely error, so that the further end moves. Widths then square every two
+ * steps. */
 INLINE real_bits next_trial(const bisection *b)
 {
     const bracket_end low = b->low;
@@ -58,7 +66,8 @@ INLINE real_bits next_trial(const bisection *b)
     const int values = high.at.changes - low.at.changes;
     if (b->seeks_sign)
         return 0;
-    if (!(b->curvature > 0 && b->has_halved && values * values == 1 && width >> FRACTION_BITS == 0 && from_nearer < REAL(0.5)))
+    if (!(b->curvature > 0 && b->has_halved && values * values == 1 && width >> FRACTION_BITS == 0 &&
+          from_nearer < REAL(0.5)))
         return low.key + width / 2;
     const real_bits step = MIN((real_bits)(larger(from_nearer, 0) * REAL(width)) + 1, width / 2);
     return share < REAL(0.5) ? low.key + step : high.key - step;

@@ -1,9 +1,10 @@
 /* Setting up the secular equation of a merge in divide and conquer.
  *
- * Nothing is sorted: each pole has the root next above it. A pole whose z is negligible is deflated, and keeps
- * its value and its vector. Close poles need no deflation, as poles are rounded to a grid and then each moved
- * by its own fraction of the grid's step, which is kept as a second number: all differences are then accurate
- * and none is zero. z is recomputed from the roots (Gu and Eisenstat), which makes the vectors orthogonal. */
+ * Nothing is sorted: each pole has the root next above it. A pole whose z is negligible is deflated, and
+ * keeps its value and its vector. Close poles need no deflation, as poles are rounded to a grid and then each
+ * moved by its own fraction of the grid's step, which is kept as a second number: all differences are then
+ * accurate and none is zero. z is recomputed from the roots (Gu and Eisenstat), which makes the vectors
+ * orthogonal. */
 #pragma once
 
 #include "math/scaling.h"
@@ -34,8 +35,8 @@ typedef struct {
 /* `edge` is the entry of the pole's vector next to the cut, and e the band's entry across it. */
 INLINE coupling couple_tridiagonal(real edge, real e, bool is_second_half)
 {
-    const coupling c = {is_second_half ? with_sign_of(1, e) * edge : edge, absolute(e) * edge * edge, 2 * absolute(e),
-                        absolute(e * edge) > GRID_STEP};
+    const coupling c = {is_second_half ? with_sign_of(1, e) * edge : edge, absolute(e) * edge * edge,
+                        2 * absolute(e), absolute(e * edge) > GRID_STEP};
     return c;
 }
 
@@ -52,8 +53,8 @@ INLINE real root_interval(real to_next, real total_weight)
     return to_next < 2 * total_weight ? to_next : 2 * total_weight;
 }
 
-/* Starts the search from f halfway along the interval, which ends in no pole if `next_weight` is zero. Returns
- * whether the origin is the next pole. */
+/* Starts the search from f halfway along the interval, which ends in no pole if `next_weight` is zero.
+ * Returns whether the origin is the next pole. */
 INLINE bool start_between(secular_search *search, real halfway, real gap, real weight, real next_weight)
 {
     const bool from_next = next_weight != 0 && halfway < 0;

@@ -31,14 +31,29 @@ static const char usage[] =
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"gpu", no_argument, NULL, 'g'},          {"route", required_argument, NULL, 'r'},
-        {"type", required_argument, NULL, 't'},   {"max-size", required_argument, NULL, 'm'},
-        {"rounds", required_argument, NULL, 'n'}, {"all-layouts", no_argument, NULL, 'l'},
-        {"seed", required_argument, NULL, 's'},   {"spoil", required_argument, NULL, 'x'},
-        {"sample", required_argument, NULL, 'p'}, {"max-rank", required_argument, NULL, 'a'}, {"from", required_argument, NULL, 'k'},
-        {"columns", required_argument, NULL, 'c'}, {"size", required_argument, NULL, 'z'}, {"family", required_argument, NULL, 'f'}, {NULL, 0, NULL, 0},
+        {"gpu", no_argument, NULL, 'g'},
+        {"route", required_argument, NULL, 'r'},
+        {"type", required_argument, NULL, 't'},
+        {"max-size", required_argument, NULL, 'm'},
+        {"rounds", required_argument, NULL, 'n'},
+        {"all-layouts", no_argument, NULL, 'l'},
+        {"seed", required_argument, NULL, 's'},
+        {"spoil", required_argument, NULL, 'x'},
+        {"sample", required_argument, NULL, 'p'},
+        {"max-rank", required_argument, NULL, 'a'},
+        {"from", required_argument, NULL, 'k'},
+        {"columns", required_argument, NULL, 'c'},
+        {"size", required_argument, NULL, 'z'},
+        {"family", required_argument, NULL, 'f'},
+        {NULL, 0, NULL, 0},
     };
-    settings s = {.device = ORTHON_HOST, .type = -1, .family = -1, .max_size = 150, .max_rank = INT64_MAX, .rounds = 1, .sample = 1};
+    settings s = {.device = ORTHON_HOST,
+                  .type = -1,
+                  .family = -1,
+                  .max_size = 150,
+                  .max_rank = INT64_MAX,
+                  .rounds = 1,
+                  .sample = 1};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'g')
             s.device = ORTHON_CUDA(0);
@@ -94,6 +109,7 @@ int main(int argc, char **argv)
         run_data(&s, folder);
     else
         run_families(&s);
-    printf("worst share of the gate: residual %.2f, orthogonality %.2f, values alone %.2f (%s)\n", worst.residual, worst.orthogonality, worst.gap, worst_case);
+    printf("worst share of the gate: residual %.2f, orthogonality %.2f, values alone %.2f (%s)\n",
+           worst.residual, worst.orthogonality, worst.gap, worst_case);
     return check_summary();
 }

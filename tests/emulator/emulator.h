@@ -8,7 +8,7 @@ typedef struct {
     uint64_t random; /* the state from which the order of blocks and threads is drawn */
     bool is_full;    /* allocations fail */
     bool is_capturing;
-    bool lacks_products; /* as a machine without cuBLAS does */
+    bool lacks_products;        /* as a machine without cuBLAS does */
     int launches_until_failure; /* negative for never */
     int allocations;            /* that have not been released */
 } emulator_state;

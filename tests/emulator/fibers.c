@@ -334,7 +334,8 @@ uint32_t warp_max_word(uint32_t word)
 
 uint32_t shuffle_word(uint32_t word, int source, int lanes)
 {
-    return exchange_bytes(&word, sizeof word)[(thread_index() % WARP & -lanes) + (source & (lanes - 1))].at[0];
+    return exchange_bytes(&word, sizeof word)[(thread_index() % WARP & -lanes) + (source & (lanes - 1))]
+        .at[0];
 }
 
 uint32_t shuffle_word_xor(uint32_t word, int mask)

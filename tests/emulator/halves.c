@@ -10,7 +10,8 @@ static uint32_t to_half(float x)
     if (!(fabsf(x) < 65520))
         return sign | INFINITE;
     const int exponent = x == 0 ? LEAST_EXPONENT : MAX(ilogbf(x) - FRACTION, LEAST_EXPONENT);
-    return sign | (((uint32_t)(exponent - LEAST_EXPONENT) << FRACTION) + (uint32_t)rintf(ldexpf(fabsf(x), -exponent)));
+    return sign | (((uint32_t)(exponent - LEAST_EXPONENT) << FRACTION) +
+                   (uint32_t)rintf(ldexpf(fabsf(x), -exponent)));
 }
 
 uint32_t to_halves(float first, float second)

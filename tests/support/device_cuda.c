@@ -51,10 +51,12 @@ bool device_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, 
         give_up("cuBLAS does not start");
     const int64_t k = op_a == 'N' ? a.columns : a.rows;
     for (int64_t first = 0; first < k; first += SHORT_SUM)
-        if (cublasZgemm_64(handle, op_a == 'N' ? CUBLAS_OP_N : CUBLAS_OP_C, op_b == 'N' ? CUBLAS_OP_N : CUBLAS_OP_C, c.rows,
-                           c.columns, MIN(k - first, SHORT_SUM), &(cuDoubleComplex){alpha, 0},
+        if (cublasZgemm_64(handle, op_a == 'N' ? CUBLAS_OP_N : CUBLAS_OP_C,
+                           op_b == 'N' ? CUBLAS_OP_N : CUBLAS_OP_C, c.rows, c.columns,
+                           MIN(k - first, SHORT_SUM), &(cuDoubleComplex){alpha, 0},
                            on_device[0] + first * (op_a == 'N' ? a.rows : 1), a.rows,
-                           on_device[1] + first * (op_b == 'N' ? 1 : b.rows), b.rows, &(cuDoubleComplex){1, 0}, on_device[2], c.rows))
+                           on_device[1] + first * (op_b == 'N' ? 1 : b.rows), b.rows,
+                           &(cuDoubleComplex){1, 0}, on_device[2], c.rows))
             give_up("cuBLAS failed");
     device_copy(c.at, on_device[2], bytes_of(c));
     for (size_t i = 0; i < 3; i++)

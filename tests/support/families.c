@@ -65,7 +65,8 @@ static double complex constant_triangle(const recipe *r, int64_t i, int64_t j)
 static double complex nearly_dependent(const recipe *r, int64_t i, int64_t j)
 {
     generator g = {(uint64_t)i};
-    return gaussian(&g, type_is_complex(r->shape.type)) + noise(r) * pow(r->epsilon, 0.5 + 0.5 * r->draw) * (j > 0);
+    return gaussian(&g, type_is_complex(r->shape.type)) +
+           noise(r) * pow(r->epsilon, 0.5 + 0.5 * r->draw) * (j > 0);
 }
 
 static double complex zero_lines(const recipe *r, int64_t i, int64_t j)

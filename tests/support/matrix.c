@@ -48,8 +48,9 @@ void matrix_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, 
         return;
     for (lapack_int first = 0; m > 0 && n > 0 && first < k; first += SHORT_SUM) {
         const lapack_int length = MIN(k - first, SHORT_SUM);
-        FORTRAN_NAME(zgemm)(&op_a, &op_b, &m, &n, &length, &factor, op_a == 'N' ? &AT(a, 0, first) : &AT(a, first, 0), &lda,
-                            op_b == 'N' ? &AT(b, first, 0) : &AT(b, 0, first), &ldb, &one, c.at, &m, 1, 1);
+        FORTRAN_NAME(zgemm)
+        (&op_a, &op_b, &m, &n, &length, &factor, op_a == 'N' ? &AT(a, 0, first) : &AT(a, first, 0), &lda,
+         op_b == 'N' ? &AT(b, first, 0) : &AT(b, 0, first), &ldb, &one, c.at, &m, 1, 1);
     }
 }
 

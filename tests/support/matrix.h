@@ -18,7 +18,8 @@ matrix matrix_copy(matrix a);
 void matrix_free(matrix a);
 
 /* c = α op(a) op(b) + c, where an op is 'N' for none or 'C' for the adjoint. Sums go in parts of
- * SHORT_SUM terms: in one long sum, the roundings of equal terms would add up to more than the errors sought. */
+ * SHORT_SUM terms: in one long sum, the roundings of equal terms would add up to more than the errors sought.
+ */
 enum { SHORT_SUM = 32 };
 void matrix_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, matrix b);
 matrix matrix_adjoint(matrix a);

@@ -47,7 +47,8 @@ static orthon_status launch_meeting(bool is_cooperative, int raisers)
 {
     const queue q = {.device = ORTHON_CUDA(0), .gpu = emulator.gpu};
     uint32_t count = 0;
-    return gpu_launch(&q, &meeting_kernel, (launch_shape){3, WARP, 0, 1, is_cooperative}, &(meeting_arguments){&count, raisers});
+    return gpu_launch(&q, &meeting_kernel, (launch_shape){3, WARP, 0, 1, is_cooperative},
+                      &(meeting_arguments){&count, raisers});
 }
 
 static void test_emulator(void)

@@ -62,18 +62,22 @@ static double error_of(matrix a, const array results[4], int steps)
     return matrix_norm(a) / norm;
 }
 
-static void test_team(const resident_class *tiles, int64_t type, const char *family, int m, resident_shape shape)
+static void test_team(const resident_class *tiles, int64_t type, const char *family, int m,
+                      resident_shape shape)
 {
     static generator g;
     const queue q = {.device = ORTHON_CUDA(0), .gpu = {.cluster_blocks = 64, .shared_bytes = 227 << 10}};
     const int block_rows = shape.warps * WARP / (shape.span * tiles->lanes) * tiles->rows;
     shape.blocks = DIVIDE_UP(m, block_rows);
-    array results[] = {holding(type, family_member(family_called(family), (family_shape){type, m, m, true}, &g)),
-                       holding(real_type(type), matrix_new(2, m)), holding(type, matrix_new(m, m)),
-                       holding(type, matrix_new(m, 1))};
+    array results[] = {
+        holding(type, family_member(family_called(family), (family_shape){type, m, m, true}, &g)),
+        holding(real_type(type), matrix_new(2, m)), holding(type, matrix_new(m, m)),
+        holding(type, matrix_new(m, 1))};
     const matrix a = array_get(&results[0], 0);
-    const resident_job job = {{results[0].view, results[1].view, {results[2].view, results[3].view}}, shape,
-                              calloc((size_t)4 * (size_t)(shape.blocks * block_rows), (size_t)element_bytes(type))};
+    const resident_job job = {
+        {results[0].view, results[1].view, {results[2].view, results[3].view}},
+        shape,
+        calloc((size_t)4 * (size_t)(shape.blocks * block_rows), (size_t)element_bytes(type))};
     check(tiles->launch(&q, &job) == ORTHON_OK, "%s", orthon_message());
     const double error = error_of(a, results, shape.steps) / type_epsilon(type);
     check(error <= gate_bound(m, m), "%s, %s, tiles of %d x %d, kind %d, span %d: the error is %.1f eps",
@@ -94,8 +98,10 @@ int main(void)
         if (tiles->is_alone) {
             const int warps = full / tiles->rows * tiles->lanes / WARP;
             test_team(tiles, type, "Gaussian", full, (resident_shape){ONE_BLOCK, 0, 1, warps, full - 1});
-            test_team(tiles, type, "Gaussian", full - 3, (resident_shape){ONE_BLOCK, 0, 1, warps, tiles->lanes});
-            test_team(tiles, type, "constant", full - 1, (resident_shape){ONE_BLOCK, 0, 1, warps, tiles->lanes - 1});
+            test_team(tiles, type, "Gaussian", full - 3,
+                      (resident_shape){ONE_BLOCK, 0, 1, warps, tiles->lanes});
+            test_team(tiles, type, "constant", full - 1,
+                      (resident_shape){ONE_BLOCK, 0, 1, warps, tiles->lanes - 1});
             continue;
         }
         test_team(tiles, type, "Gaussian", full, (resident_shape){IN_CLUSTER, 0, 1, 8, 5});

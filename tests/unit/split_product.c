@@ -1,5 +1,6 @@
-/* The product on the matrix units keeps single precision: in every form, at ragged sizes, and on Gram matrices and
- * graded ones. With an argument it also tries a square product of that size, which is for a real GPU. */
+/* The product on the matrix units keeps single precision: in every form, at ragged sizes, and on Gram
+ * matrices and graded ones. With an argument it also tries a square product of that size, which is for a real
+ * GPU. */
 #include <math.h>
 #include <stdio.h>
 
@@ -26,7 +27,9 @@ static array stored(int64_t type, matrix x, operand_form form, operand *o)
     const matrix padded = matrix_new(ROUND_UP(laid.rows, 8), laid.columns);
     for (int64_t j = 0; j < laid.columns; j++)
         for (int64_t i = 0; i < padded.rows; i++)
-            AT(padded, i, j) = i >= laid.rows ? 7 : form == TRANSPOSED ? conj(AT(laid, i, j)) : AT(laid, i, j);
+            AT(padded, i, j) = i >= laid.rows       ? 7
+                               : form == TRANSPOSED ? conj(AT(laid, i, j))
+                                                    : AT(laid, i, j);
     const array a = array_new(type, ORTHON_CUDA(0), 1, padded.rows, padded.columns, COLUMN_MAJOR);
     array_set(&a, 0, padded);
     array_upload(&a);
@@ -38,7 +41,8 @@ static array stored(int64_t type, matrix x, operand_form form, operand *o)
 
 static matrix member(trial t, int64_t rows, int64_t columns)
 {
-    const matrix x = family_member(family_called(t.family), (family_shape){t.type, rows, columns, false}, &numbers);
+    const matrix x =
+        family_member(family_called(t.family), (family_shape){t.type, rows, columns, false}, &numbers);
     for (int64_t i = 0; i < rows * columns; i++)
         x.at[i] = (float complex)x.at[i];
     return x;
@@ -53,7 +57,8 @@ static void run_trial(trial t, int beta)
     const matrix b = t.is_gram ? matrix_adjoint(a) : member(t, t.k, t.n);
     const matrix c = member(t, t.m, t.n);
     blas_product p = {.type = t.type, .batch = 1, .m = t.m, .n = t.n, .k = t.k, .alpha = -1, .beta = beta};
-    array arrays[] = {stored(t.type, a, t.a, &p.a), stored(t.type, b, t.b, &p.b), stored(t.type, c, AS_STORED, &p.c)};
+    array arrays[] = {stored(t.type, a, t.a, &p.a), stored(t.type, b, t.b, &p.b),
+                      stored(t.type, c, AS_STORED, &p.c)};
     CHECK((t.type == ORTHON_FLOAT32 ? split_product_f32 : split_product_c64)(&q, &p) == ORTHON_OK);
     array_download(&arrays[2]);
 
@@ -70,8 +75,8 @@ static void run_trial(trial t, int beta)
     }
     worst = fmax(worst, matrix_norm(error) / size);
     check(matrix_norm(error) <= 1e-6 * size && keeps_padding && array_is_exactly_written(&arrays[2]),
-          "%s %s %dx%dx%d, forms %d and %d: the error is %.1e", type_names[t.type], t.family, (int)t.m, (int)t.n,
-          (int)t.k, (int)t.a, (int)t.b, matrix_norm(error) / size);
+          "%s %s %dx%dx%d, forms %d and %d: the error is %.1e", type_names[t.type], t.family, (int)t.m,
+          (int)t.n, (int)t.k, (int)t.a, (int)t.b, matrix_norm(error) / size);
     const matrix all[] = {a, b, c, got, error};
     for (int i = 0; i < COUNT(all); i++)
         matrix_free(all[i]);
@@ -81,14 +86,16 @@ static void run_trial(trial t, int beta)
 
 int main(int argc, char **argv)
 {
-    static const char *const families[] = {"Gaussian", "constant", "graded down", "graded rows", "graded columns"};
+    static const char *const families[] = {"Gaussian", "constant", "graded down", "graded rows",
+                                           "graded columns"};
     if (gpu_count() == 0) {
         printf("skipped: there is no GPU\n");
         return EXIT_SKIPPED;
     }
     for (int64_t type = ORTHON_FLOAT32; type <= ORTHON_COMPLEX64; type += ORTHON_COMPLEX64) {
         for (int forms = 0; forms < 9; forms++)
-            run_trial((trial){type, 141 - forms, 139, 61 + forms, forms / 3, forms % 3, "Gaussian", false}, forms % 2);
+            run_trial((trial){type, 141 - forms, 139, 61 + forms, forms / 3, forms % 3, "Gaussian", false},
+                      forms % 2);
         for (int i = 0; i < 2 * COUNT(families); i++) {
             run_trial((trial){type, 40, 40, SPLIT_TERMS, ADJOINT, AS_STORED, families[i / 2], i % 2}, 0);
             const int64_t n = argc > 1 ? parse_count("the size", argv[1]) : 50;

@@ -97,8 +97,9 @@ INLINE unsigned shared_address(const void *memory)
     return (unsigned)__cvta_generic_to_shared(memory);
 }
 
-/* The same value, but kept in a register. The compiler would otherwise work out again, in the midst of a loop,
- * whatever comes from the thread's index or the shared memory's address, and that has a long latency. */
+/* The same value, but kept in a register. The compiler would otherwise work out again, in the midst of a
+ * loop, whatever comes from the thread's index or the shared memory's address, and that has a long latency.
+ */
 INLINE int pinned(int x)
 {
     asm volatile("" : "+r"(x));
@@ -148,12 +149,13 @@ INLINE float from_halves(uint32_t word, int which)
     return x;
 }
 
-/* The matrix unit: adds a 16 × 16 matrix of halves times a 16 × 8 one to the sums. Lane 4g + t has, of the sums,
- * columns 2t and 2t + 1 of row g and then of row g + 8. Its terms are 2t and 2t + 1, and then those + 8: in `a`
- * for rows g and g + 8 in turn, and in `b` for column g. */
+/* The matrix unit: adds a 16 × 16 matrix of halves times a 16 × 8 one to the sums. Lane 4g + t has, of the
+ * sums, columns 2t and 2t + 1 of row g and then of row g + 8. Its terms are 2t and 2t + 1, and then those +
+ * 8: in `a` for rows g and g + 8 in turn, and in `b` for column g. */
 INLINE void multiply_halves(float sums[4], const uint32_t a[4], const uint32_t b[2])
 {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+        "{%0, %1, %2, %3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
@@ -265,7 +267,8 @@ INLINE void send_words(void *to, const uint64_t *words, int count, int rank, tal
     else
         asm volatile(CLUSTER_PTX(AT_RANK SEND ".v2.b64 [to], {%3, %4}, [t]; }")
                      :
-                     : "r"(shared_address(to)), "r"(shared_address(t)), "r"(rank), "l"(words[0]), "l"(words[1])
+                     : "r"(shared_address(to)), "r"(shared_address(t)), "r"(rank), "l"(words[0]),
+                       "l"(words[1])
                      : "memory");
 }
 

@@ -8,7 +8,12 @@
 
 #include "core/status.h"
 
-enum { MAX_DEVICES = 64, MIN_COMPUTE_CAPABILITY = 8, PORTABLE_CLUSTER_BLOCKS = 8, DEFAULT_SHARED_BYTES = 48 << 10 };
+enum {
+    MAX_DEVICES = 64,
+    MIN_COMPUTE_CAPABILITY = 8,
+    PORTABLE_CLUSTER_BLOCKS = 8,
+    DEFAULT_SHARED_BYTES = 48 << 10
+};
 
 /* A device's pool keeps this much between calls, so that a call does not pay for mapping memory. */
 static const uint64_t RETAINED_BYTES = (uint64_t)512 << 20;
@@ -88,7 +93,8 @@ static orthon_status read_properties(int index, device_state *state)
     TRY(check(cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, index), action));
     if (major < MIN_COMPUTE_CAPABILITY)
         return FAIL(ORTHON_NO_GPU, "a is on GPU %d, whose compute capability is below 8.0", index);
-    state->properties = (gpu_properties){multiprocessors, registers, has_clusters ? PORTABLE_CLUSTER_BLOCKS : 1, (size_t)shared_bytes};
+    state->properties = (gpu_properties){multiprocessors, registers,
+                                         has_clusters ? PORTABLE_CLUSTER_BLOCKS : 1, (size_t)shared_bytes};
     state->is_described = true;
     return ORTHON_OK;
 }

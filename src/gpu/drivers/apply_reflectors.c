@@ -1,5 +1,5 @@
-/* The product of a panel's reflectors is I - Y Vᴴ, with Y = V T. All panels get their Y at once, and then each costs two
- * products. Reflectors that are I fill the last panel, so that all have one width. */
+/* The product of a panel's reflectors is I - Y Vᴴ, with Y = V T. All panels get their Y at once, and then
+ * each costs two products. Reflectors that are I fill the last panel, so that all have one width. */
 #include "gpu/drivers/apply_reflectors.h"
 
 #include "core/view.h"
@@ -17,7 +17,8 @@ static int64_t panels_for(int64_t count)
 }
 
 /* The gammas follow the vectors, so that one call clears both. */
-reflectors take_reflectors(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows, int64_t count)
+reflectors take_reflectors(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
+                           int64_t count)
 {
     const int64_t padded = ROUND_UP(count, panels_for(count) * PITCH_ELEMENTS);
     reflectors h;
@@ -52,8 +53,8 @@ size_t apply_reflectors_bytes(const reflectors *h, int64_t columns)
     return counter.used;
 }
 
-/* Microseconds on an H100, for a million pairs of multiply-adds and for the launches of a panel. The emulator's
- * build makes products cheap, so that small matrices get them. */
+/* Microseconds on an H100, for a million pairs of multiply-adds and for the launches of a panel. The
+ * emulator's build makes products cheap, so that small matrices get them. */
 #ifndef PANEL_MICROSECONDS
 #define PANEL_MICROSECONDS 25
 #endif
@@ -65,9 +66,11 @@ bool products_pay(const reflectors *h, int64_t columns)
     const orthon_view *v = &h->vectors;
     const int64_t panels = panels_for(v->columns);
     const int64_t width = v->columns / panels;
-    const double entries = 1e-6 * (double)v->batch * (double)v->columns * ((double)v->rows - (double)v->columns / 2);
-    return width >= WARP && by_products[v->type] * entries * (double)(columns + 2 * width) + PANEL_MICROSECONDS * (double)(panels + 1) <
-           one_at_a_time[v->type] * entries * (double)columns;
+    const double entries =
+        1e-6 * (double)v->batch * (double)v->columns * ((double)v->rows - (double)v->columns / 2);
+    return width >= WARP && by_products[v->type] * entries * (double)(columns + 2 * width) +
+                                    PANEL_MICROSECONDS * (double)(panels + 1) <
+                                one_at_a_time[v->type] * entries * (double)columns;
 }
 
 /* The same memory as a batch of panels. */
@@ -79,14 +82,16 @@ static orthon_view in_panels(orthon_view view, int64_t panels)
     return view;
 }
 
-orthon_status apply_reflectors(const queue *q, const reflectors *h, reflection how, orthon_view x, arena scratch)
+orthon_status apply_reflectors(const queue *q, const reflectors *h, reflection how, orthon_view x,
+                               arena scratch)
 {
     static factors_launcher *const find_gram[] = {EACH_TYPE(panel_gram)};
     static factors_launcher *const find_factors[] = {EACH_TYPE(panel_factors)};
     const memory m = carve(&h->vectors, x.columns, &scratch);
     const int64_t panels = panels_for(h->vectors.columns);
     const int64_t width = m.gram.rows;
-    const factors_job job = {{in_panels(h->vectors, panels), in_panels(h->gammas, panels)}, (int)panels, m.gram, m.t};
+    const factors_job job = {
+        {in_panels(h->vectors, panels), in_panels(h->gammas, panels)}, (int)panels, m.gram, m.t};
     TRY(find_gram[x.type](q, &job));
     TRY(find_factors[x.type](q, &job));
     TRY(gemm(q, in_panels(m.y, panels), SET_TO, plain(job.q.vectors), plain(m.t), m.products));

@@ -5,7 +5,8 @@
 #include "gpu/stage_launchers.h"
 
 /* Room for `count` reflectors of each matrix. Vector j has `rows` entries, and zeros above entry j. */
-reflectors take_reflectors(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows, int64_t count);
+reflectors take_reflectors(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
+                           int64_t count);
 
 orthon_status clear_reflectors(const queue *q, const reflectors *h);
 
@@ -18,4 +19,5 @@ bool products_pay(const reflectors *h, int64_t columns);
 typedef enum { BY_Q, BY_Q_ON_TRIANGLE, BY_ADJOINT } reflection;
 
 /* x is row-major or column-major. */
-orthon_status apply_reflectors(const queue *q, const reflectors *h, reflection how, orthon_view x, arena scratch);
+orthon_status apply_reflectors(const queue *q, const reflectors *h, reflection how, orthon_view x,
+                               arena scratch);

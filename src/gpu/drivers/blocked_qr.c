@@ -1,6 +1,6 @@
-/* A matrix whose columns fit in a warp's registers is factored in one step. A taller one goes a panel at a time,
- * each by a tree: its rows are dealt round to leaves that do fit, the leaves are factored as a batch, and then
- * their triangles together. So a tall matrix gets TSQR, and a large square one its blocked form.
+/* A matrix whose columns fit in a warp's registers is factored in one step. A taller one goes a panel at a
+ * time, each by a tree: its rows are dealt round to leaves that do fit, the leaves are factored as a batch,
+ * and then their triangles together. So a tall matrix gets TSQR, and a large square one its blocked form.
  *
  * As rows are dealt round, the leaves' triangles lie together at the top, and the next level finds them in
  * place. The matrices of a batch are dealt round in memory too, so all their leaves are one strided batch. */
@@ -11,11 +11,11 @@
 
 /* One level of one panel's tree. */
 typedef struct {
-    int64_t origin;     /* its first row and column */
-    int64_t count;      /* of reflectors in each leaf; 0 past the last step */
-    int64_t leaves;     /* of a matrix */
-    int64_t leaf_rows;  /* the last may be padding, or zeros below the triangles, which no reflector changes */
-    bool is_root;       /* of the last panel, where Q starts from a diagonal */
+    int64_t origin;    /* its first row and column */
+    int64_t count;     /* of reflectors in each leaf; 0 past the last step */
+    int64_t leaves;    /* of a matrix */
+    int64_t leaf_rows; /* the last may be padding, or zeros below the triangles, which no reflector changes */
+    bool is_root;      /* of the last panel, where Q starts from a diagonal */
     reflectors h;
     uint32_t *counts;
     arena rest;
@@ -26,14 +26,22 @@ static int64_t longest_leaf(int64_t type)
     return LONGEST_COLUMN_BYTES / element_bytes(type);
 }
 
-orthon_view take_qr_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows, int64_t columns)
+orthon_view take_qr_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
+                             int64_t columns)
 {
     const int64_t padded = rows + DIVIDE_UP(rows, longest_leaf(type)) - 1;
     const int64_t pitch = columns < WARP ? columns : ROUND_UP(columns, PITCH_ELEMENTS);
     void *data = arena_take(scratch, batch * padded * pitch * element_bytes(type));
     const bool has_leaves = padded > rows;
-    return (orthon_view){data, type, device, batch, padded, columns, has_leaves ? pitch : rows * pitch,
-                         has_leaves ? batch * pitch : pitch, 1};
+    return (orthon_view){data,
+                         type,
+                         device,
+                         batch,
+                         padded,
+                         columns,
+                         has_leaves ? pitch : rows * pitch,
+                         has_leaves ? batch * pitch : pitch,
+                         1};
 }
 
 static step step_over(const qr_job *job, int64_t origin, int64_t rows, int64_t count, arena scratch)
@@ -54,7 +62,8 @@ static step panel_at(const qr_job *job, int64_t origin, arena scratch)
     const int64_t count = MIN(rows, job->a.columns - origin);
     if (count == 0)
         return (step){.count = 0, .rest = scratch};
-    return step_over(job, origin, rows, rows <= longest_leaf(job->a.type) ? count : MIN(count, WIDEST_PANEL), scratch);
+    return step_over(job, origin, rows, rows <= longest_leaf(job->a.type) ? count : MIN(count, WIDEST_PANEL),
+                     scratch);
 }
 
 /* Without Q, each step takes the last one's memory. */
@@ -87,7 +96,8 @@ static bool updates_by_products(const qr_job *job, const step *s)
 
 static bool forms_by_products(const qr_job *job, const step *s)
 {
-    return job->q_columns && products_pay(&s->h, job->q_columns - s->origin - (s->is_root ? s->count / 2 : 0));
+    return job->q_columns &&
+           products_pay(&s->h, job->q_columns - s->origin - (s->is_root ? s->count / 2 : 0));
 }
 
 /* Where the memory for form_q's products starts. */
@@ -108,7 +118,8 @@ qr_needs blocked_qr_needs(const qr_job *job)
     for (step s = panel_at(job, 0, start); s.count; s = step_after(job, &s, start)) {
         const bool updates = updates_by_products(job, &s);
         const bool forms = forms_by_products(job, &s);
-        const size_t updating = s.rest.used + (updates ? apply_reflectors_bytes(&s.h, trailing_columns(job, &s)) : 0);
+        const size_t updating =
+            s.rest.used + (updates ? apply_reflectors_bytes(&s.h, trailing_columns(job, &s)) : 0);
         const size_t forming = forms ? kept + apply_reflectors_bytes(&s.h, job->q_columns - s.origin) : 0;
         needs.bytes = MAX(needs.bytes, MAX(updating, forming));
         needs.needs_products |= updates || forms;
@@ -126,7 +137,8 @@ orthon_status blocked_qr(const queue *q, const qr_job *job, arena scratch)
         TRY(gpu_clear(q, s.counts, (size_t)(s.rest.memory + s.rest.used - (char *)s.counts)));
         TRY(factor[a.type](q, &(factor_job){a, s.h, s.counts, (int)s.count, job->q_columns || apart}));
         if (apart)
-            TRY(apply_reflectors(q, &s.h, BY_ADJOINT, leaves_of(job->a, &s, s.origin + s.count, apart), s.rest));
+            TRY(apply_reflectors(q, &s.h, BY_ADJOINT, leaves_of(job->a, &s, s.origin + s.count, apart),
+                                 s.rest));
     }
     return ORTHON_OK;
 }

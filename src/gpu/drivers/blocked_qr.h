@@ -4,9 +4,10 @@
 #include "core/workspace.h"
 #include "gpu/stage_launchers.h"
 
-/* Room for matrices of `rows`, in the layout that the functions below need. The view has some more rows, which
- * must be zeros. */
-orthon_view take_qr_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows, int64_t columns);
+/* Room for matrices of `rows`, in the layout that the functions below need. The view has some more rows,
+ * which must be zeros. */
+orthon_view take_qr_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
+                             int64_t columns);
 
 typedef struct {
     orthon_view a;     /* from take_qr_matrices, with columns of magnitude near 1 */

@@ -1,6 +1,6 @@
-/* Divide and conquer, level by level over the whole batch. Bands are padded with zeros to a leaf's size times a
- * power of two, which adds less than a sixteenth, so all blocks of a level are alike. Deflation is folded into
- * the merges' factors, so the products have fixed sizes and the host never waits. */
+/* Divide and conquer, level by level over the whole batch. Bands are padded with zeros to a leaf's size times
+ * a power of two, which adds less than a sixteenth, so all blocks of a level are alike. Deflation is folded
+ * into the merges' factors, so the products have fixed sizes and the host never waits. */
 #include "gpu/drivers/divide_and_conquer.h"
 
 #include "core/view.h"
@@ -32,7 +32,8 @@ static int64_t square_bytes(const orthon_view *band)
 orthon_view take_band_vectors(arena *scratch, const orthon_view *band)
 {
     const int64_t padded = tree_for(band).padded;
-    orthon_view z = orthon_row_major(arena_take(scratch, square_bytes(band)), band->type, band->device, band->batch, padded, padded);
+    orthon_view z = orthon_row_major(arena_take(scratch, square_bytes(band)), band->type, band->device,
+                                     band->batch, padded, padded);
     z.rows = z.columns = band->columns;
     return z;
 }
@@ -40,7 +41,8 @@ orthon_view take_band_vectors(arena *scratch, const orthon_view *band)
 static memory carve(const orthon_view *band, arena *scratch)
 {
     memory m;
-    m.arrays = arena_take(scratch, MERGE_ARRAYS * band->batch * tree_for(band).padded * element_bytes(band->type));
+    m.arrays =
+        arena_take(scratch, MERGE_ARRAYS * band->batch * tree_for(band).padded * element_bytes(band->type));
     m.factors = arena_take(scratch, square_bytes(band));
     m.spare = arena_take(scratch, square_bytes(band) / 2);
     m.products = gemm_take(scratch);
@@ -65,7 +67,8 @@ static orthon_status combine_halves(const queue *q, const level_job *job, void *
                 plain(orthon_column_major(job->factors, type, q->device, halves, half, job->size)), products);
 }
 
-orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectrum out, orthon_view z, arena scratch)
+orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectrum out, orthon_view z,
+                                 arena scratch)
 {
     static level_launcher *const solve[] = {EACH_REAL_TYPE(solve_leaves)};
     static level_launcher *const merge[] = {EACH_REAL_TYPE(merge_halves)};

@@ -9,4 +9,5 @@ orthon_view take_band_vectors(arena *scratch, const orthon_view *band);
 
 size_t divide_and_conquer_bytes(const orthon_view *band);
 
-orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectrum out, orthon_view z, arena scratch);
+orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectrum out, orthon_view z,
+                                 arena scratch);

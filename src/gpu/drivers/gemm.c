@@ -34,15 +34,15 @@ static blas_product product_for(orthon_view c, gemm_update update, factor a, fac
         c = view_transposed(c);
     }
     return (blas_product){.type = c.type,
-                     .batch = c.batch,
-                     .m = c.rows,
-                     .n = c.columns,
-                     .k = a.view.columns,
-                     .a = operand_for(a.view, a.is_conjugated),
-                     .b = operand_for(b.view, b.is_conjugated),
-                     .c = operand_for(c, false),
-                     .alpha = update == SUBTRACT ? -1 : 1,
-                     .beta = update == SUBTRACT};
+                          .batch = c.batch,
+                          .m = c.rows,
+                          .n = c.columns,
+                          .k = a.view.columns,
+                          .a = operand_for(a.view, a.is_conjugated),
+                          .b = operand_for(b.view, b.is_conjugated),
+                          .c = operand_for(c, false),
+                          .alpha = update == SUBTRACT ? -1 : 1,
+                          .beta = update == SUBTRACT};
 }
 
 static bool is_aligned(const blas_product *p, operand x)
@@ -56,8 +56,9 @@ static bool is_split(const queue *q, const blas_product *p)
     enum { TILE = 128, LEAST_SIDE = 96, LEAST_TERMS = 64 };
     const int64_t parts = p->type == ORTHON_COMPLEX64 ? 2 : 1;
     const int64_t tiles = p->batch * DIVIDE_UP(p->m * parts, TILE) * DIVIDE_UP(p->n, TILE);
-    return real_type(p->type) == ORTHON_FLOAT32 && MIN(p->m * parts, p->n) >= LEAST_SIDE && p->k * parts >= LEAST_TERMS &&
-           3 * tiles >= q->gpu.multiprocessors && is_aligned(p, p->a) && is_aligned(p, p->b) && is_aligned(p, p->c);
+    return real_type(p->type) == ORTHON_FLOAT32 && MIN(p->m * parts, p->n) >= LEAST_SIDE &&
+           p->k * parts >= LEAST_TERMS && 3 * tiles >= q->gpu.multiprocessors && is_aligned(p, p->a) &&
+           is_aligned(p, p->b) && is_aligned(p, p->c);
 }
 
 /* With at most `longest` terms in each call. */

@@ -33,7 +33,8 @@ typedef struct {
 } offer;
 
 /* For a team of a given shape, or with a `wave` of 0 if the GPU has no room for it. */
-static offer price(const queue *q, int64_t type, int64_t batch, const resident_class *tiles, resident_shape shape)
+static offer price(const queue *q, int64_t type, int64_t batch, const resident_class *tiles,
+                   resident_shape shape)
 {
     const int64_t by_registers = q->gpu.registers / (tiles->registers * WARP * shape.warps);
     const size_t bytes = ROUND_UP(tiles->shared_bytes(&shape), SHARED_GRAIN) + SHARED_GRAIN;
@@ -54,9 +55,11 @@ static offer price(const queue *q, int64_t type, int64_t batch, const resident_c
     const int entries = tiles->rows * tiles->columns;
     const double work = c->entry * entries + c->row * tiles->rows + c->column * tiles->columns + c->warp;
     const double mail = shape.kind == IN_GRID ? c->mail_row * (double)(blocks * shape.steps) : 0;
-    const double step = c->exchange[shape.kind] + (shape.span > 1 ? c->span : 0) + mail + work * (double)warps;
+    const double step =
+        c->exchange[shape.kind] + (shape.span > 1 ? c->span : 0) + mail + work * (double)warps;
     const double fixed = LAUNCH[shape.kind] + c->moved_entry * entries;
-    return (offer){{tiles, shape, shape.kind == IN_GRID ? wave : batch}, step * (double)waves, fixed * (double)waves};
+    return (offer){
+        {tiles, shape, shape.kind == IN_GRID ? wave : batch}, step * (double)waves, fixed * (double)waves};
 }
 
 static void keep_better(offer *best, offer o)
@@ -76,14 +79,17 @@ static offer best_offer(const queue *q, int64_t type, int64_t batch, int m)
             const int blocks = DIVIDE_UP(m, warps * WARP / (span * tiles->lanes) * tiles->rows);
             const int cluster = 1 << bits_for(blocks);
             if (tiles->is_alone && blocks == 1 && span == 1) {
-                keep_better(&best, price(q, type, batch, tiles, (resident_shape){ONE_BLOCK, 1, 1, warps, m - 1}));
+                keep_better(&best,
+                            price(q, type, batch, tiles, (resident_shape){ONE_BLOCK, 1, 1, warps, m - 1}));
                 break;
             }
             if (tiles->is_alone || blocks == 1)
                 continue;
-            keep_better(&best, price(q, type, batch, tiles, (resident_shape){IN_GRID, blocks, span, warps, m - 1}));
+            keep_better(&best,
+                        price(q, type, batch, tiles, (resident_shape){IN_GRID, blocks, span, warps, m - 1}));
             if (tiles->has_clusters && cluster <= q->gpu.cluster_blocks)
-                keep_better(&best, price(q, type, batch, tiles, (resident_shape){IN_CLUSTER, cluster, span, warps, m - 1}));
+                keep_better(&best, price(q, type, batch, tiles,
+                                         (resident_shape){IN_CLUSTER, cluster, span, warps, m - 1}));
         }
     }
     return best;

@@ -20,7 +20,8 @@ bool tridiagonalize_needs_products(const queue *q, int64_t type, int64_t n)
 /* A team in a grid has room for fewer than a block's rows more than its matrix has. */
 static int64_t mail_bytes(const orthon_view *matrices)
 {
-    return matrices->batch * 4 * (matrices->rows + (int64_t)RESIDENT_WARPS * WARP) * element_bytes(matrices->type);
+    return matrices->batch * 4 * (matrices->rows + (int64_t)RESIDENT_WARPS * WARP) *
+           element_bytes(matrices->type);
 }
 
 static memory carve(const queue *q, const orthon_view *a, bool has_panels, arena *scratch)
@@ -31,9 +32,11 @@ static memory carve(const queue *q, const orthon_view *a, bool has_panels, arena
     const int64_t strips = DIVIDE_UP(a->rows * element_bytes(a->type), STRIP_BYTES);
     m.panel.panel = arena_take_matrices(scratch, a->type, a->device, 1, a->rows, (int64_t)3 * PANEL_STEPS);
     m.panel.column_sums = arena_take_matrices(scratch, a->type, a->device, 1, a->rows, strips);
-    m.panel.row_sums = arena_take(scratch, (strips + (int64_t)q->gpu.multiprocessors * PANEL_WARPS) * STRIP_BYTES);
+    m.panel.row_sums =
+        arena_take(scratch, (strips + (int64_t)q->gpu.multiprocessors * PANEL_WARPS) * STRIP_BYTES);
     m.panel.x = arena_take(scratch, strips * STRIP_BYTES);
-    m.panel.numbers = arena_take(scratch, (2 * PANEL_STEPS + q->gpu.multiprocessors) * element_bytes(a->type));
+    m.panel.numbers =
+        arena_take(scratch, (2 * PANEL_STEPS + q->gpu.multiprocessors) * element_bytes(a->type));
     m.panel.arrivals = arena_take(scratch, sizeof(uint32_t));
     m.products = gemm_take(scratch);
     return m;
@@ -48,7 +51,8 @@ size_t tridiagonalize_bytes(const queue *q, const orthon_view *matrices)
 
 static orthon_view past(orthon_view view, int64_t rows, int64_t columns)
 {
-    return view_is_empty(&view) ? view : view_block(view, rows, columns, view.rows - rows, view.columns - columns);
+    return view_is_empty(&view) ? view
+                                : view_block(view, rows, columns, view.rows - rows, view.columns - columns);
 }
 
 /* What is left after so many steps. */
@@ -77,7 +81,8 @@ static orthon_status reduce_panels(const queue *q, reduction one, int64_t panels
         job.r = after(&job.r, PANEL_STEPS);
         const int64_t rows = job.r.matrix.rows;
         const orthon_view u_w = view_block(job.panel, PANEL_STEPS, 0, rows, (int64_t)2 * PANEL_STEPS);
-        const orthon_view w_u = view_block(job.panel, PANEL_STEPS, PANEL_STEPS, rows, (int64_t)2 * PANEL_STEPS);
+        const orthon_view w_u =
+            view_block(job.panel, PANEL_STEPS, PANEL_STEPS, rows, (int64_t)2 * PANEL_STEPS);
         TRY(gemm(q, job.r.matrix, SUBTRACT, plain(u_w), adjoint_of(w_u), m->products));
     }
     return ORTHON_OK;

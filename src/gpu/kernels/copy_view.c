@@ -13,7 +13,8 @@ INLINE void copy_element(const view_pair *p)
     const int64_t from = index * source->batch_stride + i * source->row_stride + j * source->column_stride;
     if (index < target->batch)
         matrix_at(target, index)[i * target->row_stride + j * target->column_stride] =
-            source->type == target->type ? ((const scalar *)source->data)[from] : from_real(((const real *)source->data)[from]);
+            source->type == target->type ? ((const scalar *)source->data)[from]
+                                         : from_real(((const real *)source->data)[from]);
 }
 
 KERNEL(copy_kernel, copy_element, view_pair, 8 * WARP, 1);

@@ -1,8 +1,8 @@
 /* Householder QR as a relay of blocks, each with a slab of columns in registers (slab.h).
  *
  * A block applies the reflectors of the slabs before its own as they appear in memory. Then it makes those of
- * its own columns, and passes them on. Nothing comes back, so a column costs no round trip between blocks, and
- * the blocks need not run at once. */
+ * its own columns, and passes them on. Nothing comes back, so a column costs no round trip between blocks,
+ * and the blocks need not run at once. */
 #include "gpu/stages/exchange.h"
 #include "gpu/stages/slab.h"
 #include "gpu/stages/stored_reflector.h"
@@ -14,7 +14,8 @@ typedef struct {
 
 /* It follows the ring. */
 typedef struct {
-    reflector heads[2 * LONGEST_BATCH]; /* of the block's own reflectors, whose lines have only the tail and α */
+    reflector
+        heads[2 * LONGEST_BATCH]; /* of the block's own reflectors, whose lines have only the tail and α */
     uint32_t slot;
 } extra_memory;
 
@@ -24,7 +25,8 @@ typedef struct {
     extra_memory *extra;
 } share;
 
-/* A row's entry number, if this lane has it. All the lane's rows above it have lower numbers, and no others. */
+/* A row's entry number, if this lane has it. All the lane's rows above it have lower numbers, and no others.
+ */
 INLINE int entry_from(const slab *s, int row)
 {
     const int place = row - s->first_row - s->t.lane * PACK;
@@ -72,7 +74,8 @@ INLINE void make_and_reflect(const slab *s, share *h, int j, int skipped)
     }
     tops[0] = from_lane(tops[0], top_lane, s->t.lanes);
     tops[1] = from_lane(tops[1], top_lane, s->t.lanes);
-    scalar sums[] = {lane_product(u, h->x[0], skipped), lane_product(u, h->x[1], skipped), lane_product(u, u, skipped)};
+    scalar sums[] = {lane_product(u, h->x[0], skipped), lane_product(u, h->x[1], skipped),
+                     lane_product(u, u, skipped)};
     sum_each(s, sums, COLUMNS + 1);
 
     real beta = 0;
@@ -154,7 +157,8 @@ INLINE void follow(const slab *s, share *h, const factor_job *job, bool has_work
     UNROLL_BY(1)
     for (int first = 0; first < count; first += s->batch) {
         if (!is_fetched) {
-            available = await_progress(job->counts + s->t.index, first / s->batch + 1, &h->extra->slot) * s->batch;
+            available =
+                await_progress(job->counts + s->t.index, first / s->batch + 1, &h->extra->slot) * s->batch;
             fetch_batch(s, &job->q, first);
         }
         finish_copies();
@@ -189,7 +193,8 @@ INLINE void factor(const arguments *p)
     share h;
     h.extra = (extra_memory *)pinned_shared(shared_memory() + p->shape.bytes);
     h.betas[0] = h.betas[1] = 0;
-    const int ticket = p->shape.blocks > 1 ? take_ticket(job->counts + matrices, &h.extra->slot) : (int)block_index();
+    const int ticket =
+        p->shape.blocks > 1 ? take_ticket(job->counts + matrices, &h.extra->slot) : (int)block_index();
     const slab s = take_slab(p->shape, (int)job->a.rows, ticket % matrices, ticket / matrices);
     const bool has_work = s.warp_column < job->a.columns;
 
@@ -227,7 +232,9 @@ orthon_status TYPED(factor_slabs)(const queue *q, const factor_job *job)
     const int64_t teams = DIVIDE_UP(a->columns, COLUMNS);
     const int bits = lane_bits_for(q, a);
     const bool is_busy = (a->batch * teams << bits) > (int64_t)q->gpu.multiprocessors * SLAB_WARPS * WARP;
-    const arguments p = {*job, slab_shape_for(q, a->columns, bits, is_busy && 1 << bits < WARP ? SLAB_WARPS / 2 : SLAB_WARPS)};
+    const arguments p = {
+        *job, slab_shape_for(q, a->columns, bits, is_busy && 1 << bits < WARP ? SLAB_WARPS / 2 : SLAB_WARPS)};
     const size_t bytes = (size_t)p.shape.bytes + sizeof(extra_memory);
-    return gpu_launch(q, &factor_kernel, independent_blocks(a->batch * p.shape.blocks, p.shape.warps, bytes), &p);
+    return gpu_launch(q, &factor_kernel, independent_blocks(a->batch * p.shape.blocks, p.shape.warps, bytes),
+                      &p);
 }

@@ -1,7 +1,7 @@
 /* A level of divide and conquer on tridiagonal matrices (math/merge.h): each block of the band has the values
  * and vectors of its halves, and solves D + ρ z zᵀ. Each of four kernels needs all of the last one's results:
- * the poles, the roots, the exact z, and the vectors. In the last three a team has a pole, and its lanes share
- * out the other poles.
+ * the poles, the roots, the exact z, and the vectors. In the last three a team has a pole, and its lanes
+ * share out the other poles.
  *
  * Padding has z = 0, so it keeps its place, and the vectors of the others stay zero in its rows. */
 #include "gpu/stages/spectrum.h"
@@ -36,14 +36,20 @@ INLINE real *array_of(const merge *g, int name)
 INLINE merge merge_number(const arguments *p, team t, int number, int k)
 {
     const level_job *job = &p->job;
-    const merge g = {t, number, k, job->size, (real *)job->arrays + (ptrdiff_t)number * job->size,
-                     (int)job->band.batch * job->padded, p->fine_step};
+    const merge g = {t,
+                     number,
+                     k,
+                     job->size,
+                     (real *)job->arrays + (ptrdiff_t)number * job->size,
+                     (int)job->band.batch * job->padded,
+                     p->fine_step};
     return g;
 }
 
 INLINE merge join_merge(const arguments *p)
 {
-    const team t = join_team(p->team_bits, block_threads() >> p->team_bits, p->job.band.batch * p->job.padded);
+    const team t =
+        join_team(p->team_bits, block_threads() >> p->team_bits, p->job.band.batch * p->job.padded);
     return merge_number(p, t, (int)t.index / p->job.size, (int)t.index % p->job.size);
 }
 
@@ -141,8 +147,10 @@ INLINE int choose_origin(const merge *g, secular_search *search)
     const int next = next_pole(g, terms);
     const real to_next = next == g->k ? FAR_AWAY : distance(g, poles[next], poles[g->k], REAL(next - g->k));
     const real gap = root_interval(to_next, array_of(g, SUMMARY)[0]);
-    const real halfway = sum_poles(g, terms, g->k, gap * REAL(0.5)).value - 2 * weights[g->k] * rough_reciprocal(gap);
-    return start_between(search, halfway, gap, weights[g->k], gap == to_next ? weights[next] : 0) ? next : g->k;
+    const real halfway =
+        sum_poles(g, terms, g->k, gap * REAL(0.5)).value - 2 * weights[g->k] * rough_reciprocal(gap);
+    return start_between(search, halfway, gap, weights[g->k], gap == to_next ? weights[next] : 0) ? next
+                                                                                                  : g->k;
 }
 
 INLINE void find_roots(const arguments *p)
@@ -155,7 +163,8 @@ INLINE void find_roots(const arguments *p)
     bool is_found = !is_live(&g);
     UNROLL_BY(1)
     for (int step = 0; warp_ballot(!is_found); step++) {
-        const secular_sums sums = sum_poles(&g, is_found ? 0 : g.size, origin, search.direction * search.offset);
+        const secular_sums sums =
+            sum_poles(&g, is_found ? 0 : g.size, origin, search.direction * search.offset);
         is_found = is_found || secular_step(&search, sums, weight, step);
     }
     if (!g.t.stores || g.t.lane != 0)
@@ -165,7 +174,8 @@ INLINE void find_roots(const arguments *p)
     array_of(&g, ORIGINS)[g.k] = from_bits((real_bits)origin);
     array_of(&g, LIFTS)[g.k] = distance(&g, poles[origin], poles[g.k], REAL(origin - g.k)) + mu;
     if (is_live(&g))
-        array_of(&g, VALUES)[g.k] = (poles[origin] + fused(REAL(origin), g.fine_step, mu)) * array_of(&g, SUMMARY)[1];
+        array_of(&g, VALUES)[g.k] =
+            (poles[origin] + fused(REAL(origin), g.fine_step, mu)) * array_of(&g, SUMMARY)[1];
 }
 
 INLINE int origin_of(const merge *g, int k)
@@ -173,8 +183,8 @@ INLINE int origin_of(const merge *g, int k)
     return (int)bits_of(array_of(g, ORIGINS)[k]);
 }
 
-/* z_k² = (λ_k - d_k) Π (λ_j - d_k) / (d_j - d_k) over j ≠ k. A factor is 1 + lift_j / (d_j - d_k), which costs one
- * rounding and little accuracy in the quotient, unless that cancels. */
+/* z_k² = (λ_k - d_k) Π (λ_j - d_k) / (d_j - d_k) over j ≠ k. A factor is 1 + lift_j / (d_j - d_k), which
+ * costs one rounding and little accuracy in the quotient, unless that cancels. */
 INLINE void make_z_exact(const arguments *p)
 {
     const merge g = join_merge(p);
@@ -192,7 +202,8 @@ INLINE void make_z_exact(const arguments *p)
             product = fused(product, change, product);
         } else {
             const int origin = origin_of(&g, j);
-            product *= (distance(&g, poles[origin], own, REAL(origin - g.k)) + array_of(&g, OFFSETS)[j]) * inverse_distance;
+            product *= (distance(&g, poles[origin], own, REAL(origin - g.k)) + array_of(&g, OFFSETS)[j]) *
+                       inverse_distance;
         }
         places += REAL(g.t.lanes);
     }
@@ -274,7 +285,8 @@ orthon_status TYPED(merge_halves)(const queue *q, const level_job *job)
     const arguments p = {*job, GRID_STEP / REAL((int64_t)1 << bits_for(job->size)), 0};
     const int warps = MIN(DIVIDE_UP(job->size, WARP), COUPLING_WARPS);
     const int64_t merges = job->band.batch * (job->padded / job->size);
-    TRY(gpu_launch(q, &couple_kernel, independent_blocks(merges, warps, sizeof(uint32_t) * COUPLING_WARPS), &p));
+    TRY(gpu_launch(q, &couple_kernel, independent_blocks(merges, warps, sizeof(uint32_t) * COUPLING_WARPS),
+                   &p));
     TRY(launch_teams(q, &roots_kernel, p, 1));
     TRY(launch_teams(q, &z_kernel, p, 1));
     return launch_teams(q, &factors_kernel, p, SECTOR_BYTES / sizeof(real));

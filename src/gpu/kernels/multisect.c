@@ -1,6 +1,6 @@
 /* The eigenvalues of large tridiagonal matrices by multisection: a team has a value, and each of its lanes
- * counts at another point of the bracket. Points are keys (sturm.h), with a sign. Where there are values enough
- * to fill the GPU, each has one lane, which bisects. */
+ * counts at another point of the bracket. Points are keys (sturm.h), with a sign. Where there are values
+ * enough to fill the GPU, each has one lane, which bisects. */
 #include "gpu/stages/spectrum.h"
 #include "math/bisection.h"
 
@@ -19,7 +19,8 @@ INLINE band_entry *terms_of(const arguments *p, int index)
     return (band_entry *)p->job.terms + (ptrdiff_t)index * (p->padded + 2);
 }
 
-/* A block for each matrix. No value then exceeds three quarters of the bound, and the padding lies above it. */
+/* A block for each matrix. No value then exceeds three quarters of the bound, and the padding lies above it.
+ */
 INLINE void prepare_terms(const arguments *p)
 {
     const orthon_view *band = &p->job.band;
@@ -84,9 +85,11 @@ INLINE real close_in(team t, const band_entry *terms, int padded, int rank)
     signed_element_bits high = -low;
     UNROLL_BY(1)
     while (warp_ballot(high - low > 1)) {
-        const signed_element_bits step = (signed_element_bits)DIVIDE_UP((real_bits)(high - low), (real_bits)t.lanes + 1);
+        const signed_element_bits step =
+            (signed_element_bits)DIVIDE_UP((real_bits)(high - low), (real_bits)t.lanes + 1);
         const signed_element_bits key = low + step * (t.lane + 1);
-        const bool lies_above = evaluate(terms, padded, signed_number_for(MIN(key, high))).changes > rank || key >= high;
+        const bool lies_above =
+            evaluate(terms, padded, signed_number_for(MIN(key, high))).changes > rank || key >= high;
         const uint32_t above = team_ballot(t, lies_above);
         const int below = above ? trailing_zeros(above) : t.lanes;
         low += step * below;
@@ -110,7 +113,8 @@ INLINE void find_values(const arguments *p)
     const int place = warp_ballot(is_diagonal) ? place_among(t, diagonal, 2, n, rank) : rank;
     real value = 0;
     if (warp_ballot(!is_diagonal))
-        value = t.lanes == 1 ? bisect(terms_of(p, index), p->padded, rank) : close_in(t, terms_of(p, index), p->padded, rank);
+        value = t.lanes == 1 ? bisect(terms_of(p, index), p->padded, rank)
+                             : close_in(t, terms_of(p, index), p->padded, rank);
     store_in_spectrum(t, &p->job.out, index, is_diagonal ? place : rank,
                       is_diagonal ? diagonal[(ptrdiff_t)2 * rank] : value * summary.diagonal);
 }
@@ -126,6 +130,8 @@ orthon_status TYPED(multisect)(const queue *q, const multisection_job *job)
     const int bits = bits_to_fill(q, values, 3, WARP);
     const arguments p = {*job, (int)ROUND_UP(n, WARP), bits > IS_DOUBLE ? bits : 0};
     const int warps = MIN(p.padded / WARP, PREPARING_WARPS);
-    TRY(gpu_launch(q, &prepare_kernel, independent_blocks(job->band.batch, warps, sizeof(uint32_t) * PREPARING_WARPS), &p));
-    return gpu_launch(q, &values_kernel, shape_for_warps(q, DIVIDE_UP(values << p.team_bits, WARP), 4, 0), &p);
+    TRY(gpu_launch(q, &prepare_kernel,
+                   independent_blocks(job->band.batch, warps, sizeof(uint32_t) * PREPARING_WARPS), &p));
+    return gpu_launch(q, &values_kernel, shape_for_warps(q, DIVIDE_UP(values << p.team_bits, WARP), 4, 0),
+                      &p);
 }

@@ -1,6 +1,6 @@
-/* The triangular factor T of each panel of reflectors. Its inverse is known, so each row comes by substitution:
- *     t_k = γ_k (e_k - Σ t_i G_ik) over i < k, with G = Vᴴ V and e a row of I.
- * A warp takes a few rows, and deals the columns round its lanes. */
+/* The triangular factor T of each panel of reflectors. Its inverse is known, so each row comes by
+ * substitution: t_k = γ_k (e_k - Σ t_i G_ik) over i < k, with G = Vᴴ V and e a row of I. A warp takes a few
+ * rows, and deals the columns round its lanes. */
 #include "gpu/stage_launchers.h"
 #include "gpu/stages/block.h"
 
@@ -8,7 +8,8 @@ enum { ROWS = 4, SLOTS = WIDEST_PANEL / WARP, BATCH = sizeof(scalar) < 16 ? 8 : 
 
 /* Takes columns from `first` on, which lie in slot `done`, out of the later ones. Row i of G is the conjugate
  * of its column i. */
-INLINE void eliminate(scalar t[SLOTS][ROWS], const scalar gammas[SLOTS], const orthon_view *gram, int panel, int done, int first)
+INLINE void eliminate(scalar t[SLOTS][ROWS], const scalar gammas[SLOTS], const orthon_view *gram, int panel,
+                      int done, int first)
 {
     const int width = (int)gram->rows;
     scalar g[BATCH][SLOTS];
@@ -23,7 +24,8 @@ INLINE void eliminate(scalar t[SLOTS][ROWS], const scalar gammas[SLOTS], const o
     for (int i = 0; i < BATCH; i++) {
         UNROLL
         for (int s = done; s < SLOTS; s++)
-            g[i][s] = choose(s > done || done * WARP + lane_index() > first + i, mul(gammas[s], conjugate(g[i][s])), zero());
+            g[i][s] = choose(s > done || done * WARP + lane_index() > first + i,
+                             mul(gammas[s], conjugate(g[i][s])), zero());
         UNROLL
         for (int r = 0; r < ROWS; r++) {
             const scalar known = from_lane(t[done][r], first + i, WARP);
@@ -56,7 +58,8 @@ INLINE void substitute(const factors_job *p)
     UNROLL
     for (int done = 0; done < SLOTS; done++) {
         UNROLL_BY(1)
-        for (int first = MAX(done * WARP, row / BATCH * BATCH); first < MIN(width, (done + 1) * WARP); first += BATCH)
+        for (int first = MAX(done * WARP, row / BATCH * BATCH); first < MIN(width, (done + 1) * WARP);
+             first += BATCH)
             eliminate(t, gammas, &p->gram, panel, done, first);
     }
     UNROLL
@@ -74,5 +77,6 @@ KERNEL(factors_kernel, substitute, factors_job, 4 * WARP, 3);
 orthon_status TYPED(panel_factors)(const queue *q, const factors_job *job)
 {
     const int64_t warps = job->gram.batch * (job->gram.rows / ROWS);
-    return gpu_launch(q, &factors_kernel, shape_for_warps(q, warps, factors_kernel.max_threads / WARP, 0), job);
+    return gpu_launch(q, &factors_kernel, shape_for_warps(q, warps, factors_kernel.max_threads / WARP, 0),
+                      job);
 }

@@ -1,8 +1,8 @@
 /* The lower triangle of G = Vᴴ V for each panel of reflectors.
  *
- * A matrix with many equal entries has reflectors with equal entries too. The roundings in a long sum of their
- * products do not cancel, and T magnifies them. So this is no plain product: a warp has a small tile of G, and
- * its lanes share out the rows of V, which keeps their sums short. */
+ * A matrix with many equal entries has reflectors with equal entries too. The roundings in a long sum of
+ * their products do not cancel, and T magnifies them. So this is no plain product: a warp has a small tile of
+ * G, and its lanes share out the rows of V, which keeps their sums short. */
 #include "gpu/stage_launchers.h"
 #include "gpu/stages/block.h"
 
@@ -15,7 +15,8 @@ INLINE void form_gram(const factors_job *p)
     const int width = (int)v->columns;
     const int across = DIVIDE_UP(width, SIDE);
     const int panel = (int)block_index() / (across * across);
-    const int top = (int)block_index() / across % across * SIDE + warp_index() % (SIDE / TILE_ROWS) * TILE_ROWS;
+    const int top =
+        (int)block_index() / across % across * SIDE + warp_index() % (SIDE / TILE_ROWS) * TILE_ROWS;
     const int left = (int)block_index() % across * SIDE + warp_index() / (SIDE / TILE_ROWS) * TILE_COLUMNS;
     if (top >= width || left >= top + TILE_ROWS)
         return;
@@ -38,11 +39,13 @@ INLINE void form_gram(const factors_job *p)
         for (int e = 0; e < WARP; e++) {
             UNROLL
             for (int k = 0; k < PACK; k++)
-                sums[e] = add_inner(sums[e], columns[e % TILE_ROWS].at[k], columns[TILE_ROWS + e / TILE_ROWS].at[k]);
+                sums[e] = add_inner(sums[e], columns[e % TILE_ROWS].at[k],
+                                    columns[TILE_ROWS + e / TILE_ROWS].at[k]);
         }
     }
     const int64_t column = left + lane_index() / TILE_ROWS;
-    matrix_at(&p->gram, panel)[top + lane_index() % TILE_ROWS + column * p->gram.column_stride] = sum_lines(whole_warp(), sums, WARP);
+    matrix_at(&p->gram, panel)[top + lane_index() % TILE_ROWS + column * p->gram.column_stride] =
+        sum_lines(whole_warp(), sums, WARP);
 }
 
 KERNEL(gram_kernel, form_gram, factors_job, WARPS *WARP, sizeof(scalar) < 16 ? 2 : 1);

@@ -1,5 +1,5 @@
-/* The load and store stages of a large QR, which scales each column by itself. Each is a pass over the tiles of a
- * view, where a warp has a tile at a time, and a lane one of its columns. */
+/* The load and store stages of a large QR, which scales each column by itself. Each is a pass over the tiles
+ * of a view, where a warp has a tile at a time, and a lane one of its columns. */
 #include "gpu/stage_launchers.h"
 #include "gpu/stages/block.h"
 #include "gpu/stages/tile.h"
@@ -98,7 +98,9 @@ INLINE void start_q(const position *at)
     const bool is_negative = at->top == at->left && negative_rows(at, at->top) >> lane_index() & 1;
     UNROLL_BY(8)
     for (int i = 0; i < WARP; i++)
-        *own_entry(at, i) = from_real(poison * (at->top + i != at->left + lane_index() ? 0 : is_negative ? REAL(-1) : 1));
+        *own_entry(at, i) = from_real(poison * (at->top + i != at->left + lane_index() ? 0
+                                                : is_negative                          ? REAL(-1)
+                                                                                       : 1));
 }
 
 INLINE void pass(const arguments *p)
@@ -111,7 +113,11 @@ INLINE void pass(const arguments *p)
     if (index >= tiled->batch)
         return;
     const tile s = {(scalar *)(shared_memory() + (ptrdiff_t)warp_index() * TILE_BYTES), WARP + 1, 1};
-    position at = {job, s, index, (int)(strip % p->turns) * WARP, (int)(warp % p->across) * WARP,
+    position at = {job,
+                   s,
+                   index,
+                   (int)(strip % p->turns) * WARP,
+                   (int)(warp % p->across) * WARP,
                    job->magnitudes + index * (job->columns + 1)};
     if (job->kind == SCALE_COLUMNS && job->info && at.top == 0 && at.left == 0 && lane_index() == 0)
         job->info[index] = info_for_magnitude(at.magnitudes[0]);
@@ -147,5 +153,6 @@ orthon_status TYPED(qr_pass)(const queue *q, const pass_job *job)
     const int64_t across = DIVIDE_UP(tiled->columns, WARP);
     const int64_t filling = DIVIDE_UP((int64_t)128 * q->gpu.multiprocessors, tiled->batch * across);
     const arguments p = {*job, (int)across, (int)MIN(DIVIDE_UP(tiled->rows, WARP), filling)};
-    return gpu_launch(q, &pass_kernel, shape_for_warps(q, tiled->batch * across * p.turns, MAX_WARPS, TILE_BYTES), &p);
+    return gpu_launch(q, &pass_kernel,
+                      shape_for_warps(q, tiled->batch * across * p.turns, MAX_WARPS, TILE_BYTES), &p);
 }

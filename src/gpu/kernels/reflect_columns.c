@@ -1,5 +1,5 @@
-/* X = Q X, with slabs of X in registers (slab.h) while the reflectors come by, from the last to the first. For
- * short columns, or few, that is quicker than products of panels. */
+/* X = Q X, with slabs of X in registers (slab.h) while the reflectors come by, from the last to the first.
+ * For short columns, or few, that is quicker than products of panels. */
 #include "gpu/stages/slab.h"
 #include "math/sign_rule.h"
 
@@ -85,9 +85,13 @@ KERNEL(reflect_kernel, transform, arguments, SLAB_WARPS *WARP, 1);
 orthon_status TYPED(reflect_columns)(const queue *q, const reflect_job *job)
 {
     const orthon_view *x = &job->source;
-    const int filling_bits = bits_to_fill(q, x->batch * DIVIDE_UP(x->columns, COLUMNS), 2, DIVIDE_UP(x->rows, (int64_t)PHASE_PACKS * PACK));
+    const int filling_bits = bits_to_fill(q, x->batch * DIVIDE_UP(x->columns, COLUMNS), 2,
+                                          DIVIDE_UP(x->rows, (int64_t)PHASE_PACKS * PACK));
     const int least_bits = least_lane_bits(x->rows);
     const int bits = MAX(least_bits, filling_bits);
-    const arguments p = {*job, slab_shape_for(q, x->columns, bits, 1 << least_bits < WARP ? SLAB_WARPS / 2 : SLAB_WARPS)};
-    return gpu_launch(q, &reflect_kernel, independent_blocks(x->batch * p.shape.blocks, p.shape.warps, (size_t)p.shape.bytes), &p);
+    const arguments p = {
+        *job, slab_shape_for(q, x->columns, bits, 1 << least_bits < WARP ? SLAB_WARPS / 2 : SLAB_WARPS)};
+    return gpu_launch(q, &reflect_kernel,
+                      independent_blocks(x->batch * p.shape.blocks, p.shape.warps, (size_t)p.shape.bytes),
+                      &p);
 }

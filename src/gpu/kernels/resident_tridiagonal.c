@@ -1,9 +1,9 @@
 /* Steps of Householder tridiagonalization (two_sided.h) with the whole matrix in registers.
  *
- * A team of blocks shares out the rows, and a thread has a tile of R rows and C columns. The threads that have
- * the same rows are a group: some lanes of a warp, or a span of warps. They deal the columns round, so that each
- * group has all of x, u and w, and works them out for itself. One pass over the tile applies the last update
- * and multiplies by the next x. Then the groups exchange y and c.
+ * A team of blocks shares out the rows, and a thread has a tile of R rows and C columns. The threads that
+ * have the same rows are a group: some lanes of a warp, or a span of warps. They deal the columns round, so
+ * that each group has all of x, u and w, and works them out for itself. One pass over the tile applies the
+ * last update and multiplies by the next x. Then the groups exchange y and c.
  *
  * Registers cannot be indexed at run time, so the tile slides left whenever its first column is finished in
  * all threads. Finished rows and columns take part to the end, with zeros in the vectors. The caller hands
@@ -39,7 +39,8 @@ enum {
  * warps that a span does not have hold zeros. */
 typedef struct {
     row_update rows[MAX_ROWS];
-    row_news parts[2][IS_ALONE ? 1 : RESIDENT_WARPS * PART_PITCH]; /* y from each warp of a span; c with the first */
+    row_news parts[2][IS_ALONE ? 1 : RESIDENT_WARPS * PART_PITCH]; /* y from each warp of a span; c with the
+                                                                      first */
     scalar alphas[2];
     alignas(PACK_BYTES) real squares[RESIDENT_WARPS], dots[RESIDENT_WARPS];
     tally tallies[2];
@@ -54,12 +55,12 @@ typedef struct {
 typedef struct {
     team t; /* its part of a group within the warp, and its matrix */
     block_memory *memory;
-    int rank;          /* of the block in its team */
-    int block_rows;    /* in each block */
-    int span, in_span; /* the warps of its group, and which it is in */
-    int width, column; /* the threads of its group, and which it is */
-    int in_block;      /* the group's first row, counted in the block */
-    int first_row;     /* and in the matrix */
+    int rank;                            /* of the block in its team */
+    int block_rows;                      /* in each block */
+    int span, in_span;                   /* the warps of its group, and which it is in */
+    int width, column;                   /* the threads of its group, and which it is */
+    int in_block;                        /* the group's first row, counted in the block */
+    int first_row;                       /* and in the matrix */
     int mail_row, first_rank, rank_step; /* which of the block's rows it sends, and to whom */
 } seat;
 
@@ -85,8 +86,8 @@ INLINE seat take_seat(const resident_shape *shape)
     return s;
 }
 
-/* A thread's share of the matrix and of the vectors. The first lanes of a group also follow a row each, for the
- * update's other factor and for the results. */
+/* A thread's share of the matrix and of the vectors. The first lanes of a group also follow a row each, for
+ * the update's other factor and for the results. */
 typedef struct {
     scalar a[R][C];
     scalar x[C];
@@ -235,7 +236,8 @@ INLINE real multiply(const seat *s, const arguments *p, share *h, int j)
 
 INLINE row_news *grid_box(const seat *s, const arguments *p, int step)
 {
-    return (row_news *)p->job.mail + (ptrdiff_t)((2 * (int)s->t.index + (step & 1)) * p->job.shape.blocks * s->block_rows);
+    return (row_news *)p->job.mail +
+           (ptrdiff_t)((2 * (int)s->t.index + (step & 1)) * p->job.shape.blocks * s->block_rows);
 }
 
 /* Adds up the parts of the block's rows and sends them to the team. */
@@ -262,7 +264,8 @@ INLINE void send_news(const seat *s, const arguments *p, int step)
     }
     UNROLL_BY(1)
     for (int rank = s->first_rank; rank < p->job.shape.blocks; rank += s->rank_step)
-        send_in_cluster((uint64_t *)(box_for(s, p, step) + row), words, NEWS_WORDS, rank, s->memory->tallies, step);
+        send_in_cluster((uint64_t *)(box_for(s, p, step) + row), words, NEWS_WORDS, rank, s->memory->tallies,
+                        step);
 }
 
 INLINE void collect_news(const seat *s, const arguments *p, int step)
@@ -271,11 +274,12 @@ INLINE void collect_news(const seat *s, const arguments *p, int step)
     if (p->job.shape.kind == IN_CLUSTER)
         collect_in_cluster(s->memory->tallies, bytes, step);
     else
-        collect_from_grid((word_pair *)box_for(s, p, step), (const word_pair *)grid_box(s, p, step), (int)((unsigned)bytes / PACK_BYTES),
-                          MIN(C * NEWS_WORDS / 2, MAIL_DEPTH), step);
+        collect_from_grid((word_pair *)box_for(s, p, step), (const word_pair *)grid_box(s, p, step),
+                          (int)((unsigned)bytes / PACK_BYTES), MIN(C * NEWS_WORDS / 2, MAIL_DEPTH), step);
 }
 
-INLINE void follow_row(const seat *s, const arguments *p, share *h, const two_sided *step, row_news news, int j)
+INLINE void follow_row(const seat *s, const arguments *p, share *h, const two_sided *step, row_news news,
+                       int j)
 {
     const int place = h->row - (j + 1);
     const row_update update = update_for(step, news, h->row_x, place);
@@ -284,7 +288,8 @@ INLINE void follow_row(const seat *s, const arguments *p, share *h, const two_si
     const scalar next = next_column_entry(step, news, update);
     h->row_x = choose(place >= 2, next, zero());
     if (j <= h->last_stored_step)
-        h->row_of_vectors[(ptrdiff_t)(j * (int)p->job.r.q.vectors.column_stride)] = scale(stored_scaling(step->h).apply, update.u);
+        h->row_of_vectors[(ptrdiff_t)(j * (int)p->job.r.q.vectors.column_stride)] =
+            scale(stored_scaling(step->h).apply, update.u);
     h->entry.above = choose_real(place == 0, step->beta, h->entry.above);
     h->entry.diagonal = choose_real(place == 0, real_part(next), h->entry.diagonal);
     h->own.head = from_real(choose_real(place == 0, real_part(step->h.head), real_part(h->own.head)));
@@ -297,7 +302,8 @@ INLINE void form_update(const seat *s, const arguments *p, share *h, real square
     block_barrier();
     if (!IS_ALONE)
         send_news(s, p, j);
-    two_sided step = start_two_sided(s->memory->alphas[j & 1], s->span > 1 ? span_total(s->memory->squares) : square);
+    two_sided step =
+        start_two_sided(s->memory->alphas[j & 1], s->span > 1 ? span_total(s->memory->squares) : square);
     if (!IS_ALONE)
         collect_news(s, p, j);
 
@@ -392,4 +398,5 @@ static orthon_status launch(const queue *q, const resident_job *job)
     return gpu_launch(q, &resident_kernel, shape, &p);
 }
 
-const resident_class CLASSED(resident) = {R, C, LANES, 2048 / WARPS / 8 * 8, IS_ALONE, HAS_CLUSTER_CODE, shared_bytes, launch};
+const resident_class CLASSED(resident) = {
+    R, C, LANES, 2048 / WARPS / 8 * 8, IS_ALONE, HAS_CLUSTER_CODE, shared_bytes, launch};

@@ -13,8 +13,13 @@ INLINE void solve_leaf(const level_job *p)
     const int row = (int)t.index % leaves * p->size + t.lane;
     const bool has_row = t.lane < p->size;
     const band_entry entry = band_at(&p->band, index, row);
-    const real torn = t.lane == 0 ? entry.above : t.lane == p->size - 1 ? band_at(&p->band, index, row + 1).above : 0;
-    reduced r = {{has_row && t.lane > 0 ? entry.above : 0, has_row ? entry.diagonal - absolute(torn) : 0}, 1, 1, ORTHON_INFO_OK};
+    const real torn = t.lane == 0             ? entry.above
+                      : t.lane == p->size - 1 ? band_at(&p->band, index, row + 1).above
+                                              : 0;
+    reduced r = {{has_row && t.lane > 0 ? entry.above : 0, has_row ? entry.diagonal - absolute(torn) : 0},
+                 1,
+                 1,
+                 ORTHON_INFO_OK};
 
     real vectors[SIDES][N];
     const real value = divide_and_conquer(t, &r, vectors, (divide_memory *)shared_memory() + t.number);

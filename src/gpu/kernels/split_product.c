@@ -1,13 +1,13 @@
 /* Products in single precision on the matrix units, which multiply halves.
  *
- * Each number is split into two halves, x = high + low, and a product is low·high + high·low + high·high. Halves
- * have little range, so each piece of an operand, 16 lines by STEP, is scaled by a power of two of its own. The
- * units cut their sums off instead of rounding them, so they add only one step's terms; the steps are added up
- * in the ordinary way, which also undoes the scaling.
+ * Each number is split into two halves, x = high + low, and a product is low·high + high·low + high·high.
+ * Halves have little range, so each piece of an operand, 16 lines by STEP, is scaled by a power of two of its
+ * own. The units cut their sums off instead of rounding them, so they add only one step's terms; the steps
+ * are added up in the ordinary way, which also undoes the scaling.
  *
- * A line is a row of A or a column of B. A warp reads a piece of each, with every lane reading what the units want
- * from it, and leaves the halves in shared memory for the whole block. The order of the terms is free, and so is
- * that of the lines, so a lane has two neighbouring lines, and two runs of four terms.
+ * A line is a row of A or a column of B. A warp reads a piece of each, with every lane reading what the units
+ * want from it, and leaves the halves in shared memory for the whole block. The order of the terms is free,
+ * and so is that of the lines, so a lane has two neighbouring lines, and two runs of four terms.
  *
  * A complex product is a real one with twice the rows and twice the terms: an entry of A stands for
  * (re, -im; im, re), and one of B or C for the column (re; im). */
@@ -53,7 +53,8 @@ typedef struct {
     real imaginary_sign;
 } reader;
 
-INLINE reader reader_for(const blas_product *p, int which, bool has_contiguous_terms, int index, int first_line)
+INLINE reader reader_for(const blas_product *p, int which, bool has_contiguous_terms, int index,
+                         int first_line)
 {
     const operand *x = which == OF_A ? &p->a : &p->b;
     const int in_line = which == OF_A ? PARTS : 1;
@@ -149,7 +150,8 @@ INLINE void split_share(const reader *r, int which, int step, share *s, step_mem
         fragment low;
         UNROLL
         for (int w = 0; w < 4; w++) {
-            const real *pair = which == OF_A ? &s->at[w % 2][run * 4 + w / 2 * 2] : &s->at[w / 2][run * 4 + w % 2 * 2];
+            const real *pair =
+                which == OF_A ? &s->at[w % 2][run * 4 + w / 2 * 2] : &s->at[w / 2][run * 4 + w % 2 * 2];
             high.words[w] = to_halves(factor * pair[0], factor * pair[1]);
             low.words[w] = to_halves(fused(factor, pair[0], -from_halves(high.words[w], 0)),
                                      fused(factor, pair[1], -from_halves(high.words[w], 1)));
@@ -190,12 +192,14 @@ INLINE void multiply_step(const step_memory *memory, real alpha, tile_sums sums)
         for (int term = 0; term < 6; term++) {
             UNROLL
             for (int j = 0; j < 2 * ACROSS; j++)
-                multiply_halves(parts[j], a[term % 2][term / 2 == 0 ? LOW : HIGH].words,
-                                &b[j / 2][term % 2][term / 2 == 1 ? LOW : HIGH].words[(ptrdiff_t)(j % 2 * 2)]);
+                multiply_halves(
+                    parts[j], a[term % 2][term / 2 == 0 ? LOW : HIGH].words,
+                    &b[j / 2][term % 2][term / 2 == 1 ? LOW : HIGH].words[(ptrdiff_t)(j % 2 * 2)]);
         }
         UNROLL
         for (int j = 0; j < 2 * ACROSS; j++) {
-            const real undo = alpha * memory->undo[OF_A][first_piece(OF_A) + i] * memory->undo[OF_B][first_piece(OF_B) + j / 2];
+            const real undo = alpha * memory->undo[OF_A][first_piece(OF_A) + i] *
+                              memory->undo[OF_B][first_piece(OF_B) + j / 2];
             UNROLL
             for (int e = 0; e < 4; e++)
                 sums[i][j][e] = fused(undo, parts[j][e], sums[i][j][e]);
@@ -216,8 +220,8 @@ INLINE window window_for(const blas_product *p, int index, int top, int left)
 {
     const int row = top + first_piece(OF_A) * LINES + lane_index() / 4 * 2;
     const int column = left + first_piece(OF_B) * LINES + lane_index() % 4 * 4;
-    const window w = {(real *)((scalar *)p->c.data + index * p->c.batch_stride + column * p->c.pitch) + row, PARTS * p->c.pitch,
-                      (int)p->m * PARTS - row, (int)p->n - column};
+    const window w = {(real *)((scalar *)p->c.data + index * p->c.batch_stride + column * p->c.pitch) + row,
+                      PARTS * p->c.pitch, (int)p->m * PARTS - row, (int)p->n - column};
     return w;
 }
 
@@ -245,7 +249,9 @@ INLINE void load_sums(window w, bool reads, tile_sums sums)
     for (int pair = 0; pair < PAIRS; pair++) {
         const real_pair none = {{0, 0}};
         const real *from = w.at + column_of_pair(pair) * w.pitch + row_of_pair(pair);
-        const real_pair both = reads && column_of_pair(pair) < w.columns && row_of_pair(pair) < w.rows ? *(const real_pair *)from : none;
+        const real_pair both = reads && column_of_pair(pair) < w.columns && row_of_pair(pair) < w.rows
+                                   ? *(const real_pair *)from
+                                   : none;
         sums_of_pair(sums, pair)[0] = both.at[0];
         sums_of_pair(sums, pair)[2] = both.at[1];
     }
@@ -270,7 +276,8 @@ INLINE void add_old(window w, tile_sums sums)
     load_sums(w, true, old);
     UNROLL
     for (int at = 0; at < 2 * PAIRS; at++)
-        sums_of_pair(sums, at / 2)[(ptrdiff_t)(at % 2 * 2)] += sums_of_pair(old, at / 2)[(ptrdiff_t)(at % 2 * 2)];
+        sums_of_pair(sums, at / 2)[(ptrdiff_t)(at % 2 * 2)] +=
+            sums_of_pair(old, at / 2)[(ptrdiff_t)(at % 2 * 2)];
 }
 
 /* Splits a step that has been read, and starts to read the next. */

@@ -63,8 +63,8 @@ INLINE void store(const store_job *p)
     const int columns = (int)p->target.columns;
     const int index = (int)block_index() / DIVIDE_UP(columns, WARP);
     const int first = (int)block_index() % DIVIDE_UP(columns, WARP) * WARP;
-    const vector v = {matrix_at(&p->source, index) + MIN(first + lane_index(), columns - 1), p->source.row_stride,
-                      (int)p->target.rows};
+    const vector v = {matrix_at(&p->source, index) + MIN(first + lane_index(), columns - 1),
+                      p->source.row_stride, (int)p->target.rows};
     const int leader = leading_row(v, memory);
     const real poison = unless_failed(info_for_magnitude(p->magnitudes[index]), 1);
     const scalar factor = scale(poison, conjugate(phase_of(entry_of(v, leader))));
@@ -98,5 +98,7 @@ orthon_status TYPED(store_vectors)(const queue *q, const store_job *job)
     const int64_t fitting = (int64_t)((q->gpu.shared_bytes - sizeof(block_memory)) / MAX(tile_bytes, 1));
     const int warps = (int)MIN(MIN(DIVIDE_UP(job->target.rows, WARP), fitting), MAX_WARPS);
     const int64_t blocks = job->target.batch * DIVIDE_UP(job->target.columns, WARP);
-    return gpu_launch(q, &store_kernel, independent_blocks(blocks, warps, sizeof(block_memory) + (size_t)warps * tile_bytes), job);
+    return gpu_launch(q, &store_kernel,
+                      independent_blocks(blocks, warps, sizeof(block_memory) + (size_t)warps * tile_bytes),
+                      job);
 }

@@ -6,8 +6,8 @@
  *     partial sums. Blocks form Uᴴ x, Wᴴ x, ‖x‖² and xᴴ A x.
  *  2. Blocks add up y and c for their rows, and write u, w and the next x.
  *
- * A strip is a pack of rows for each lane, and reaches to the right edge of its diagonal block. It is cut into
- * units of a few columns, and each warp has a run of units. It keeps the first few in shared memory. The
+ * A strip is a pack of rows for each lane, and reaches to the right edge of its diagonal block. It is cut
+ * into units of a few columns, and each warp has a run of units. It keeps the first few in shared memory. The
  * direction alternates, so that a step starts on what the last one left in the cache.
  *
  * The time goes to round trips to the cache, so loads are issued in batches, ahead of their uses. */
@@ -83,7 +83,8 @@ INLINE scalar *row_sums_of(const panel_job *p, int warp, int strip)
 
 INLINE scalar *term_column(const panel_job *p, int term)
 {
-    return (scalar *)p->panel.data + (ptrdiff_t)(((term & 1) * PANEL_STEPS + (term >> 1)) * (int)p->panel.column_stride);
+    return (scalar *)p->panel.data +
+           (ptrdiff_t)(((term & 1) * PANEL_STEPS + (term >> 1)) * (int)p->panel.column_stride);
 }
 
 /* Rows and columns past the end repeat others, and meet zeros in x. */
@@ -92,11 +93,13 @@ INLINE const pack *in_unit(const panel_job *p, int strip, int unit, int k)
     const int m = (int)p->r.matrix.rows;
     const int row = strip * STRIP_ROWS + lane_index() * PACK;
     const int column = MIN(unit * UNIT_COLUMNS + k, m - 1);
-    return (const pack *)((const scalar *)p->r.matrix.data + (row < m ? row : 0) + column * p->r.matrix.column_stride);
+    return (const pack *)((const scalar *)p->r.matrix.data + (row < m ? row : 0) +
+                          column * p->r.matrix.column_stride);
 }
 
 /* Adds a unit's product to `sums`, and stores its mirror's. Returns the lane's part of xᴴ A x. */
-INLINE real multiply_unit(const panel_job *p, int strip, int unit, const pack entries[UNIT_COLUMNS], pack x_rows, pack *sums)
+INLINE real multiply_unit(const panel_job *p, int strip, int unit, const pack entries[UNIT_COLUMNS],
+                          pack x_rows, pack *sums)
 {
     const int first = unit * UNIT_COLUMNS;
     const scalar *x = (const scalar *)p->x + first;
@@ -138,14 +141,20 @@ INLINE share take_share(const arguments *p, partition cut, block_memory *memory)
     const int warp = (int)block_index() * block_warps() + warp_index();
     const int begin = warp * cut.run;
     const int end = MIN(begin + cut.run, cut.units);
-    const share s = {warp, begin, end, strip_of_unit(begin), begin < end ? strip_of_unit(end - 1) : -1,
-                     MIN(begin + p->kept, end), (kept_unit *)(memory + 1) + (ptrdiff_t)warp_index() * p->kept};
+    const share s = {warp,
+                     begin,
+                     end,
+                     strip_of_unit(begin),
+                     begin < end ? strip_of_unit(end - 1) : -1,
+                     MIN(begin + p->kept, end),
+                     (kept_unit *)(memory + 1) + (ptrdiff_t)warp_index() * p->kept};
     int strip = s.top;
     for (int unit = begin; unit < s.kept_end; unit++) {
         strip += unit == first_unit(strip + 1);
         UNROLL
         for (int k = 0; k < UNIT_COLUMNS; k++)
-            start_copy(&s.kept[unit - begin].columns[k][lane_index()], in_unit(&p->job, strip, unit - first_unit(strip), k), PACK_BYTES);
+            start_copy(&s.kept[unit - begin].columns[k][lane_index()],
+                       in_unit(&p->job, strip, unit - first_unit(strip), k), PACK_BYTES);
     }
     return s;
 }
@@ -218,8 +227,8 @@ INLINE scalar multiply_term(const panel_job *p, int j, int term)
     return sum;
 }
 
-/* The first half of a step. The last blocks have the first terms, as they have the least of the triangle. A block
- * without a term still goes through x, which brings that into its cache. */
+/* The first half of a step. The last blocks have the first terms, as they have the least of the triangle. A
+ * block without a term still goes through x, which brings that into its cache. */
 INLINE void multiply(const panel_job *p, share mine, int j, block_memory *memory)
 {
     scalar *products = ((shared_numbers *)p->numbers)->products;
@@ -239,15 +248,16 @@ INLINE void multiply(const panel_job *p, share mine, int j, block_memory *memory
     block_barrier();
     if (warp_index() != 0)
         return;
-    const scalar total = team_total(half, half.lane < block_warps() ? memory->totals[half.number][half.lane] : zero());
+    const scalar total =
+        team_total(half, half.lane < block_warps() ? memory->totals[half.number][half.lane] : zero());
     if (lane_index() == 0 && first_term <= 2 * j)
         products[first_term] = total;
     if (lane_index() == WARP / 2)
         forms_of(p)[block_index()] = real_part(total);
 }
 
-/* A row's partial sums are those of some warps of its own strip, and one from each strip below. The warps of a
- * block take them in turn. */
+/* A row's partial sums are those of some warps of its own strip, and one from each strip below. The warps of
+ * a block take them in turn. */
 typedef struct {
     int row;
     const scalar *own, *below; /* this warp's first of each */
@@ -261,7 +271,8 @@ INLINE row_sources sources_of(const panel_job *p, partition cut, int row)
     const int last_warp = (MIN(first_unit(strip + 1), cut.units) - 1) / cut.run;
     const int first_below = strip + 1 + warp_index();
     const row_sources s = {row, row_sums_of(p, first_warp, strip) + row % STRIP_ROWS,
-                           (const scalar *)p->column_sums.data + (row + first_below * (int)p->column_sums.column_stride),
+                           (const scalar *)p->column_sums.data +
+                               (row + first_below * (int)p->column_sums.column_stride),
                            last_warp + 1 - first_warp, cut.strips - first_below};
     return s;
 }
@@ -277,7 +288,8 @@ INLINE row_news gather_row(const panel_job *p, row_sources s, int j)
 
     row_news news = {zero(), zero()};
     UNROLL_BY(1)
-    for (int first = 0; first < MAX(MAX(DIVIDE_UP(s.own_count, 2), s.below_count), terms); first += BATCH * block_warps()) {
+    for (int first = 0; first < MAX(MAX(DIVIDE_UP(s.own_count, 2), s.below_count), terms);
+         first += BATCH * block_warps()) {
         scalar own[2 * BATCH];
         scalar below[BATCH];
         scalar entries[BATCH];
@@ -291,7 +303,8 @@ INLINE row_news gather_row(const panel_job *p, row_sources s, int j)
         for (int b = 0; b < BATCH; b++) {
             const int i = first + b * block_warps();
             const int term = i + warp_index();
-            below[b] = i < s.below_count ? s.below[(ptrdiff_t)(i * (int)p->column_sums.column_stride)] : zero();
+            below[b] =
+                i < s.below_count ? s.below[(ptrdiff_t)(i * (int)p->column_sums.column_stride)] : zero();
             entries[b] = i < terms ? term_column(p, term)[s.row] : zero();
             factors[b].y = i < terms ? products[term ^ 1] : zero();
             factors[b].c = i < terms ? term_column(p, term ^ 1)[j + 1] : zero();
@@ -316,7 +329,8 @@ INLINE void leave_column_entry(const panel_job *p, int row, int place, scalar en
 }
 
 /* By one warp, from all warps' parts. */
-INLINE void finish_row(const panel_job *p, int j, int row, two_sided step, scalar x, bool stores, const block_memory *memory)
+INLINE void finish_row(const panel_job *p, int j, int row, two_sided step, scalar x, bool stores,
+                       const block_memory *memory)
 {
     row_news news = {zero(), zero()};
     real x_y = 0;
@@ -354,7 +368,8 @@ INLINE int row_in_chunk(int chunk, int j)
 }
 
 /* The second half of a step, for one chunk. */
-INLINE void finish_chunk(const panel_job *p, row_sources sources, int chunk, int j, scalar alpha, block_memory *memory)
+INLINE void finish_chunk(const panel_job *p, row_sources sources, int chunk, int j, scalar alpha,
+                         block_memory *memory)
 {
     const scalar *products = ((const shared_numbers *)p->numbers)->products;
     const int thread = thread_index();
@@ -371,7 +386,8 @@ INLINE void finish_chunk(const panel_job *p, row_sources sources, int chunk, int
     memory->forms[warp_index()][lane_index()] = form - 2 * real_part(mul(conjugate(u_x), w_x));
     block_barrier();
     if (warp_index() == 0)
-        finish_row(p, j, row, start_two_sided(alpha, square), x, is_live || (chunk == 0 && lane_index() == CHUNK_ROWS), memory);
+        finish_row(p, j, row, start_two_sided(alpha, square), x,
+                   is_live || (chunk == 0 && lane_index() == CHUNK_ROWS), memory);
 }
 
 /* Finished rows repeat the first live one. */

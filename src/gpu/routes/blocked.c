@@ -19,7 +19,8 @@ static memory carve(const queue *q, const problem *p, arena scratch)
     const orthon_view *a = &p->a;
     memory m = {.x = p->left};
     m.magnitudes = arena_take(&scratch, a->batch * (a->columns + 1) * (int64_t)sizeof *m.magnitudes);
-    m.qr = (qr_job){take_qr_matrices(&scratch, a->type, q->device, a->batch, a->rows, a->columns), a->rows, p->left.columns};
+    m.qr = (qr_job){take_qr_matrices(&scratch, a->type, q->device, a->batch, a->rows, a->columns), a->rows,
+                    p->left.columns};
     m.needs = blocked_qr_needs(&m.qr);
     if (p->wants_vectors && !m.needs.takes_any_q)
         m.x = take_qr_matrices(&scratch, a->type, q->device, a->batch, a->rows, p->left.columns);
@@ -37,13 +38,10 @@ static int64_t chunk_of(const problem *p)
 /* The last chunk may be smaller, and so go another way. */
 static qr_needs needs_of(const queue *q, const problem *p)
 {
-    const int64_t count = chunk_of(p);
-    const int64_t batches[] = {count, (MAX(p->a.batch, 1) - 1) % count + 1};
+    const problem chunks[] = {first_chunk(p, chunk_of(p)), last_chunk(p, chunk_of(p))};
     qr_needs needs = {0, false, false};
-    for (int i = 0; i < COUNT(batches); i++) {
-        problem chunk = *p;
-        chunk.a.batch = batches[i];
-        const memory m = carve(q, &chunk, (arena){NULL, 0, 0});
+    for (int i = 0; i < COUNT(chunks); i++) {
+        const memory m = carve(q, &chunks[i], (arena){NULL, 0, 0});
         needs.bytes = MAX(needs.bytes, m.rest.used + m.needs.bytes);
         needs.needs_products |= m.needs.needs_products;
     }
@@ -62,7 +60,8 @@ static size_t workspace_size(const queue *q, const problem *p)
     return needs_of(q, p).bytes;
 }
 
-static orthon_status pass(const queue *q, const problem *p, const memory *m, pass_kind kind, orthon_view target, orthon_view source)
+static orthon_status pass(const queue *q, const problem *p, const memory *m, pass_kind kind,
+                          orthon_view target, orthon_view source)
 {
     static pass_launcher *const launchers[] = {EACH_TYPE(qr_pass)};
     return launchers[p->a.type](q, &(pass_job){kind, target, source, m->magnitudes, p->a.columns, p->info});

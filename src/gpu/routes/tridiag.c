@@ -24,7 +24,9 @@ static const char *refusal(const queue *q, const problem *p)
 {
     if (p->a.rows <= TEAM_LIMIT || p->a.rows > MAX_ROWS)
         return "it takes 33 to 131072 rows";
-    return p->wants_vectors || tridiagonalize_needs_products(q, p->a.type, p->a.rows) ? gpu_products_obstacle() : NULL;
+    return p->wants_vectors || tridiagonalize_needs_products(q, p->a.type, p->a.rows)
+               ? gpu_products_obstacle()
+               : NULL;
 }
 
 /* Longer columns go faster by products. */
@@ -60,7 +62,8 @@ static memory carve(const queue *q, const problem *p, arena scratch)
     const int64_t entry_bytes = 2 * element_bytes(real_type(type));
     memory m = {.load.p = *p};
     m.load.magnitudes = arena_take(&scratch, batch * (int64_t)sizeof(uint32_t));
-    m.r.band = orthon_column_major(arena_take(&scratch, batch * n * entry_bytes), real_type(type), q->device, batch, 2, n);
+    m.r.band = orthon_column_major(arena_take(&scratch, batch * n * entry_bytes), real_type(type), q->device,
+                                   batch, 2, n);
     if (p->wants_vectors)
         m.r.q = take_reflectors(&scratch, type, q->device, batch, n, n - 1);
     else
@@ -82,8 +85,7 @@ static int64_t chunk_of(const problem *p)
 
 static size_t workspace_size(const queue *q, const problem *p)
 {
-    problem chunk = *p;
-    chunk.a.batch = chunk_of(p);
+    const problem chunk = first_chunk(p, chunk_of(p));
     return carve(q, &chunk, (arena){NULL, 0, 0}).bytes;
 }
 
@@ -116,7 +118,8 @@ static orthon_status solve_chunk(const queue *q, const problem *p, const memory 
     if (m->v.type != m->z.type)
         TRY(copy[type](q, &(view_pair){m->v, m->z}));
     if (is_reflected_in_registers(&p->a))
-        return reflect[type](q, &(reflect_job){m->r.q, p->left, m->v, m->load.magnitudes, (int)p->a.rows - 1, false});
+        return reflect[type](
+            q, &(reflect_job){m->r.q, p->left, m->v, m->load.magnitudes, (int)p->a.rows - 1, false});
     TRY(apply_reflectors(q, &m->r.q, BY_Q, m->v, m->transforming));
     if (stops_before(p, STAGE_STORE))
         return ORTHON_OK;
@@ -136,8 +139,9 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
 
 const route tridiag_route = {
     .name = "tridiag",
-    .method = "Tridiagonalization by teams of the GPU's blocks, then divide and conquer, or multisection for the "
-              "values alone",
+    .method =
+        "Tridiagonalization by teams of the GPU's blocks, then divide and conquer, or multisection for the "
+        "values alone",
     .decompositions = 1U << EIGH,
     .arrays = ON_GPU,
     .refusal = refusal,

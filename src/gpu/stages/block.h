@@ -69,8 +69,8 @@ INLINE void fold_lines(team t, scalar *sums, int count, int mask)
     }
 }
 
-/* Sums each of `count` numbers over the team, for little more than a shuffle each. `count` is a constant power
- * of two, and at most the lanes. Returns sum number lane / (lanes / count). */
+/* Sums each of `count` numbers over the team, for little more than a shuffle each. `count` is a constant
+ * power of two, and at most the lanes. Returns sum number lane / (lanes / count). */
 INLINE scalar sum_lines(team t, scalar *sums, int count)
 {
     fold_lines(t, sums, count, t.lanes / 2);

@@ -249,7 +249,7 @@ INLINE real merge_groups(team t, int lanes, band_entry entry, real value, real v
     if (!g.c.is_live)
         return BAND_KIND == BIDIAGONAL && g.t.lane == pivot_of(&g) ? absolute(g.c.z) * by.undo : value;
     return by.undo * (BAND_KIND == TRIDIAGONAL ? r.origin.coarse + (r.origin.fine + r.mu)
-                                            : root(fused(at_origin, at_origin, r.mu)));
+                                               : root(fused(at_origin, at_origin, r.mu)));
 }
 
 /* Returns the lane's value, in no order, and leaves its left and right vector in `vectors`. No lane may be

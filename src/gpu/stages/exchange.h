@@ -90,7 +90,8 @@ INLINE void open_cluster_mail(tally tallies[2])
     cluster_barrier();
 }
 
-INLINE void send_in_cluster(uint64_t *to, const uint64_t *words, int count, int rank, tally tallies[2], int step)
+INLINE void send_in_cluster(uint64_t *to, const uint64_t *words, int count, int rank, tally tallies[2],
+                            int step)
 {
     UNROLL
     for (int i = 0; i < count; i += 2)

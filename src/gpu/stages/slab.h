@@ -1,9 +1,9 @@
 /* A block's slab of columns, held in registers while reflectors come by.
  *
  * A team of lanes has COLUMNS neighbouring columns, and deals their packs round. The columns end where the
- * registers do, so the rows that a reflector leaves alone come first, and each phase of a loop over reflectors
- * skips a fixed number of packs. Reflectors come through a ring of two batches in shared memory. A batch lies
- * within one phase. */
+ * registers do, so the rows that a reflector leaves alone come first, and each phase of a loop over
+ * reflectors skips a fixed number of packs. Reflectors come through a ring of two batches in shared memory. A
+ * batch lies within one phase. */
 #pragma once
 
 #include "gpu/stage_launchers.h"
@@ -33,8 +33,8 @@ typedef struct {
     pack *memory;
     int lane_bits;
     int warp_column, next_warp_column; /* the first of the thread's warp, and of the next */
-    int first_row;    /* of the registers: at most zero */
-    int first_column; /* of the block */
+    int first_row;                     /* of the registers: at most zero */
+    int first_column;                  /* of the block */
     int columns, batch;
     int pitch; /* packs of a reflector in the ring: each lane's, and one more, of which the first has γ */
 } slab;
@@ -54,7 +54,8 @@ static inline slab_shape slab_shape_for(const queue *q, int64_t columns, int lan
     s.columns = COLUMNS * s.warps * WARP >> lane_bits;
     s.blocks = (int)DIVIDE_UP(columns, s.columns);
     const int line_bytes = ((PACKS + 1) << lane_bits) * PACK_BYTES;
-    const bool has_room = (size_t)line_bytes * 2 * LONGEST_BATCH <= q->gpu.shared_bytes * s.warps / (SLAB_WARPS + 1);
+    const bool has_room =
+        (size_t)line_bytes * 2 * LONGEST_BATCH <= q->gpu.shared_bytes * s.warps / (SLAB_WARPS + 1);
     s.batch = has_room ? LONGEST_BATCH : LONGEST_BATCH / 2;
     s.bytes = MAX(2 * s.batch * line_bytes, s.columns * ((PACKS / 2 << lane_bits) + 1) * PACK_BYTES);
     return s;
@@ -64,12 +65,21 @@ static inline slab_shape slab_shape_for(const queue *q, int64_t columns, int lan
 INLINE slab take_slab(slab_shape shape, int rows, int index, int number)
 {
     const int lanes = 1 << shape.lane_bits;
-    const team t = {lanes, pinned(thread_index() & (lanes - 1)), pinned(thread_index() >> shape.lane_bits), index, true};
+    const team t = {lanes, pinned(thread_index() & (lanes - 1)), pinned(thread_index() >> shape.lane_bits),
+                    index, true};
     const int warp_columns = WARP * COLUMNS >> shape.lane_bits;
     const int first_column = pinned(number * shape.columns);
     const int warp_column = pinned(first_column + warp_index() * warp_columns);
-    const slab s = {t, (pack *)pinned_shared(shared_memory()), shape.lane_bits, warp_column, warp_column + warp_columns,
-                    ROUND_UP(rows, LONGEST_BATCH) - ENTRIES * lanes, first_column, shape.columns, shape.batch, (PACKS + 1) * lanes};
+    const slab s = {t,
+                    (pack *)pinned_shared(shared_memory()),
+                    shape.lane_bits,
+                    warp_column,
+                    warp_column + warp_columns,
+                    ROUND_UP(rows, LONGEST_BATCH) - ENTRIES * lanes,
+                    first_column,
+                    shape.columns,
+                    shape.batch,
+                    (PACKS + 1) * lanes};
     return s;
 }
 
@@ -102,7 +112,8 @@ INLINE void transfer_half(const slab *s, const orthon_view *view, int half, tile
     const int top = s->first_row + half * rows;
     const int first = MAX(top, 0);
     orthon_view part = *view;
-    part.data = matrix_at(view, s->t.index) + first * view->row_stride + s->first_column * view->column_stride;
+    part.data =
+        matrix_at(view, s->t.index) + first * view->row_stride + s->first_column * view->column_stride;
     part.rows = MIN(top + rows, (int)view->rows) - first;
     const int columns = MIN((int)view->columns - s->first_column, s->columns);
     if (way == INTO_TILE && (part.rows < rows || columns < s->columns))
@@ -115,7 +126,8 @@ INLINE void transfer_half(const slab *s, const orthon_view *view, int half, tile
 
 INLINE pack *in_tile(const slab *s, int c, int i)
 {
-    return s->memory + ((s->t.number * COLUMNS + c) * (PACKS / 2 * s->t.lanes + 1) + i * s->t.lanes + s->t.lane);
+    return s->memory +
+           ((s->t.number * COLUMNS + c) * (PACKS / 2 * s->t.lanes + 1) + i * s->t.lanes + s->t.lane);
 }
 
 /* Entries outside the view are zero, and so is the ring afterwards. */
@@ -198,7 +210,8 @@ INLINE scalar lane_product(const scalar u[ENTRIES], const scalar x[ENTRIES], int
     scalar sums[CHAINS];
     UNROLL
     for (int i = skipped * PACK; i < ENTRIES; i++)
-        sums[i % CHAINS] = i < skipped * PACK + CHAINS ? mul(conjugate(u[i]), x[i]) : add_inner(sums[i % CHAINS], u[i], x[i]);
+        sums[i % CHAINS] = i < skipped * PACK + CHAINS ? mul(conjugate(u[i]), x[i])
+                                                       : add_inner(sums[i % CHAINS], u[i], x[i]);
     UNROLL
     for (int i = 1; i < CHAINS; i++)
         sums[0] = add(sums[0], sums[i]);
@@ -257,12 +270,12 @@ INLINE void reflect(const slab *s, scalar x[COLUMNS][ENTRIES], int j, bool by_ad
 
 /* Calls function(arguments, skipped) for a row's phase. It is no loop, as the loops within must see constant
  * lengths, or their arrays leave the registers. */
-#define IN_PHASE(phase, function, ...)                          \
-    ((phase) == 0   ? function(__VA_ARGS__, 0)                  \
-     : (phase) == 1 ? function(__VA_ARGS__, PHASE_PACKS)        \
-     : (phase) == 2 ? function(__VA_ARGS__, 2 * PHASE_PACKS)    \
-     : (phase) == 3 ? function(__VA_ARGS__, 3 * PHASE_PACKS)    \
-     : (phase) == 4 ? function(__VA_ARGS__, 4 * PHASE_PACKS)    \
-     : (phase) == 5 ? function(__VA_ARGS__, 5 * PHASE_PACKS)    \
-     : (phase) == 6 ? function(__VA_ARGS__, 6 * PHASE_PACKS)    \
+#define IN_PHASE(phase, function, ...)                       \
+    ((phase) == 0   ? function(__VA_ARGS__, 0)               \
+     : (phase) == 1 ? function(__VA_ARGS__, PHASE_PACKS)     \
+     : (phase) == 2 ? function(__VA_ARGS__, 2 * PHASE_PACKS) \
+     : (phase) == 3 ? function(__VA_ARGS__, 3 * PHASE_PACKS) \
+     : (phase) == 4 ? function(__VA_ARGS__, 4 * PHASE_PACKS) \
+     : (phase) == 5 ? function(__VA_ARGS__, 5 * PHASE_PACKS) \
+     : (phase) == 6 ? function(__VA_ARGS__, 6 * PHASE_PACKS) \
                     : function(__VA_ARGS__, 7 * PHASE_PACKS))

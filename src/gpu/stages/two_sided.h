@@ -32,9 +32,9 @@ typedef struct {
     scalar first_w;
 } two_sided;
 
-/* A column counts as reduced once its cube, and so uᴴ A u, might underflow. Such steps would do no harm to the
- * residual, but rounding errors would no longer die away in them, and their reflectors would all be alike.
- * In single precision, make_reflector sees to that. */
+/* A column counts as reduced once its cube, and so uᴴ A u, might underflow. Such steps would do no harm to
+ * the residual, but rounding errors would no longer die away in them, and their reflectors would all be
+ * alike. In single precision, make_reflector sees to that. */
 #define NEGLIGIBLE_COLUMN 0x1p-600
 
 INLINE two_sided start_two_sided(scalar alpha, real x_square)
@@ -53,7 +53,8 @@ INLINE scalar fused_product(scalar z, scalar x, scalar y)
 {
     const real re = fused(real_part(x), real_part(y), real_part(z));
     const real im = fused(real_part(x), imaginary_part(y), imaginary_part(z));
-    return IS_COMPLEX ? make_scalar(fused(-imaginary_part(x), imaginary_part(y), re), fused(imaginary_part(x), real_part(y), im))
+    return IS_COMPLEX ? make_scalar(fused(-imaginary_part(x), imaginary_part(y), re),
+                                    fused(imaginary_part(x), real_part(y), im))
                       : from_real(re);
 }
 
@@ -81,10 +82,12 @@ INLINE row_update update_for(const two_sided *s, row_news news, scalar x, int pl
 
 INLINE scalar updated(scalar a, row_update row, row_update column)
 {
-    return fused_product(fused_product(a, negate(row.w), conjugate(column.u)), negate(row.u), conjugate(column.w));
+    return fused_product(fused_product(a, negate(row.w), conjugate(column.u)), negate(row.u),
+                         conjugate(column.w));
 }
 
-/* The row's entry of the updated matrix's first column: a diagonal entry of T, the next α, or in the next x. */
+/* The row's entry of the updated matrix's first column: a diagonal entry of T, the next α, or in the next x.
+ */
 INLINE scalar next_column_entry(const two_sided *s, row_news news, row_update row)
 {
     const row_update first = {s->h.head, s->first_w};

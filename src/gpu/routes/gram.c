@@ -1,0 +1,170 @@
+/* The route `gram`: the SVD in single precision, from eigh in double.
+ *     Aᴴ A = V Σ² Vᴴ,   A V = U R.
+ * Squaring loses half the digits, and double precision has twice as many. R is Σ to within single precision's
+ * rounding of A, and QR makes U orthonormal at any rank. The squares of all floats are in range, and a NaN or
+ * an infinity reaches all results by itself. */
+#include <stdlib.h>
+
+#include "core/route.h"
+#include "core/view.h"
+#include "gpu/drivers/gemm.h"
+#include "gpu/stage_launchers.h"
+
+/* Up to here, the roundings in the Gram matrix stay within single precision even if they all add up. */
+enum { MAX_COLUMNS = 16384 };
+
+/* A problem for another route. */
+typedef struct {
+    problem p;
+    const route *by;
+    arena scratch;
+} part;
+
+typedef struct {
+    orthon_view a, b;    /* A and A V, in double precision */
+    orthon_view squares; /* these and V descend */
+    orthon_view gram, v;
+    void *products;
+    part eigh, qr;
+    size_t bytes;
+} memory;
+
+/* Laid out as `like` is, so that copies between the two coalesce. The room is the same either way. */
+static orthon_view take_like(arena *scratch, const orthon_view *like, int64_t type, int64_t rows,
+                             int64_t columns)
+{
+    arena turned = *scratch;
+    const orthon_view by_rows =
+        view_transposed(arena_take_matrices(&turned, type, like->device, like->batch, columns, rows));
+    const orthon_view by_columns =
+        arena_take_matrices(scratch, type, like->device, like->batch, rows, columns);
+    scratch->used = MAX(scratch->used, turned.used);
+    return llabs(like->row_stride) < llabs(like->column_stride) ? by_columns : by_rows;
+}
+
+static orthon_view with_rows_reversed(orthon_view view)
+{
+    if (view.data)
+        view = view_block(view, view.rows - 1, 0, view.rows, view.columns);
+    view.row_stride = -view.row_stride;
+    return view;
+}
+
+/* Returns where the part's workspace ends. The default routes for these shapes wait for nothing. */
+static size_t plan_part(const queue *q, part *of, arena scratch)
+{
+    problem_normalize(&of->p, ORTHON_LOWER);
+    route_choose(q, &of->p, NULL, &of->by);
+    of->scratch = scratch;
+    return scratch.used + (of->by->workspace ? of->by->workspace(q, &of->p) : 0);
+}
+
+static memory carve(const queue *q, const problem *p, arena scratch)
+{
+    const orthon_view *a = &p->a;
+    const int64_t n = a->columns;
+    const int64_t wide = a->type == ORTHON_FLOAT32 ? ORTHON_FLOAT64 : ORTHON_COMPLEX128;
+    memory m = {.squares = arena_take_matrices(&scratch, ORTHON_FLOAT64, q->device, a->batch, n, 1)};
+    if (p->wants_vectors) {
+        const orthon_view turned = view_transposed(p->right);
+        m.v = take_like(&scratch, &turned, wide, n, n);
+
+        /* A V is factored where U goes. */
+        arena last = scratch;
+        const orthon_view b = p->left.data ? view_block(p->left, 0, 0, a->rows, n) : *a;
+        m.qr.p = problem_for(ORTHON_QR_REDUCED, &b);
+        m.qr.p.left = p->left;
+        m.qr.p.right = arena_take_matrices(&last, a->type, q->device, a->batch, n, n);
+        m.bytes = plan_part(q, &m.qr, last);
+    }
+    m.a = take_like(&scratch, a, wide, a->rows, n);
+    m.products = gemm_take(&scratch);
+    if (p->wants_vectors) {
+        arena later = scratch;
+        m.b = take_like(&later, &p->left, wide, a->rows, n);
+        m.bytes = MAX(m.bytes, later.used);
+    }
+
+    m.gram = take_like(&scratch, a, wide, n, n);
+    m.eigh.p = problem_for(p->wants_vectors ? ORTHON_EIGH : ORTHON_EIGVALSH, &m.gram);
+    m.eigh.p.values = with_rows_reversed(m.squares);
+    if (p->wants_vectors)
+        m.eigh.p.left = view_transposed(with_rows_reversed(view_transposed(m.v)));
+    m.eigh.p.info = p->info;
+    const size_t solving = plan_part(q, &m.eigh, scratch);
+    m.bytes = MAX(m.bytes, solving);
+    return m;
+}
+
+static int64_t chunk_of(const problem *p)
+{
+    return even_chunk(p, 2 * p->a.rows * ROUND_UP(p->a.columns, PITCH_ELEMENTS) * element_bytes(p->a.type));
+}
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    (void)q;
+    if (real_type(p->a.type) != ORTHON_FLOAT32)
+        return "it takes single precision";
+    if (p->a.columns < 1 || p->a.columns > MAX_COLUMNS || p->a.rows > 1 << 30)
+        return "the shorter side must be 1 to 16384, and the longer at most 2^30";
+    return gpu_products_obstacle();
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    const problem first = first_chunk(p, chunk_of(p));
+    const problem last = last_chunk(p, chunk_of(p));
+    const size_t bytes[] = {carve(q, &first, (arena){NULL, 0, 0}).bytes,
+                            carve(q, &last, (arena){NULL, 0, 0}).bytes};
+    return MAX(bytes[0], bytes[1]);
+}
+
+static orthon_status convert(const queue *q, const problem *p, conversion_job job)
+{
+    return (p->a.type == ORTHON_FLOAT32 ? convert_precision_f32 : convert_precision_c64)(q, &job);
+}
+
+static orthon_status solve_chunk(const queue *q, const problem *p, memory *m)
+{
+    TRY(convert(q, p, (conversion_job){WIDEN, m->a, p->a, m->squares}));
+    if (stops_before(p, ORTHON_STAGE_REDUCE))
+        return ORTHON_OK;
+
+    TRY(gemm(q, m->gram, SET_TO, adjoint_of(m->a), plain(m->a), m->products));
+    if (stops_before(p, ORTHON_STAGE_SOLVE))
+        return ORTHON_OK;
+
+    TRY(m->eigh.by->run(q, &m->eigh.p, &m->eigh.scratch));
+    TRY(convert(q, p, (conversion_job){TAKE_ROOTS, p->values, m->squares, m->squares}));
+    if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
+        return ORTHON_OK;
+
+    TRY(gemm(q, m->b, SET_TO, plain(m->a), plain(m->v), m->products));
+    TRY(convert(q, p, (conversion_job){NARROW_SCALED, m->qr.p.a, m->b, m->squares}));
+    TRY(m->qr.by->run(q, &m->qr.p, &m->qr.scratch));
+    if (stops_before(p, STAGE_STORE))
+        return ORTHON_OK;
+    return convert(q, p, (conversion_job){NARROW_CONJUGATE, p->right, view_transposed(m->v), m->squares});
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    const int64_t count = chunk_of(p);
+    for (int64_t first = 0; first < p->a.batch; first += count) {
+        const problem chunk = problem_slice(p, first, MIN(count, p->a.batch - first));
+        memory m = carve(q, &chunk, *scratch);
+        TRY(solve_chunk(q, &chunk, &m));
+    }
+    return ORTHON_OK;
+}
+
+const route gram_route = {
+    .name = "gram",
+    .method = "eigh of the Gram matrix in double precision on the GPU, then QR for the other factor",
+    .decompositions = 1U << SVD,
+    .arrays = ON_GPU,
+    .refusal = refusal,
+    .workspace = workspace_size,
+    .run = run,
+};
