@@ -20,14 +20,18 @@ foreach(bits IN LISTS ORTHON_VECTOR_BITS)
 endforeach()
 
 # Adds the sources to `target` once per type, with `platform` as the folder of platform.h. With CLASSES, also
-# once per size class. OPTIONS are libraries whose settings apply.
+# once per size class. OPTIONS are libraries whose settings apply. With REAL, only for the two real types.
 function(orthon_add_typed target name platform)
-    cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "SOURCES;CLASSES;OPTIONS")
+    cmake_parse_arguments(PARSE_ARGV 3 arg "REAL" "" "SOURCES;CLASSES;OPTIONS")
+    set(last_type 3)
+    if(arg_REAL)
+        set(last_type 1)
+    endif()
     if(NOT arg_CLASSES)
         set(arg_CLASSES any)
     endif()
     foreach(class IN LISTS arg_CLASSES)
-        foreach(type RANGE 3)
+        foreach(type RANGE ${last_type})
             set(objects ${target}_${name}_${class}_${type})
             add_library(${objects} OBJECT ${arg_SOURCES})
             target_include_directories(${objects} PRIVATE ${platform})
@@ -46,15 +50,23 @@ endfunction()
 function(orthon_add_cpu_sources target)
     orthon_sources(plain
         core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/route.c core/status.c core/validate.c
-        core/view.c core/workspace.c cpu/blas.c cpu/lanes_route.c cpu/lapack_route.c)
-    orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_qr.c cpu/lapack_svd.c)
+        core/view.c core/workspace.c cpu/blas.c cpu/blocked_route.c cpu/crew.c cpu/lanes_route.c cpu/lapack_route.c
+        cpu/width.c)
+    orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_qr.c cpu/lapack_svd.c
+        cpu/blocked/bidiagonalize.c cpu/blocked/eigh.c cpu/blocked/factor.c cpu/blocked/qr.c cpu/blocked/reflectors.c
+        cpu/blocked/svd.c cpu/blocked/transfer.c cpu/blocked/tridiagonalize.c)
+    orthon_sources(real cpu/blocked/divide.c cpu/blocked/merge.c cpu/blocked/roots.c)
     target_sources(${target} PRIVATE ${plain})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
                                             Threads::Threads m ${ARGN})
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
-    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c)
+    orthon_add_typed(${target} real ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real} OPTIONS ${ARGN})
+    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c)
+    orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c)
     foreach(bits IN LISTS ORTHON_VECTOR_BITS)
         orthon_add_typed(${target} lanes ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${lanes} CLASSES ${bits}
+                         OPTIONS orthon_vectors_${bits} ${ARGN})
+        orthon_add_typed(${target} real_lanes ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real_lanes} CLASSES ${bits}
                          OPTIONS orthon_vectors_${bits} ${ARGN})
     endforeach()
 endfunction()

@@ -21,5 +21,8 @@ typedef struct {
     int workers;
 } pool_loop;
 
-/* Does every item, on this thread and on as many helpers as come in time. */
+/* As `nanoseconds`, it makes a thread take its next item only when it has finished the last. */
+#define ONE_AT_A_TIME 1e9
+
+/* Does every item, on this thread and on as many helpers as come in time. Items are taken in order. */
 void pool_run(const pool_loop *loop);

@@ -12,7 +12,7 @@ static const route *const table[] = {
 #if HAS_GPU
     &thread_route, &ql_route,     &golub_kahan_route, &divide_route, &householder_route, &through_host_route,
 #endif
-    &lanes_route,  &lapack_route,
+    &lanes_route,  &blocked_route, &lapack_route,
 };
 
 static bool computes(const route *r, decomposition kind)

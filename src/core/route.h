@@ -21,7 +21,7 @@ typedef struct {
 } route;
 
 extern const route thread_route, divide_route, ql_route, golub_kahan_route, householder_route,
-    through_host_route, lanes_route, lapack_route;
+    through_host_route, lanes_route, blocked_route, lapack_route;
 
 /* The route called `forced`, or with NULL the preferred one, among those that take the problem. */
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen);

@@ -1,9 +1,5 @@
 /* The route `lanes`: small host matrices in groups, with a matrix in each lane of the CPU's widest vectors,
  * and the groups spread over the pool's threads. */
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "core/pool.h"
 #include "core/route.h"
 #include "core/view.h"
@@ -20,21 +16,6 @@ typedef struct {
     arena scratch;      /* the first thread's; the others follow it */
 } lanes_job;
 
-static pthread_once_t measured = PTHREAD_ONCE_INIT;
-static int width; /* vectors have 128 · 2^width bits */
-
-static void find_width(void)
-{
-#ifdef __x86_64__
-    const bool has_256 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    const bool has_512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
-    width = has_256 + (has_256 && has_512);
-#endif
-    const char *cap = getenv("ORTHON_VECTOR_BITS");
-    while (cap && *cap && width > 0 && 128 << width > strtol(cap, NULL, 10))
-        width--;
-}
-
 static const char *refusal(const queue *q, const problem *p)
 {
     (void)q;
@@ -50,9 +31,9 @@ static lanes_job job_for(const problem *p)
 {
     static lanes_solver *const solvers[][WIDTH_COUNT * TYPE_COUNT] = {
         [EIGH] = {EACH_WIDTH(lanes_eigh)}, [SVD] = {EACH_WIDTH(lanes_svd)}, [QR] = {EACH_WIDTH(lanes_qr)}};
-    pthread_once(&measured, find_width);
-    lanes_job job = {.p = p, .solve = solvers[p->kind][(int64_t)width * TYPE_COUNT + p->a.type]};
-    job.lanes = (16 << width) / element_bytes(real_type(p->a.type));
+    find_vector_width();
+    lanes_job job = {.p = p, .solve = solvers[p->kind][(int64_t)vector_width * TYPE_COUNT + p->a.type]};
+    job.lanes = (16 << vector_width) / element_bytes(real_type(p->a.type));
     job.groups = DIVIDE_UP(p->a.batch, job.lanes);
     const double elements = (double)(p->a.rows * MAX(p->a.columns, p->left.columns));
     job.nanoseconds =

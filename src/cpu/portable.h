@@ -9,6 +9,7 @@
 #else
 #define INLINE static inline
 #endif
+#define OUT_OF_LINE static __attribute__((unused))
 #define UNROLL
 #define UNROLL_BY(count)
 

@@ -6,9 +6,8 @@
 #include <stdlib.h>
 
 #include "cpu/lanes_solver.h"
-#include "math/scalar.h"
-
-enum { PARTS = 1 + IS_COMPLEX };
+#include "cpu/panel.h"
+#include "cpu/vectors.h"
 
 typedef struct {
     scalar *at;
@@ -24,38 +23,6 @@ INLINE group take_group(arena *scratch, int64_t rows, int64_t columns)
 INLINE scalar *column_of(group g, int64_t j)
 {
     return g.at + j * g.pitch;
-}
-
-/* The lanes of two vectors in turn, from lane h of each on. */
-#define TURNS_2(h) (h), (h) + LANES
-#define TURNS_4(h) TURNS_2(h), TURNS_2((h) + 1)
-#define TURNS_8(h) TURNS_4(h), TURNS_4((h) + 2)
-#define TURNS_16(h) TURNS_8(h), TURNS_8((h) + 4)
-#if SIZE_CLASS >> IS_DOUBLE == 64
-#define TURNS TURNS_2
-#elif SIZE_CLASS >> IS_DOUBLE == 128
-#define TURNS TURNS_4
-#elif SIZE_CLASS >> IS_DOUBLE == 256
-#define TURNS TURNS_8
-#else
-#define TURNS TURNS_16
-#endif
-
-/* Each round interleaves the two halves of the rows, and log2(LANES) rounds transpose. */
-INLINE void transpose(real rows[LANES])
-{
-    UNROLL_LANES
-    for (int round = 1; round < LANES; round *= 2) {
-        real mixed[LANES];
-        UNROLL_LANES
-        for (int i = 0; i < LANES; i += 2) {
-            mixed[i] = __builtin_shufflevector(rows[i / 2], rows[(i + LANES) / 2], TURNS(0));
-            mixed[i + 1] = __builtin_shufflevector(rows[i / 2], rows[(i + LANES) / 2], TURNS(LANES / 2));
-        }
-        UNROLL_LANES
-        for (int i = 0; i < LANES; i++)
-            rows[i] = mixed[i];
-    }
 }
 
 /* A view's matrix as `lines` lines of `length` reals each, along its smaller stride. */
@@ -150,12 +117,12 @@ INLINE void move(const orthon_view *view, int64_t first, real *g, int64_t pitch,
     }
 }
 
-static void load_group(group g, const orthon_view *view, int64_t first)
+OUT_OF_LINE void load_group(group g, const orthon_view *view, int64_t first)
 {
     move(view, first, (real *)g.at, g.pitch, PARTS, true);
 }
 
-static void store_group(const orthon_view *view, int64_t first, group g)
+OUT_OF_LINE void store_group(const orthon_view *view, int64_t first, group g)
 {
     move(view, first, (real *)g.at, g.pitch, PARTS, false);
 }

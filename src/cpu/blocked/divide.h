@@ -1,0 +1,71 @@
+/* The values and vectors of a real tridiagonal or upper bidiagonal band, by divide and conquer.
+ *
+ * The band is cut into leaves, and neighbouring parts are merged. A part that spans rows lo to hi keeps its
+ * values, and its vectors' columns, in those slots, in no order. A tridiagonal band is torn at each cut. A
+ * bidiagonal part lacks its last row, unless it ends the band, and so has a null vector in its last slot.
+ *
+ * A merge needs only the first and last rows of the right vectors. Those are kept apart, so the values alone
+ * take O(n²) operations, and have the same bits as with vectors. */
+#pragma once
+
+#include "cpu/blocked/algebra.h"
+
+enum { RIGHT, LEFT };
+
+typedef struct {
+    int64_t n;
+    bool is_bidiagonal;
+    int sides; /* that get vectors: none, the right one, or both */
+    real *d, *e;  /* e[i] is between i and i + 1, and the last is zero */
+    real *values; /* by slot */
+    int32_t *order; /* the slots of each part, by ascending value */
+    real *edges[2];
+    panel vectors[2];
+
+    /* A merge uses its own rows and columns of these. */
+    panel gathered[2];
+    secular_equation equation;
+    int32_t *slots, *deflated, *targets;
+    uint8_t *halves;
+} band;
+
+#define take_band REAL_TYPED(take_band)
+#define dividing_bytes REAL_TYPED(dividing_bytes)
+#define divide_and_conquer REAL_TYPED(divide_and_conquer)
+#define merge_parts REAL_TYPED(merge_parts)
+
+void take_band(arena *scratch, int64_t n, bool is_bidiagonal, bool wants_vectors, band *b);
+
+/* Of a thread's scratch. */
+size_t dividing_bytes(const band *b);
+
+/* Returns whether it converged. */
+bool divide_and_conquer(const crew *c, const band *b);
+
+/* Merges the parts on both sides of `cut`. */
+void merge_parts(const crew *c, const band *b, span whole, int64_t cut);
+
+/* The slot of the j-th eigenvalue from below, or singular value from above. */
+INLINE int64_t slot_of(const band *b, int64_t j)
+{
+    return b->order[b->is_bidiagonal ? b->n - 1 - j : j];
+}
+
+/* Those columns of [Z 0; 0 I], for the vectors Z of one side in the order of the results. */
+INLINE void copy_band_vectors(const band *b, int side, span columns, panel to)
+{
+    clear_columns(to, (span){0, length_of(columns)});
+    for (int64_t j = columns.first; j < columns.end; j++) {
+        real *x = column(to, j - columns.first).at;
+        if (j < b->n)
+            memcpy(x, column(b->vectors[side], slot_of(b, j)).at, (size_t)b->n * sizeof *x);
+        else
+            x[j] = 1;
+    }
+}
+
+INLINE void store_band_values(const band *b, real factor, const orthon_view *values, int64_t index)
+{
+    for (int64_t j = 0; j < b->n; j++)
+        *value_at(values, index, j) = factor * b->values[slot_of(b, j)];
+}

@@ -1,0 +1,74 @@
+/* QR of one matrix. Each column is scaled by itself, which leaves Q as it is. */
+#include "cpu/blocked/factor.h"
+#include "cpu/blocked_solver.h"
+#include "cpu/dense.h"
+#include "math/reflector.h"
+
+typedef struct {
+    qr_factors f;
+    atomic_uint_least32_t *magnitudes;
+    real *signs;
+    anywhere r;
+    int64_t r_rows;
+} state;
+
+static void take_state(arena *scratch, const problem *p, state *t)
+{
+    take_qr(scratch, p->a.rows, p->a.columns, p->a.columns, p->left.columns, &t->f);
+    t->magnitudes = TAKE(scratch, p->a.columns, atomic_uint_least32_t);
+    t->signs = TAKE(scratch, t->f.k, real);
+}
+
+static blocked_needs needs(const problem *p)
+{
+    arena counter = {NULL, 0, 0};
+    state t;
+    take_state(&counter, p, &t);
+    const int64_t pieces = t.f.levels[0].chunks * DIVIDE_UP(MAX(t.f.n, t.f.q_columns), BLOCK);
+    return (blocked_needs){counter.used, factoring_bytes(&t.f), pieces};
+}
+
+static void store_r_piece(const crew *alone, const void *job, int64_t item)
+{
+    (void)alone;
+    const state *t = job;
+    const int64_t k = t->f.k;
+    const span own = piece(item, SQUARE, t->f.n);
+    for (int64_t j = own.first; j < own.end; j++) {
+        const real undo = scaling_for(t->magnitudes[j]).undo;
+        for (int part = 0; part < PARTS; part++) {
+            real *restrict x = part_of(column(t->f.r, j), part).at;
+            for (int64_t i = 0; i < MIN(j + 1, k); i++)
+                x[i] *= t->signs[i] * undo;
+        }
+    }
+    transfer(k, length_of(own), in_panel(column(t->f.r, own.first)), starting_at(t->r, 0, own.first));
+    real nothing = 0;
+    if (t->r_rows > k)
+        transfer(t->r_rows - k, length_of(own), (anywhere){{&nothing, 0, 0}, 0}, starting_at(t->r, k, own.first));
+}
+
+static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
+{
+    state t;
+    take_state(scratch, p, &t);
+    if (!load_scaled(c, &p->a, index, BY_COLUMNS, t.f.levels[0].a, t.magnitudes))
+        return store_failure(p, index, ORTHON_INFO_NOT_FINITE);
+    if (stops_before(p, ORTHON_STAGE_REDUCE))
+        return ORTHON_INFO_OK;
+
+    factor_qr(c, &t.f);
+    for (int64_t j = 0; j < t.f.k; j++)
+        t.signs[j] = diagonal_sign(real_part(entry(t.f.r, j, j)));
+    if (p->wants_vectors && !stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
+        store_q(c, &t.f, (panel){NULL, 0}, t.signs, in_view(&p->left, index));
+    if (stops_before(p, STAGE_STORE))
+        return ORTHON_INFO_OK;
+
+    t.r = in_view(&p->right, index);
+    t.r_rows = p->right.rows;
+    crew_loop(c, store_r_piece, &t, DIVIDE_UP(t.f.n, SQUARE));
+    return ORTHON_INFO_OK;
+}
+
+const blocked_solver TYPED(blocked_qr) = {needs, solve};

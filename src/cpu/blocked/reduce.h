@@ -1,0 +1,95 @@
+/* Reductions to a band by reflectors, one column a step.
+ *
+ * A step reads the trailing matrix once and does not write it: the updates of up to MAX_DELAY steps are
+ * pending, as the product of two thin panels, and are then made together. The trailing matrix is cut into
+ * shares of columns. Their number depends on its size alone, so the sums do not depend on the crew, and each
+ * stays in the cache of one member. Steps go forward and backward in turn, to start with what was read last.
+ *
+ * The matrix has padded(n) columns, the last of them zero. */
+#pragma once
+
+#include "cpu/blocked/reflectors.h"
+
+enum { MAX_DELAY = 32, MAX_PENDING = 2 * MAX_DELAY, MAX_SHARES = 32 };
+
+typedef struct {
+    panel left, right; /* the pending update, with two columns a step */
+    panel partials;    /* a column for each share but the first */
+    scalar (*products)[MAX_PENDING]; /* a row for each share */
+} reduction_scratch;
+
+/* The steps that update together, when `length` columns are left. */
+INLINE int64_t delay_for(int64_t length)
+{
+    return length <= 16 * GRAIN ? 8 : length <= 64 * GRAIN ? 16 : MAX_DELAY;
+}
+
+/* A power of two, for a trailing matrix with so many columns and entries. */
+INLINE int shares_for(int64_t length, int64_t entries)
+{
+    enum { SHARE_BYTES = 64 << 10, SHARE_COLUMNS = 3 * GRAIN };
+    const int64_t most = MIN(entries * (int64_t)sizeof(scalar) / SHARE_BYTES, length / SHARE_COLUMNS);
+    int shares = 1;
+    while (shares < MAX_SHARES && shares <= most / 2)
+        shares *= 2;
+    return shares;
+}
+
+/* Equal shares of `all` in whole grains, without the grains before that of `live`. */
+INLINE span even_share(span all, int64_t share, int shares, int64_t live)
+{
+    const int64_t first = grain_below(all.first + length_of(all) * share / shares);
+    const int64_t end = grain_below(all.first + length_of(all) * (share + 1) / shares);
+    return (span){MIN(MAX(first, grain_below(live)), end), end};
+}
+
+INLINE reduction_scratch take_reduction(arena *scratch, int64_t m, int64_t n, bool is_two_sided)
+{
+    const int shares = shares_for(padded(n), padded(m) * padded(n));
+    reduction_scratch s;
+    s.left = take_panel(scratch, m, 2 * delay_for(n));
+    s.right = take_panel(scratch, n, is_two_sided ? 2 * delay_for(n) : 0);
+    s.partials = take_panel(scratch, m, shares - 1);
+    s.products = arena_take(scratch, shares * (int64_t)sizeof *s.products);
+    return s;
+}
+
+/* Where a share puts its part of a product whose total goes to `total`, cleared. */
+INLINE panel partial_of(const reduction_scratch *s, int64_t share, panel total, span rows)
+{
+    const panel partial = share == 0 ? total : column(s->partials, share - 1);
+    clear_rows(partial, rows);
+    return partial;
+}
+
+INLINE void add_partials(const reduction_scratch *s, int shares, panel total, span rows)
+{
+    scalar ones[MAX_SHARES];
+    for (int i = 0; i < shares; i++)
+        ones[i] = from_real(1);
+    if (shares > 1)
+        add_columns(rows, shares - 1, s->partials, ones, total);
+}
+
+/* Leaves the sums of the shares' first `count` products in the first share's row, which it returns. */
+INLINE const scalar *total_products(const reduction_scratch *s, int shares, int64_t count)
+{
+    for (int share = 1; share < shares; share++)
+        for (int64_t i = 0; i < count; i++)
+            s->products[0][i] = add(s->products[0][i], s->products[share][i]);
+    return s->products[0];
+}
+
+#define tridiagonalize TYPED(tridiagonalize)
+#define tridiagonalizing_bytes TYPED(tridiagonalizing_bytes)
+#define bidiagonalize TYPED(bidiagonalize)
+
+/* A = Q T Qᴴ, for the Hermitian matrix in q->v. e[j] is between j and j + 1. */
+void tridiagonalize(const crew *c, const reflectors *q, const reduction_scratch *s, real *d, real *e);
+
+/* Of a thread's scratch. */
+size_t tridiagonalizing_bytes(int64_t n);
+
+/* A = Q B Pᴴ with B upper bidiagonal, for the matrix in q->v. P is kept only if p->v has memory. */
+void bidiagonalize(const crew *c, const reflectors *q, const reflectors *p, const reduction_scratch *s, real *d,
+                   real *e);

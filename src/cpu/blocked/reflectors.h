@@ -1,0 +1,48 @@
+/* Products of reflectors, Q = H_0 H_1 ..., with H_j = I - τ_j v_j v_jᴴ.
+ *
+ * v_j is column j of a panel, written out with its 1 and with zeros above that, from the top of its block on.
+ * A block of them is I - V T Vᴴ, with T upper triangular. */
+#pragma once
+
+#include "cpu/blocked/algebra.h"
+
+typedef struct {
+    panel v, t; /* a block's T is in the same columns as its V. A few reflectors have none. */
+    scalar *taus;
+    int64_t rows, count, block;
+} reflectors;
+
+/* v = (x - β e) · inverse_head, and Hᴴ x = β e. For H = I, `tau` and `inverse_head` are zero. */
+typedef struct {
+    real beta;
+    scalar tau, inverse_head;
+} reflection;
+
+#define take_reflectors TYPED(take_reflectors)
+#define reflecting_bytes TYPED(reflecting_bytes)
+#define turn_into_reflector TYPED(turn_into_reflector)
+#define form_triangle TYPED(form_triangle)
+#define form_triangles TYPED(form_triangles)
+#define apply_block TYPED(apply_block)
+#define apply_reflectors TYPED(apply_reflectors)
+
+/* For vectors that will be in `v`. */
+reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count);
+
+/* The scratch that a thread needs below, for `count` reflectors and so many columns. */
+size_t reflecting_bytes(int64_t count, int64_t columns);
+
+/* Turns x, from row `top` on, into v, and clears it from row `clear_from` to there. */
+reflection turn_into_reflector(panel x, int64_t clear_from, int64_t top, int64_t rows);
+
+/* T for the reflectors `which`, the first of which is at a grain. */
+void form_triangle(arena scratch, const reflectors *h, span which);
+
+/* The same for all blocks. */
+void form_triangles(const crew *c, const reflectors *h);
+
+/* C = B C or Bᴴ C, for the block B whose T was formed last in those columns. */
+void apply_block(arena scratch, const reflectors *h, span which, bool is_adjoint, panel c, int64_t columns);
+
+/* C = Q C. Column j of C is zero below row `last_row` + j, so later reflectors leave it alone. */
+void apply_reflectors(arena scratch, const reflectors *h, panel c, int64_t columns, int64_t last_row);

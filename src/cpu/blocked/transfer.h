@@ -1,0 +1,48 @@
+/* The load and store stages: between a matrix of a view and a panel. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cpu/blocked/algebra.h"
+#include "math/scaling.h"
+
+/* A matrix in a view or in a panel: its real part, and how far the imaginary part lies from that. */
+typedef struct {
+    grid reals;
+    int64_t part_stride;
+} anywhere;
+
+INLINE anywhere in_view(const orthon_view *view, int64_t index)
+{
+    return (anywhere){{(real *)matrix_at(view, index), PARTS * view->row_stride, PARTS * view->column_stride}, 1};
+}
+
+INLINE anywhere in_panel(panel a)
+{
+    return (anywhere){as_grid(a), a.pitch / 2};
+}
+
+INLINE anywhere starting_at(anywhere a, int64_t i, int64_t j)
+{
+    a.reals.at += i * a.reals.row_stride + j * a.reals.column_stride;
+    return a;
+}
+
+#define transfer TYPED(transfer)
+#define load_scaled TYPED(load_scaled)
+#define normalize_sign TYPED(normalize_sign)
+
+void transfer(int64_t rows, int64_t columns, anywhere from, anywhere to);
+
+/* Of a Hermitian matrix, the square tiles of this side on the diagonal are in the panel, and those below. */
+enum { SQUARE = 4 * GRAIN };
+
+typedef enum { HERMITIAN, AS_A_WHOLE, BY_COLUMNS } loading;
+
+/* Loads, pads the rows, and scales by scaling_for(magnitudes[0]), or BY_COLUMNS each column by its own. A
+ * Hermitian matrix gets whole grains on its diagonal. Returns whether the matrix is finite. */
+bool load_scaled(const crew *c, const orthon_view *view, int64_t index, loading how, panel a,
+                 atomic_uint_least32_t *magnitudes);
+
+/* Makes a unit vector obey math/sign_rule.h, and returns the factor that did it. */
+scalar normalize_sign(int64_t rows, panel x);

@@ -1,0 +1,103 @@
+/* The route `blocked`: host matrices of any size, each on one thread or on a crew of them. The arithmetic is
+ * the same either way, so the bits do not depend on the number of threads. */
+#include <math.h>
+
+#include "core/pool.h"
+#include "core/route.h"
+#include "core/view.h"
+#include "cpu/blocked_solver.h"
+#include "cpu/width.h"
+
+/* In nanoseconds for one matrix on one thread: what pays for one more member of its crew. */
+static const double WORTH_A_MEMBER = 2e5;
+
+/* The share of a member's time that is lost, for each doubling of a crew. */
+static const double LOSS_A_DOUBLING = 0.15;
+
+static const blocked_solver *solver_for(const problem *p)
+{
+    static const blocked_solver *const solvers[][TYPE_COUNT] = {[EIGH] = {EACH_TYPE(&blocked_eigh)},
+                                                                [SVD] = {EACH_TYPE(&blocked_svd)},
+                                                                [QR] = {EACH_TYPE(&blocked_qr)}};
+    return solvers[p->kind][p->a.type];
+}
+
+static double nanoseconds_a_matrix(const problem *p)
+{
+    static const double weights[TYPE_COUNT] = {1, 2, 4, 8};
+    const double k = (double)MIN(p->a.rows, p->a.columns);
+    const double elements = (double)p->a.rows * (double)(p->a.columns + p->left.columns);
+    const double band = p->kind == QR ? 0 : k * (300 + k + 0.02 * k * k) * (p->kind == SVD ? 2 : 1);
+    return 500 + weights[p->a.type] * (elements * (0.5 + 0.015 * k) + band);
+}
+
+static void solve_matrix(const crew *c, char *memory, const void *job, int64_t index)
+{
+    const problem *p = job;
+    const int info = solver_for(p)->solve(c, p, index, &(arena){memory, 0, 0});
+    if (p->info)
+        p->info[index] = info;
+}
+
+/* The crews that finish the batch soonest. */
+static crew_batch plan(const problem *p, int cap)
+{
+    const blocked_needs needs = solver_for(p)->needs(p);
+    const double each = nanoseconds_a_matrix(p);
+    const int64_t largest = MAX(1, (int64_t)MIN(each / WORTH_A_MEMBER, (double)MIN(needs.pieces, MAX_CREW)));
+    const int threads = pool_workers(cap, p->a.batch * largest, each / (double)largest);
+    crew_batch best = {solve_matrix, p, p->a.batch, each, 1, 1, needs.crew_bytes, needs.member_bytes};
+    double shortest = INFINITY;
+    for (int size = 1; size <= MIN(threads, largest); size++) {
+        const int64_t crews = MIN(threads / size, p->a.batch);
+        const int64_t rounds = DIVIDE_UP(p->a.batch, crews);
+        const double time = (double)rounds * (1 + LOSS_A_DOUBLING * log2(size)) / size;
+        if (time < shortest) {
+            shortest = time;
+            best.crews = (int)crews;
+            best.size = size;
+        }
+    }
+    return best;
+}
+
+static size_t bytes_for(const crew_batch *batch)
+{
+    arena counter = {NULL, 0, 0};
+    crews_run(batch, &counter);
+    return counter.used;
+}
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    (void)q;
+    return MIN(p->a.rows, p->a.columns) < 1 ? "the matrices have no entries" : NULL;
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    const crew_batch batch = plan(p, q->thread_cap);
+    return bytes_for(&batch);
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    find_vector_width();
+    crew_batch batch = plan(p, q->thread_cap);
+
+    /* The affinity mask may have changed since the workspace was sized. */
+    while (batch.crews * batch.size > 1 && bytes_for(&batch) > scratch->size)
+        batch = plan(p, batch.crews * batch.size - 1);
+    crews_run(&batch, scratch);
+    return ORTHON_OK;
+}
+
+const route blocked_route = {
+    .name = "blocked",
+    .method = "Blocked reflectors, then for eigh and the SVD divide and conquer, on one core or several a matrix",
+    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
+    .arrays = ON_HOST,
+    .refusal = refusal,
+    .workspace = workspace_size,
+    .run = run,
+};

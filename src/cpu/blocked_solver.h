@@ -1,0 +1,18 @@
+/* What the route `blocked` needs of a decomposition: one matrix, solved by one crew. */
+#pragma once
+
+#include "core/problem.h"
+#include "cpu/crew.h"
+
+typedef struct {
+    size_t crew_bytes, member_bytes;
+    int64_t pieces; /* into which the work can be cut, roughly */
+} blocked_needs;
+
+typedef struct {
+    blocked_needs (*needs)(const problem *p);
+    /* Solves matrix number `index`, stores its results and returns its info. */
+    int (*solve)(const crew *c, const problem *p, int64_t index, arena *scratch);
+} blocked_solver;
+
+extern const blocked_solver EACH_TYPE(blocked_eigh), EACH_TYPE(blocked_svd), EACH_TYPE(blocked_qr);

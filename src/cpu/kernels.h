@@ -1,0 +1,140 @@
+/* The kernels of the route `blocked`: the loops that are compiled for each width of vector. Each runs on one
+ * thread. `on_columns()` and its like give the table for the width in use. */
+#pragma once
+
+#include "cpu/panel.h"
+#include "cpu/width.h"
+
+/* Kernels on whole grains of rows: panels start at a grain, and `rows` is padded. A vector is the first
+ * column of a panel. Factors and results of type `element *` are arrays of scalars. */
+typedef struct {
+    /* results = Aᴴ x */
+    void (*inner_products)(int64_t rows, int64_t count, panel a, panel x, element *results);
+    /* y += A · factors */
+    void (*add_columns)(int64_t rows, int64_t count, panel a, const element *factors, panel y);
+    /* y = factor · x, where y may be x */
+    void (*scale)(int64_t rows, const element *factor, panel x, panel y);
+    /* A = (I - τ v vᴴ) A */
+    void (*reflect)(int64_t rows, int64_t count, panel a, panel v, const element *tau);
+    /* Of all entries, as in math/scaling.h. */
+    uint32_t (*magnitude)(int64_t rows, int64_t count, panel a);
+    /* Under math/sign_rule.h, for a unit vector. */
+    int64_t (*leading_row)(int64_t rows, panel x);
+
+    /* The next two go once over columns `first` to `end`, forward or backward. They may take in others from
+     * the grain of `first` on, which must be finite. `end` is at a multiple of COLUMN_GROUP. */
+
+    /* y += those columns' share of A x, for a Hermitian A of which the lower triangle and the whole of each
+     * grain on the diagonal are stored. x is zero above `first`, unless that is at a multiple too. */
+    void (*hermitian_product)(int64_t rows, int64_t first, int64_t end, bool backward, panel a, panel x,
+                              panel y);
+    /* For each column c: y_c = τ (y_c + A_cᴴ u), r_c += conj(A[top, c]) - y_c, and x += A_c r_c. */
+    void (*both_products)(int64_t rows, int64_t first, int64_t end, bool backward, panel a, int64_t top,
+                          panel u, const element *tau, panel y, panel r, panel x);
+} column_kernels;
+
+enum { COLUMN_GROUP = 8 };
+
+/* C = sign · A B, or C += sign · A B, where C is m × n. Each entry's bits depend only on its row of A and its
+ * column of B. */
+typedef struct {
+    int64_t m, n, k;
+    grid a, b;
+    panel c;
+    element sign;
+    bool adds;
+} real_product;
+
+/* Kernels on real matrices of any size and alignment. */
+typedef struct {
+    void (*multiply)(const real_product *p);
+    void (*copy)(int64_t rows, int64_t count, const grid *from, const grid *to);
+    /* Two columns, as in math/rotation.h. */
+    void (*rotate)(int64_t rows, element c, element s, element *x, element *y);
+} matrix_kernels;
+
+enum { LEAF = 8, LEAVES_TOGETHER = GRAIN };
+
+/* A piece of a band, padded with zeros. With `has_null`, a bidiagonal one lacks its last row, and its last
+ * right vector is its null vector. */
+typedef struct {
+    element d[LEAF], e[LEAF]; /* e[i] is between i and i + 1. The values replace d, in no order. */
+    bool has_null;
+    element vectors[2][LEAF][LEAF]; /* right, or eigenvectors; and left */
+} leaf;
+
+typedef struct {
+    /* Returns whether all converged. */
+    bool (*solve)(leaf *leaves, int count, bool is_bidiagonal, bool wants_left);
+} leaf_kernels;
+
+/* 1 + Σ weights[j] / (poles[j] - λ) = 0 with distinct ascending poles, or with `in_squares` the same in the
+ * squares of the poles. Root i is origins[i], or its square, plus shifts[i]. */
+typedef struct {
+    int64_t count;
+    bool in_squares;
+    element *poles, *weights, *z, *origins, *shifts;
+    element *edges[2]; /* the first and the last entry of each pole's vector */
+    int32_t *places;   /* each pole's row in the factors */
+} secular_equation;
+
+enum { ROOTS_TOGETHER = 64 };
+
+/* Points at which to sum the terms of all poles but the origin, and the fields of math/secular.h's sums. */
+typedef struct {
+    element origins[ROOTS_TOGETHER], shifts[ROOTS_TOGETHER];
+    element value[ROOTS_TOGETHER], slope[ROOTS_TOGETHER], curvature[ROOTS_TOGETHER], size[ROOTS_TOGETHER];
+} secular_points;
+
+/* Kernels with a root or a pole in each lane. */
+typedef struct {
+    void (*sum_poles)(const secular_equation *s, secular_points *points, int count);
+    /* Replaces z[first], ... by the z for which the roots are exact. */
+    void (*exact_z)(const secular_equation *s, int64_t first, int64_t count);
+    /* The unit vectors of roots `first`, ..., as rows of `factors` (right, then left) unless those are NULL,
+     * and in `edges` their products with the poles' edges. */
+    void (*form_vectors)(const secular_equation *s, int64_t first, int64_t count, const panel factors[2],
+                         element *const edges[2]);
+} secular_kernels;
+
+/* The build of a name for the real type of this file's precision. */
+#if IS_DOUBLE
+#define REAL_TYPED(name) JOIN(name, f64)
+#else
+#define REAL_TYPED(name) JOIN(name, f32)
+#endif
+
+#ifdef __x86_64__
+#define AT_EACH_WIDTH(typed, name) typed(name##_128), typed(name##_256), typed(name##_512)
+#else
+#define AT_EACH_WIDTH(typed, name) typed(name##_128)
+#endif
+
+extern const column_kernels AT_EACH_WIDTH(TYPED, column_kernels);
+extern const matrix_kernels AT_EACH_WIDTH(REAL_TYPED, matrix_kernels);
+extern const leaf_kernels AT_EACH_WIDTH(REAL_TYPED, leaf_kernels);
+extern const secular_kernels AT_EACH_WIDTH(REAL_TYPED, secular_kernels);
+
+INLINE const column_kernels *on_columns(void)
+{
+    static const column_kernels *const tables[] = {AT_EACH_WIDTH(&TYPED, column_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const matrix_kernels *on_matrices(void)
+{
+    static const matrix_kernels *const tables[] = {AT_EACH_WIDTH(&REAL_TYPED, matrix_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const leaf_kernels *on_leaves(void)
+{
+    static const leaf_kernels *const tables[] = {AT_EACH_WIDTH(&REAL_TYPED, leaf_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const secular_kernels *on_poles(void)
+{
+    static const secular_kernels *const tables[] = {AT_EACH_WIDTH(&REAL_TYPED, secular_kernels)};
+    return tables[vector_width];
+}

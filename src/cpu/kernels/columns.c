@@ -1,0 +1,241 @@
+/* Products of a panel and a vector. A `scalar` here is LANES rows of a column, or one number in all lanes. */
+#include "cpu/kernels.h"
+#include "cpu/vectors.h"
+#include "math/sign_rule.h"
+
+/* GROUP columns have their sums and their factors in half the registers. Sums go in runs of RUN rows, or the
+ * roundings of equal terms would add up. */
+enum { GROUP = REGISTERS / 4 / PARTS, FEW = MIN(GROUP, 4), RUN = 32 * LANES };
+
+INLINE scalar load(panel a, int64_t i, int64_t j)
+{
+    const panel at = from_entry(a, i, j);
+    return make_scalar(load_vector(at.at), load_vector(part_of(at, IS_COMPLEX).at));
+}
+
+INLINE void store(panel a, int64_t i, int64_t j, scalar x)
+{
+    const panel at = from_entry(a, i, j);
+    store_vector(at.at, real_part(x));
+    if (IS_COMPLEX)
+        store_vector(part_of(at, 1).at, imaginary_part(x));
+}
+
+INLINE scalar spread(const element *scalars, int64_t i)
+{
+    return make_scalar(REAL(scalars[PARTS * i]), REAL(scalars[PARTS * i + IS_COMPLEX]));
+}
+
+INLINE scalar spread_entry(panel a, int64_t i, int64_t j)
+{
+    const panel at = from_entry(a, i, j);
+    return make_scalar(REAL(*at.at), REAL(*part_of(at, IS_COMPLEX).at));
+}
+
+INLINE void set_from_lane(panel x, int64_t i, scalar value)
+{
+    x.at[i] = real_part(value)[0];
+    if (IS_COMPLEX)
+        part_of(x, 1).at[i] = imaginary_part(value)[0];
+}
+
+/* One pass over rows `top` to `rows` that does either or both of results = Aᴴ x, for `dots` columns, and
+ * y += B · factors, for `terms` columns. The second starts `lag` rows later. The counts are constants. */
+INLINE void pass(int64_t top, int64_t rows, int dots, panel a, panel x, element *results, int terms,
+                 int64_t lag, panel b, const scalar *factors, panel y)
+{
+    scalar totals[GROUP];
+    UNROLL_LANES
+    for (int c = 0; c < dots; c++)
+        totals[c] = zero();
+    for (int64_t i = top; i < top + lag; i += LANES) {
+        UNROLL_LANES
+        for (int c = 0; c < dots; c++)
+            totals[c] = add_inner(totals[c], load(a, i, c), load(x, i, 0));
+    }
+    for (int64_t i = top + lag; i < rows;) {
+        scalar sums[GROUP];
+        UNROLL_LANES
+        for (int c = 0; c < dots; c++)
+            sums[c] = zero();
+        for (const int64_t end = dots ? MIN(i + RUN, rows) : rows; i < end; i += LANES) {
+            UNROLL_LANES
+            for (int c = 0; c < dots; c++)
+                sums[c] = add_inner(sums[c], load(a, i, c), load(x, i, 0));
+            if (terms == 0)
+                continue;
+            scalar sum = mul(load(b, i, 0), factors[0]);
+            UNROLL_LANES
+            for (int c = 1; c < terms; c++)
+                sum = add_product(sum, load(b, i, c), factors[c]);
+            store(y, i, 0, add(load(y, i, 0), sum));
+        }
+        UNROLL_LANES
+        for (int c = 0; c < dots; c++)
+            totals[c] = add(totals[c], sums[c]);
+    }
+    if (dots)
+        sum_lanes(results, (real *)totals, PARTS * dots);
+}
+
+INLINE void dot_pass(int64_t rows, int count, panel a, panel x, element *results)
+{
+    pass(0, rows, count, a, x, results, 0, 0, a, NULL, x);
+}
+
+INLINE void add_pass(int64_t rows, int count, panel a, const element *factors, panel y)
+{
+    scalar spread_factors[GROUP];
+    UNROLL_LANES
+    for (int c = 0; c < count; c++)
+        spread_factors[c] = spread(factors, c);
+    pass(0, rows, 0, a, y, NULL, count, 0, a, spread_factors, y);
+}
+
+__attribute__((noinline)) static void inner_products(int64_t rows, int64_t count, panel a, panel x, element *results)
+{
+    int64_t c = 0;
+    for (; c + FEW <= count; c += FEW)
+        dot_pass(rows, FEW, from_entry(a, 0, c), x, results + PARTS * c);
+    for (; c < count; c++)
+        dot_pass(rows, 1, from_entry(a, 0, c), x, results + PARTS * c);
+}
+
+static void add_columns(int64_t rows, int64_t count, panel a, const element *factors, panel y)
+{
+    int64_t c = 0;
+    for (; c + FEW <= count; c += FEW)
+        add_pass(rows, FEW, from_entry(a, 0, c), factors + PARTS * c, y);
+    for (; c < count; c++)
+        add_pass(rows, 1, from_entry(a, 0, c), factors + PARTS * c, y);
+}
+
+static void scale_vector(int64_t rows, const element *factor, panel x, panel y)
+{
+    const scalar by = spread(factor, 0);
+    for (int64_t i = 0; i < rows; i += LANES)
+        store(y, i, 0, mul(by, load(x, i, 0)));
+}
+
+INLINE void reflect_together(int64_t rows, int count, panel a, panel v, scalar tau)
+{
+    element products[PARTS * FEW];
+    dot_pass(rows, count, a, v, products);
+    scalar weights[FEW];
+    UNROLL_LANES
+    for (int c = 0; c < count; c++)
+        weights[c] = mul(tau, conjugate(spread(products, c)));
+    for (int64_t i = 0; i < rows; i += LANES) {
+        const scalar v_i = load(v, i, 0);
+        UNROLL_LANES
+        for (int c = 0; c < count; c++)
+            store(a, i, c, subtract_product(load(a, i, c), v_i, weights[c]));
+    }
+}
+
+static void reflect(int64_t rows, int64_t count, panel a, panel v, const element *tau)
+{
+    int64_t c = 0;
+    for (; c + FEW <= count; c += FEW)
+        reflect_together(rows, FEW, from_entry(a, 0, c), v, spread(tau, 0));
+    for (; c < count; c++)
+        reflect_together(rows, 1, from_entry(a, 0, c), v, spread(tau, 0));
+}
+
+/* Of numbers without a sign, by their bits, so that NaN is above all. */
+INLINE real higher(real x, real y)
+{
+    return choose_real((flag)x > (flag)y, x, y);
+}
+
+INLINE real highest_lane(real x)
+{
+    UNROLL_LANES
+    for (int round = 1; round < LANES; round *= 2)
+        x = higher(__builtin_shufflevector(x, x, TURNS(0)), __builtin_shufflevector(x, x, TURNS(LANES / 2)));
+    return x;
+}
+
+static uint32_t magnitude(int64_t rows, int64_t count, panel a)
+{
+    real highest = REAL(0);
+    for (int64_t c = 0; c < PARTS * count; c++)
+        for (int64_t i = 0; i < rows; i += LANES)
+            highest = higher(highest, absolute(load_vector(a.at + i + c * (a.pitch / PARTS))));
+    return (uint32_t)(((flag)highest_lane(highest))[0] >> 32 * IS_DOUBLE);
+}
+
+/* Rows are counted in integers, from the end. */
+static int64_t leading_row(int64_t rows, panel x)
+{
+    real largest_square = REAL(0);
+    for (int64_t i = 0; i < rows; i += LANES)
+        largest_square = higher(largest_square, abs2(load(x, i, 0)));
+    largest_square = highest_lane(largest_square);
+
+    real from_end = REAL(0);
+    const flag lanes = __builtin_convertvector(lane_numbers(), flag);
+    for (int64_t i = rows - LANES; i >= 0; i -= LANES)
+        from_end = choose_real(can_lead(load(x, i, 0), largest_square),
+                               (real)((signed_element_bits)(rows - 1 - i) - lanes), from_end);
+    return rows - 1 - ((flag)highest_lane(from_end))[0];
+}
+
+/* Group number `g` of the `groups` from column `first` on. */
+INLINE int64_t group_start(int64_t first, int64_t groups, int64_t g, bool backward)
+{
+    return first + GROUP * (backward ? groups - 1 - g : g);
+}
+
+static void hermitian_product(int64_t rows, int64_t first, int64_t end, bool backward, panel a, panel x,
+                              panel y)
+{
+    first -= first % GROUP;
+    const int64_t groups = (end - first) / GROUP;
+    for (int64_t g = 0; g < groups; g++) {
+        const int64_t j = group_start(first, groups, g, backward);
+        const panel columns = from_entry(a, 0, j);
+        scalar factors[GROUP];
+        element products[PARTS * GROUP];
+        UNROLL_LANES
+        for (int c = 0; c < GROUP; c++)
+            factors[c] = spread_entry(x, j + c, 0);
+        pass(grain_below(j), rows, GROUP, columns, x, products, GROUP, GRAIN, columns, factors, y);
+        UNROLL_LANES
+        for (int c = 0; c < PARTS * GROUP; c++)
+            part_of(y, c % PARTS).at[j + c / PARTS] += products[c];
+    }
+}
+
+/* A group's second product shares a pass with the next group's first, so memory is never idle. */
+static void both_products(int64_t rows, int64_t first, int64_t end, bool backward, panel a, int64_t top,
+                          panel u, const element *tau, panel y, panel r, panel x)
+{
+    const int64_t start = first - first % GROUP;
+    const int64_t groups = (end - start) / GROUP;
+    scalar factors[GROUP];
+    panel before = a;
+    for (int64_t g = 0; g < groups; g++) {
+        const int64_t j = group_start(start, groups, g, backward);
+        const panel columns = from_entry(a, 0, j);
+        element products[PARTS * GROUP];
+        if (g == 0)
+            inner_products(rows, GROUP, columns, u, products);
+        else
+            pass(0, rows, GROUP, columns, u, products, GROUP, 0, before, factors, x);
+        UNROLL_LANES
+        for (int c = 0; c < GROUP; c++) {
+            const scalar y_c = mul(spread(tau, 0), add(spread_entry(y, j + c, 0), spread(products, c)));
+            const scalar entry = add(spread_entry(r, j + c, 0), conjugate(spread_entry(columns, top, c)));
+            factors[c] = j + c < first ? zero() : add(entry, negate(y_c));
+            set_from_lane(y, j + c, y_c);
+            set_from_lane(r, j + c, factors[c]);
+        }
+        before = columns;
+    }
+    if (groups > 0)
+        pass(0, rows, 0, a, u, NULL, GROUP, 0, before, factors, x);
+}
+
+const column_kernels CLASSED(column_kernels) = {inner_products, add_columns, scale_vector,      reflect,
+                                                magnitude,      leading_row, hermitian_product, both_products};

@@ -1,0 +1,105 @@
+/* The loops over all poles of a secular equation, with a root or a pole in each lane. Spare lanes compute
+ * anything, and are not stored. */
+#include "cpu/kernels.h"
+#include "cpu/vectors.h"
+
+/* Sums go in runs of so many terms, or the roundings of equal terms would add up. */
+enum { RUN = 32 };
+
+INLINE real distance(real to, real from, bool in_squares)
+{
+    return in_squares ? (to - from) * (to + from) : to - from;
+}
+
+static void sum_poles(const secular_equation *s, secular_points *points, int count)
+{
+    for (int at = 0; at < count; at += LANES) {
+        const real origin = load_first(points->origins + at, count - at);
+        const real shift = load_first(points->shifts + at, count - at);
+        real value = REAL(0);
+        real slope = REAL(0);
+        real curvature = REAL(0);
+        real size = REAL(1);
+        for (int64_t j = 0; j < s->count;) {
+            real run = REAL(0);
+            for (const int64_t end = MIN(j + RUN, s->count); j < end; j++) {
+                const real pole = REAL(s->poles[j]);
+                const real r = quick_reciprocal(distance(pole, origin, s->in_squares) - shift);
+                const real term = choose_real(pole == origin, REAL(0), s->weights[j] * r);
+                run += term;
+                size += absolute(term);
+                slope += term * r;
+                curvature += term * r * r;
+            }
+            value += run;
+        }
+        store_vector(points->value + at, 1 + value);
+        store_vector(points->slope + at, slope);
+        store_vector(points->curvature + at, curvature);
+        store_vector(points->size + at, size);
+    }
+}
+
+/* z_j² = (λ_j - d_j) Π (λ_k - d_j) / (d_k - d_j) over k ≠ j (Gu and Eisenstat). As the roots interlace the
+ * poles, the partial products stay in range. */
+static void exact_z(const secular_equation *s, int64_t first, int64_t count)
+{
+    for (int64_t at = first, end = first + count; at < end; at += LANES) {
+        const real own = load_first(s->poles + at, end - at);
+        real product = REAL(1);
+        for (int64_t k = 0; k < s->count; k++) {
+            const real pole = REAL(s->poles[k]);
+            const real to_root = distance(REAL(s->origins[k]), own, s->in_squares) + s->shifts[k];
+            product *= to_root / choose_real(pole == own, REAL(1), distance(pole, own, s->in_squares));
+        }
+        store_first(s->z + at, with_sign_of(root(product), load_first(s->z + at, end - at)), end - at);
+    }
+}
+
+INLINE void normalize_rows(panel rows, int64_t length, real factor)
+{
+    for (int64_t j = 0; j < length; j++)
+        store_vector(rows.at + j * rows.pitch, factor * load_vector(rows.at + j * rows.pitch));
+}
+
+/* The eigenvector or right vector is w_j = z_j / (δ_j - μ), here times μ to keep it in range. The left vector
+ * is σ_j w_j, with -1 for the first pole, which is zero. Whole vectors of rows are written. */
+static void form_vectors(const secular_equation *s, int64_t first, int64_t count, const panel factors[2],
+                         element *const edges[2])
+{
+    enum { RIGHT, LEFT, FIRST_EDGE, LAST_EDGE, SUM_COUNT };
+    for (int64_t at = 0; at < count; at += LANES) {
+        const real origin = load_first(s->origins + first + at, count - at);
+        const real mu = load_first(s->shifts + first + at, count - at);
+        real totals[SUM_COUNT] = {0};
+        for (int64_t j = 0; j < s->count;) {
+            real sums[SUM_COUNT] = {0};
+            for (const int64_t end = MIN(j + RUN, s->count); j < end; j++) {
+                const real pole = REAL(s->poles[j]);
+                const real w = s->z[j] * (mu * quick_reciprocal(distance(pole, origin, s->in_squares) - mu));
+                sums[RIGHT] += w * w;
+                sums[FIRST_EDGE] += w * s->edges[0][j];
+                sums[LAST_EDGE] += w * s->edges[1][j];
+                if (factors[RIGHT].at)
+                    store_vector(from_entry(factors[RIGHT], at, s->places[j]).at, w);
+                if (factors[LEFT].at) {
+                    const real left = j == 0 ? -mu : pole * w;
+                    sums[LEFT] += left * left;
+                    store_vector(from_entry(factors[LEFT], at, s->places[j]).at, left);
+                }
+            }
+            UNROLL_LANES
+            for (int i = 0; i < SUM_COUNT; i++)
+                totals[i] += sums[i];
+        }
+        const real factor = inverse_root(totals[RIGHT]);
+        store_first(edges[0] + at, factor * totals[FIRST_EDGE], count - at);
+        store_first(edges[1] + at, factor * totals[LAST_EDGE], count - at);
+        if (factors[RIGHT].at)
+            normalize_rows(from_entry(factors[RIGHT], at, 0), s->count, factor);
+        if (factors[LEFT].at)
+            normalize_rows(from_entry(factors[LEFT], at, 0), s->count, inverse_root(totals[LEFT]));
+    }
+}
+
+const secular_kernels CLASSED(secular_kernels) = {sum_poles, exact_z, form_vectors};
