@@ -1,6 +1,7 @@
 #include "core/workspace.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "core/status.h"
 #include "gpu/runtime.h"
@@ -19,11 +20,22 @@ size_t workspace_bytes(size_t used)
     return used ? used + ALIGNMENT : 0;
 }
 
+/* A large block comes fresh from the system, and faults on small pages would cost as much as a QR. */
+static void *allocate_on_host(size_t bytes)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    char *memory = malloc(bytes);
+    const size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
+    if (memory && bytes >= (size_t)2 * HUGE_PAGE)
+        madvise(memory + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
+}
+
 static void *allocate(const orthon_allocator *allocator, const queue *q, size_t bytes)
 {
     if (allocator->allocate)
         return allocator->allocate(allocator->user, bytes, q->device, q->stream);
-    return q->device == ORTHON_HOST ? malloc(bytes) : gpu_allocate(q, bytes);
+    return q->device == ORTHON_HOST ? allocate_on_host(bytes) : gpu_allocate(q, bytes);
 }
 
 orthon_status workspace_acquire(const orthon_context *context, const queue *q, size_t used, workspace *w)

@@ -94,7 +94,8 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
 
 const route blocked_route = {
     .name = "blocked",
-    .method = "Blocked reflectors, then for eigh and the SVD divide and conquer, on one core or several a matrix",
+    .method =
+        "Blocked reflectors, then for eigh and the SVD divide and conquer, on one core or several a matrix",
     .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
     .arrays = ON_HOST,
     .refusal = refusal,

@@ -88,7 +88,8 @@ static void lead_step(const crew *c, const step *s)
         return;
     }
     crew_board *board = c->board;
-    const uint64_t number = (atomic_load_explicit(&board->announcement, memory_order_relaxed) >> MEMBER_BITS) + 1;
+    const uint64_t number =
+        (atomic_load_explicit(&board->announcement, memory_order_relaxed) >> MEMBER_BITS) + 1;
     const uint64_t announcement = number << MEMBER_BITS | (uint64_t)parts;
     board->current = *s;
     atomic_store_explicit(&board->next_item, 0, memory_order_relaxed);
@@ -182,7 +183,8 @@ void crews_run(const crew_batch *batch, arena *scratch)
     arena counter = {NULL, 0, 0};
     take_crew(batch, &counter, &c);
     atomic_int_least64_t next_item = 0;
-    const shift s = {batch, arena_take(scratch, batch->crews * (int64_t)counter.used), counter.used, &next_item};
+    const shift s = {batch, arena_take(scratch, batch->crews * (int64_t)counter.used), counter.used,
+                     &next_item};
     if (!s.memory)
         return;
     if (batch->size == 1) {

@@ -73,6 +73,7 @@ typedef struct {
 typedef struct {
     int64_t count;
     bool in_squares;
+    element total_weight;
     element *poles, *weights, *z, *origins, *shifts;
     element *edges[2]; /* the first and the last entry of each pole's vector */
     int32_t *places;   /* each pole's row in the factors */
@@ -83,11 +84,13 @@ enum { ROOTS_TOGETHER = 64 };
 /* Points at which to sum the terms of all poles but the origin, and the fields of math/secular.h's sums. */
 typedef struct {
     element origins[ROOTS_TOGETHER], shifts[ROOTS_TOGETHER];
+    element is_open[ROOTS_TOGETHER]; /* 1, or 0 where the sums may stay as they are */
     element value[ROOTS_TOGETHER], slope[ROOTS_TOGETHER], curvature[ROOTS_TOGETHER], size[ROOTS_TOGETHER];
 } secular_points;
 
 /* Kernels with a root or a pole in each lane. */
 typedef struct {
+    /* The points are filled in to whole vectors. */
     void (*sum_poles)(const secular_equation *s, secular_points *points, int count);
     /* Replaces z[first], ... by the z for which the roots are exact. */
     void (*exact_z)(const secular_equation *s, int64_t first, int64_t count);
@@ -96,6 +99,11 @@ typedef struct {
     void (*form_vectors)(const secular_equation *s, int64_t first, int64_t count, const panel factors[2],
                          element *const edges[2]);
 } secular_kernels;
+
+typedef struct {
+    /* Sets the origins and shifts of up to ROOTS_TOGETHER roots. */
+    void (*find)(const secular_equation *s, int64_t first, int count);
+} root_kernels;
 
 /* The build of a name for the real type of this file's precision. */
 #if IS_DOUBLE
@@ -114,6 +122,7 @@ extern const column_kernels AT_EACH_WIDTH(TYPED, column_kernels);
 extern const matrix_kernels AT_EACH_WIDTH(REAL_TYPED, matrix_kernels);
 extern const leaf_kernels AT_EACH_WIDTH(REAL_TYPED, leaf_kernels);
 extern const secular_kernels AT_EACH_WIDTH(REAL_TYPED, secular_kernels);
+extern const root_kernels AT_EACH_WIDTH(REAL_TYPED, root_kernels);
 
 INLINE const column_kernels *on_columns(void)
 {
@@ -136,5 +145,11 @@ INLINE const leaf_kernels *on_leaves(void)
 INLINE const secular_kernels *on_poles(void)
 {
     static const secular_kernels *const tables[] = {AT_EACH_WIDTH(&REAL_TYPED, secular_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const root_kernels *on_roots(void)
+{
+    static const root_kernels *const tables[] = {AT_EACH_WIDTH(&REAL_TYPED, root_kernels)};
     return tables[vector_width];
 }

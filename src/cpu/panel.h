@@ -47,6 +47,11 @@ INLINE grid as_grid(panel a)
     return (grid){a.at, 1, a.pitch};
 }
 
+INLINE grid grid_from(grid a, int64_t i, int64_t j)
+{
+    return (grid){a.at + i * a.row_stride + j * a.column_stride, a.row_stride, a.column_stride};
+}
+
 INLINE grid transposed(grid a)
 {
     return (grid){a.at, a.column_stride, a.row_stride};

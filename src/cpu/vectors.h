@@ -93,7 +93,8 @@ typedef long long avx_mask __attribute__((vector_size(32)));
 typedef flag avx_mask;
 #endif
 
-/* The first `count` lanes, and zeros. Touches nothing beyond them. `count` is positive, and may exceed LANES. */
+/* The first `count` lanes, and zeros. Touches nothing beyond them. `count` is positive, and may exceed LANES.
+ */
 INLINE real load_first(const element *from, int64_t count)
 {
 #if SIZE_CLASS == 512

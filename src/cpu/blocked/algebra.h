@@ -1,5 +1,5 @@
-/* What the stages do with panels (cpu/panel.h): entries, copies, and the kernels in terms of scalars. A vector
- * is the first column of a panel. */
+/* What the stages do with panels (cpu/panel.h): entries, copies, and the kernels in terms of scalars. A
+ * vector is the first column of a panel. */
 #pragma once
 
 #include "cpu/crew.h"

@@ -1,9 +1,9 @@
 /* A step reflects from the left with u and from the right with v, and makes A - u yᴴ - x vᴴ, where y = τ Aᴴ u
- * and x = σ (A - u yᴴ) v. The trailing matrix is A - L Rᴴ, with L = [u x u x ...] and R = [y v y v ...] pending.
- * Only the next column is kept up to date.
+ * and x = σ (A - u yᴴ) v. The trailing matrix is A - L Rᴴ, with L = [u x u x ...] and R = [y v y v ...]
+ * pending. Only the next column is kept up to date.
  *
- * v is a multiple of r - β e, where r is the conjugate of the row that u leaves. An entry of r is known as soon
- * as its column has met u, so one pass gives both Aᴴ u and A r. */
+ * v is a multiple of r - β e, where r is the conjugate of the row that u leaves. An entry of r is known as
+ * soon as its column has met u, so one pass gives both Aᴴ u and A r. */
 #include "cpu/blocked/reduce.h"
 
 typedef struct {
@@ -66,7 +66,8 @@ static void update_share(const crew *alone, const void *job, int64_t share)
     own.first = MAX(own.first, t->j + 1);
     if (own.first < own.end)
         multiply(t->rows.end - top, length_of(own), t->pending, plain(from_entry(t->s->left, top, 0)),
-                 adjoint_of(from_entry(t->s->right, own.first, 0)), SUBTRACT, from_entry(t->a, top, own.first));
+                 adjoint_of(from_entry(t->s->right, own.first, 0)), SUBTRACT,
+                 from_entry(t->a, top, own.first));
 }
 
 /* From the shares' products of `pending` with the x that became the reflector h at row `top`:
@@ -100,8 +101,8 @@ static void eliminate_row(const crew *c, state *t, const reflectors *p)
     t->pending += 2;
 }
 
-void bidiagonalize(const crew *c, const reflectors *q, const reflectors *p, const reduction_scratch *s, real *d,
-                   real *e)
+void bidiagonalize(const crew *c, const reflectors *q, const reflectors *p, const reduction_scratch *s,
+                   real *d, real *e)
 {
     const int64_t n = p->rows;
     state t;

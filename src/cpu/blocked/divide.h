@@ -15,9 +15,9 @@ enum { RIGHT, LEFT };
 typedef struct {
     int64_t n;
     bool is_bidiagonal;
-    int sides; /* that get vectors: none, the right one, or both */
-    real *d, *e;  /* e[i] is between i and i + 1, and the last is zero */
-    real *values; /* by slot */
+    int sides;      /* that get vectors: none, the right one, or both */
+    real *d, *e;    /* e[i] is between i and i + 1, and the last is zero */
+    real *values;   /* by slot */
     int32_t *order; /* the slots of each part, by ascending value */
     real *edges[2];
     panel vectors[2];

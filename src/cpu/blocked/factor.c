@@ -158,8 +158,8 @@ void factor_qr(const crew *c, const qr_factors *f)
     }
 }
 
-/* A level's Q starts from the next one's, whose rows go to the tops of its chunks. Further columns start as the
- * unit vectors of the other rows. */
+/* A level's Q starts from the next one's, whose rows go to the tops of its chunks. Further columns start as
+ * the unit vectors of the other rows. */
 typedef struct {
     const qr_factors *f;
     const qr_level *level;

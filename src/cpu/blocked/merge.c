@@ -1,16 +1,16 @@
 /* One merge of divide and conquer (divide.h).
  *
- * In the basis of the halves' vectors, a tridiagonal part is D + ρ z zᵀ. A bidiagonal one is D with z in the row
- * of the pivot, the first half's null vector, whose pole is zero. A slot is deflated, and keeps its value and
- * vectors, if its z is negligible, or once its z has been rotated into that of a pole within the tolerance.
- * The live slots give a secular equation. Its roots go in the first slots, and their vectors are products of
- * the live ones. */
+ * In the basis of the halves' vectors, a tridiagonal part is D + ρ z zᵀ. A bidiagonal one is D with z in the
+ * row of the pivot, the first half's null vector, whose pole is zero. A slot is deflated, and keeps its value
+ * and vectors, if its z is negligible, or once its z has been rotated into that of a pole within the
+ * tolerance. The live slots give a secular equation. Its roots go in the first slots, and their vectors are
+ * products of the live ones. */
 #include "cpu/blocked/divide.h"
-#include "cpu/blocked/roots.h"
 #include "math/rotation.h"
 #include "math/scaling.h"
 
-/* A part is scaled to MERGE_UNIT, where single precision has the range for cubes of differences of squares. */
+/* A part is scaled to MERGE_UNIT, where single precision has the range for cubes of differences of squares.
+ */
 #define MERGE_UNIT REAL(1 << 22)
 #define TOLERANCE (MERGE_UNIT * EPSILON / 2)
 
@@ -26,7 +26,7 @@ typedef struct {
     real *values, *edges[2];
     panel vectors[2], gathered[2];
     secular_equation s;
-    int32_t *order, *slots; /* of each pole */
+    int32_t *order, *slots;      /* of each pole */
     int32_t *deflated, *targets; /* slots by ascending value, and where they move to */
     int64_t deflated_count;
     uint8_t *halves;
@@ -47,8 +47,16 @@ static merge start_merge(const band *b, span whole, int64_t cut)
         .sides = b->sides,
         .values = b->values + at,
         .edges = {b->edges[0] + at, b->edges[1] + at},
-        .s = {0, b->is_bidiagonal, s->poles + at, s->weights + at, s->z + at, s->origins + at, s->shifts + at,
-              {s->edges[0] + at, s->edges[1] + at}, s->places + at},
+        .s = {0,
+              b->is_bidiagonal,
+              0,
+              s->poles + at,
+              s->weights + at,
+              s->z + at,
+              s->origins + at,
+              s->shifts + at,
+              {s->edges[0] + at, s->edges[1] + at},
+              s->places + at},
         .order = b->order + at,
         .slots = b->slots + at,
         .deflated = b->deflated + at,
@@ -83,8 +91,8 @@ static void couple(merge *g, real d, real e, real *z)
     memset(g->halves + g->cut, BOTTOM, (size_t)(g->size - g->cut));
 }
 
-/* Rotates the z of slot `from` into that of `into`, with the right vectors or with all. The rotation is made in
- * double precision, as a long chain of them may go into one slot. */
+/* Rotates the z of slot `from` into that of `into`, with the right vectors or with all. The rotation is made
+ * in double precision, as a long chain of them may go into one slot. */
 static void absorb(merge *g, real *z, int64_t into, int64_t from, bool turns_left)
 {
     const double length = sqrt((double)z[into] * (double)z[into] + (double)z[from] * (double)z[from]);
@@ -140,8 +148,9 @@ static void set_equation(merge *g, const real *z, real rho)
     int64_t counts[BOTH + 1] = {0};
     for (int64_t j = 0; j < s->count; j++) {
         const int64_t slot = g->slots[j];
-        s->z[j] = at_least(TOLERANCE, z[slot]); /* raises only a pivot's */
+        s->z[j] = absolute(z[slot]) < TOLERANCE ? TOLERANCE : z[slot]; /* only a pivot's is so small */
         s->weights[j] = s->z[j] * s->z[j] / rho;
+        s->total_weight += s->weights[j];
         s->edges[0][j] = g->edges[0][slot];
         s->edges[1][j] = g->edges[1][slot];
         counts[g->halves[slot]]++;
@@ -180,7 +189,7 @@ static void solve_and_gather(const crew *alone, const void *job, int64_t item)
     (void)alone;
     const merge *g = job;
     const span own = piece(item, g->width, g->s.count);
-    find_roots(&g->s, own);
+    on_roots()->find(&g->s, own.first, (int)length_of(own));
     for (int64_t j = own.first; g->sides > 0 && j < own.end; j++) {
         const int halves = g->halves[g->slots[j]];
         const span rows = {halves & TOP ? 0 : g->cut, halves & BOTTOM ? g->size : g->cut};
@@ -226,7 +235,8 @@ static void combine(const crew *alone, const void *job, int64_t item)
 static void set_order(const merge *g, span roots, const int32_t *others)
 {
     for (int64_t i = roots.first, j = 0, at = 0; i < roots.end || j < g->deflated_count; at++) {
-        const bool takes_root = j == g->deflated_count || (i < roots.end && g->values[i] <= g->values[others[j]]);
+        const bool takes_root =
+            j == g->deflated_count || (i < roots.end && g->values[i] <= g->values[others[j]]);
         g->order[at] = (int32_t)(g->first + (takes_root ? i++ : others[j++]));
     }
 }
@@ -247,7 +257,8 @@ static void set_values(const merge *g)
     for (int64_t i = 0; i < g->s.count; i++) {
         const real origin = g->s.origins[i];
         const real shift = g->s.shifts[i];
-        const real value = g->undo * (g->is_bidiagonal ? exact_root(origin * origin + shift) : origin + shift);
+        const real value =
+            g->undo * (g->is_bidiagonal ? exact_root(origin * origin + shift) : origin + shift);
         g->values[i] = i > 0 ? MAX(value, g->values[i - 1]) : value;
     }
 }

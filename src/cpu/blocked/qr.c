@@ -45,7 +45,8 @@ static void store_r_piece(const crew *alone, const void *job, int64_t item)
     transfer(k, length_of(own), in_panel(column(t->f.r, own.first)), starting_at(t->r, 0, own.first));
     real nothing = 0;
     if (t->r_rows > k)
-        transfer(t->r_rows - k, length_of(own), (anywhere){{&nothing, 0, 0}, 0}, starting_at(t->r, k, own.first));
+        transfer(t->r_rows - k, length_of(own), (anywhere){{&nothing, 0, 0}, 0},
+                 starting_at(t->r, k, own.first));
 }
 
 static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)

@@ -13,8 +13,8 @@
 enum { MAX_DELAY = 32, MAX_PENDING = 2 * MAX_DELAY, MAX_SHARES = 32 };
 
 typedef struct {
-    panel left, right; /* the pending update, with two columns a step */
-    panel partials;    /* a column for each share but the first */
+    panel left, right;               /* the pending update, with two columns a step */
+    panel partials;                  /* a column for each share but the first */
     scalar (*products)[MAX_PENDING]; /* a row for each share */
 } reduction_scratch;
 
@@ -91,5 +91,5 @@ void tridiagonalize(const crew *c, const reflectors *q, const reduction_scratch 
 size_t tridiagonalizing_bytes(int64_t n);
 
 /* A = Q B Pᴴ with B upper bidiagonal, for the matrix in q->v. P is kept only if p->v has memory. */
-void bidiagonalize(const crew *c, const reflectors *q, const reflectors *p, const reduction_scratch *s, real *d,
-                   real *e);
+void bidiagonalize(const crew *c, const reflectors *q, const reflectors *p, const reduction_scratch *s,
+                   real *d, real *e);

@@ -48,7 +48,8 @@ static span columns_of(const load_job *job, int64_t item)
 static span rows_of(const load_job *job, int64_t item)
 {
     const span rows = piece(item / job->across, job->height, padded(job->m));
-    return (span){job->how == HERMITIAN ? MAX(rows.first, columns_of(job, item).first) : rows.first, rows.end};
+    return (span){job->how == HERMITIAN ? MAX(rows.first, columns_of(job, item).first) : rows.first,
+                  rows.end};
 }
 
 static void complete_diagonal(panel a, span columns)
@@ -86,7 +87,8 @@ static void load_piece(const crew *alone, const void *shared, int64_t item)
     if (job->how != BY_COLUMNS)
         raise_to(job->magnitudes, on_columns()->magnitude(length_of(rows), length_of(columns), a));
     for (int64_t j = 0; job->how == BY_COLUMNS && j < length_of(columns); j++)
-        raise_to(job->magnitudes + columns.first + j, on_columns()->magnitude(length_of(rows), 1, column(a, j)));
+        raise_to(job->magnitudes + columns.first + j,
+                 on_columns()->magnitude(length_of(rows), 1, column(a, j)));
 }
 
 static void scale_piece(const crew *alone, const void *shared, int64_t item)
@@ -106,7 +108,8 @@ bool load_scaled(const crew *c, const orthon_view *view, int64_t index, loading 
     enum { PIECE_ELEMENTS = 1 << 15 };
     const int64_t n = view->columns;
     const int64_t height = ROUND_UP(PIECE_ELEMENTS / MIN(n, SQUARE), SQUARE);
-    const load_job job = {in_view(view, index), a, view->rows, n, height, DIVIDE_UP(n, SQUARE), how, magnitudes};
+    const load_job job = {in_view(view, index), a,   view->rows, n, height,
+                          DIVIDE_UP(n, SQUARE), how, magnitudes};
     const int64_t pieces = job.across * DIVIDE_UP(job.m, height);
     const int64_t scales = how == BY_COLUMNS ? n : 1;
     for (int64_t j = 0; j < scales; j++)

@@ -14,7 +14,8 @@ typedef struct {
 
 INLINE anywhere in_view(const orthon_view *view, int64_t index)
 {
-    return (anywhere){{(real *)matrix_at(view, index), PARTS * view->row_stride, PARTS * view->column_stride}, 1};
+    return (anywhere){{(real *)matrix_at(view, index), PARTS * view->row_stride, PARTS * view->column_stride},
+                      1};
 }
 
 INLINE anywhere in_panel(panel a)
@@ -24,8 +25,7 @@ INLINE anywhere in_panel(panel a)
 
 INLINE anywhere starting_at(anywhere a, int64_t i, int64_t j)
 {
-    a.reals.at += i * a.reals.row_stride + j * a.reals.column_stride;
-    return a;
+    return (anywhere){grid_from(a.reals, i, j), a.part_stride};
 }
 
 #define transfer TYPED(transfer)

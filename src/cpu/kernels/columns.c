@@ -92,21 +92,19 @@ INLINE void add_pass(int64_t rows, int count, panel a, const element *factors, p
     pass(0, rows, 0, a, y, NULL, count, 0, a, spread_factors, y);
 }
 
-__attribute__((noinline)) static void inner_products(int64_t rows, int64_t count, panel a, panel x, element *results)
+static void inner_products(int64_t rows, int64_t count, panel a, panel x, element *results)
 {
-    int64_t c = 0;
-    for (; c + FEW <= count; c += FEW)
+    for (int64_t c = 0; c + FEW <= count; c += FEW)
         dot_pass(rows, FEW, from_entry(a, 0, c), x, results + PARTS * c);
-    for (; c < count; c++)
+    for (int64_t c = count - count % FEW; c < count; c++)
         dot_pass(rows, 1, from_entry(a, 0, c), x, results + PARTS * c);
 }
 
 static void add_columns(int64_t rows, int64_t count, panel a, const element *factors, panel y)
 {
-    int64_t c = 0;
-    for (; c + FEW <= count; c += FEW)
+    for (int64_t c = 0; c + FEW <= count; c += FEW)
         add_pass(rows, FEW, from_entry(a, 0, c), factors + PARTS * c, y);
-    for (; c < count; c++)
+    for (int64_t c = count - count % FEW; c < count; c++)
         add_pass(rows, 1, from_entry(a, 0, c), factors + PARTS * c, y);
 }
 
@@ -135,10 +133,9 @@ INLINE void reflect_together(int64_t rows, int count, panel a, panel v, scalar t
 
 static void reflect(int64_t rows, int64_t count, panel a, panel v, const element *tau)
 {
-    int64_t c = 0;
-    for (; c + FEW <= count; c += FEW)
+    for (int64_t c = 0; c + FEW <= count; c += FEW)
         reflect_together(rows, FEW, from_entry(a, 0, c), v, spread(tau, 0));
-    for (; c < count; c++)
+    for (int64_t c = count - count % FEW; c < count; c++)
         reflect_together(rows, 1, from_entry(a, 0, c), v, spread(tau, 0));
 }
 
@@ -237,5 +234,6 @@ static void both_products(int64_t rows, int64_t first, int64_t end, bool backwar
         pass(0, rows, 0, a, u, NULL, GROUP, 0, before, factors, x);
 }
 
-const column_kernels CLASSED(column_kernels) = {inner_products, add_columns, scale_vector,      reflect,
-                                                magnitude,      leading_row, hermitian_product, both_products};
+const column_kernels CLASSED(column_kernels) = {inner_products,    add_columns,  scale_vector,
+                                                reflect,           magnitude,    leading_row,
+                                                hermitian_product, both_products};

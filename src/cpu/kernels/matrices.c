@@ -11,6 +11,9 @@
 enum { TILE_VECTORS = REGISTERS / 8, TILE_ROWS = TILE_VECTORS * LANES, TILE_COLUMNS = 6 };
 enum { DEPTH = 128, BREADTH = 384 };
 
+/* An A with no more elements is taken to be in the cache. */
+enum { NEAR = 1 << 14 };
+
 /* `from` has unit column stride. */
 INLINE void transpose_block(const element *from, int64_t stride, int64_t rows, int64_t count, panel to,
                             int64_t stored_rows)
@@ -67,6 +70,28 @@ static void copy(int64_t rows, int64_t count, const grid *from, const grid *to)
             y.at[i * y.row_stride + j * y.column_stride] = x.at[i * x.row_stride + j * x.column_stride];
 }
 
+/* What is left to prefetch of a part of A: `runs` runs of `length` elements. */
+typedef struct {
+    const element *at;
+    int64_t runs, stride, length;
+} ahead;
+
+INLINE ahead part_ahead(grid a, int64_t rows, int64_t count)
+{
+    return a.row_stride == 1 ? (ahead){a.at, count, a.column_stride, rows}
+                             : (ahead){a.at, rows, a.row_stride, count};
+}
+
+INLINE void prefetch_run(ahead *next)
+{
+    if (next->runs <= 0)
+        return;
+    for (int64_t i = 0; i < next->length; i += GRAIN)
+        __builtin_prefetch(next->at + i, 0, 2);
+    next->at += next->stride;
+    next->runs--;
+}
+
 /* A strip of C, and the terms that it gets. */
 typedef struct {
     int64_t rows, count, depth;
@@ -75,10 +100,11 @@ typedef struct {
     panel c;
     element sign;
     bool adds;
+    ahead next; /* the next strip's terms */
 } strip;
 
 /* Columns from `j` on. Past the strip's end, its last column is computed again and not stored. */
-INLINE void multiply_tile(const strip *s, int vectors, int64_t j)
+INLINE void multiply_tile(strip *s, int vectors, int64_t j)
 {
     const element *b[TILE_COLUMNS];
     real sums[TILE_COLUMNS][TILE_VECTORS];
@@ -94,12 +120,17 @@ INLINE void multiply_tile(const strip *s, int vectors, int64_t j)
         }
     }
     const real *a = s->a;
-    for (int64_t at = 0; a < s->a + s->depth * vectors; a += vectors, at += s->b.row_stride) {
-        UNROLL_LANES
-        for (int c = 0; c < TILE_COLUMNS; c++) {
+    for (int64_t at = 0, left = s->depth; left > 0;) {
+        const int64_t steps = s->next.runs > 0 ? MIN(left, 16) : left;
+        prefetch_run(&s->next);
+        left -= steps;
+        for (const real *end = a + steps * vectors; a < end; a += vectors, at += s->b.row_stride) {
             UNROLL_LANES
-            for (int v = 0; v < vectors; v++)
-                sums[c][v] = fused(a[v], REAL(b[c][at]), sums[c][v]);
+            for (int c = 0; c < TILE_COLUMNS; c++) {
+                UNROLL_LANES
+                for (int v = 0; v < vectors; v++)
+                    sums[c][v] = fused(a[v], REAL(b[c][at]), sums[c][v]);
+            }
         }
     }
     UNROLL_LANES
@@ -110,7 +141,9 @@ INLINE void multiply_tile(const strip *s, int vectors, int64_t j)
         for (int64_t v = 0; v < vectors; v++) {
             element *place = from_entry(s->c, v * LANES, j + c).at;
             const int64_t count = v < vectors - 1 ? LANES : s->rows - v * LANES;
-            const real old = !s->adds ? REAL(0) : count == LANES ? load_vector(place) : load_first(place, count);
+            const real old = !s->adds         ? REAL(0)
+                             : count == LANES ? load_vector(place)
+                                              : load_first(place, count);
             store_first(place, fused(REAL(s->sign), sums[c][v], old), count);
         }
     }
@@ -122,28 +155,37 @@ INLINE void multiply_strip(strip s, int vectors)
         multiply_tile(&s, vectors, j);
 }
 
-/* A has a unit stride. */
+/* A has a unit stride. Where that runs along its rows, C is inner products of columns, whose terms may all be
+ * equal. Their roundings then add up, which the accuracy gate allows for only in long columns. */
 static void multiply(const real_product *p)
 {
+    const int64_t depth = p->a.row_stride == 1 || p->k > 8 * DEPTH ? DEPTH
+                          : p->k > 2 * DEPTH                       ? DEPTH / 2
+                                                                   : DEPTH / 4;
     real packed[DEPTH * TILE_VECTORS];
     for (int64_t j = 0; j < p->n; j += BREADTH) {
-        for (int64_t l = 0; l < MAX(p->k, 1); l += DEPTH) {
+        for (int64_t l = 0; l < MAX(p->k, 1); l += depth) {
             for (int64_t i = 0; i < p->m; i += TILE_ROWS) {
+                const int64_t next_i = i + TILE_ROWS < p->m ? i + TILE_ROWS : 0;
+                const int64_t next_l = next_i > 0 ? l : l + depth;
                 const strip s = {
                     .rows = MIN(p->m - i, TILE_ROWS),
                     .count = MIN(p->n - j, BREADTH),
-                    .depth = MIN(p->k - l, DEPTH),
+                    .depth = MIN(p->k - l, depth),
                     .a = packed,
-                    .b = {p->b.at + l * p->b.row_stride + j * p->b.column_stride, p->b.row_stride,
-                          p->b.column_stride},
+                    .b = grid_from(p->b, l, j),
                     .c = from_entry(p->c, i, j),
                     .sign = p->sign,
                     .adds = p->adds || l > 0,
+                    .next = p->m * p->k > NEAR && next_l < p->k
+                                ? part_ahead(grid_from(p->a, next_i, next_l), MIN(p->m - next_i, TILE_ROWS),
+                                             MIN(p->k - next_l, depth))
+                                : (ahead){0},
                 };
                 const int64_t vectors = DIVIDE_UP(s.rows, LANES);
-                const grid a = {p->a.at + i * p->a.row_stride + l * p->a.column_stride, p->a.row_stride,
-                                p->a.column_stride};
-                copy_to_panel(s.rows, s.depth, &a, (panel){(element *)packed, vectors * LANES}, vectors * LANES);
+                const grid a = grid_from(p->a, i, l);
+                copy_to_panel(s.rows, s.depth, &a, (panel){(element *)packed, vectors * LANES},
+                              vectors * LANES);
                 if (vectors == TILE_VECTORS)
                     multiply_strip(s, TILE_VECTORS);
                 else if (vectors == 1 || TILE_VECTORS == 2)

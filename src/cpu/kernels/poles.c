@@ -14,8 +14,12 @@ INLINE real distance(real to, real from, bool in_squares)
 static void sum_poles(const secular_equation *s, secular_points *points, int count)
 {
     for (int at = 0; at < count; at += LANES) {
-        const real origin = load_first(points->origins + at, count - at);
-        const real shift = load_first(points->shifts + at, count - at);
+        element open_count;
+        sum_lanes(&open_count, (real[]){load_vector(points->is_open + at)}, 1);
+        if (open_count == 0)
+            continue;
+        const real origin = load_vector(points->origins + at);
+        const real shift = load_vector(points->shifts + at);
         real value = REAL(0);
         real slope = REAL(0);
         real curvature = REAL(0);

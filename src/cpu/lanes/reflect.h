@@ -58,7 +58,7 @@ INLINE void reflect_together(scalar gamma, const scalar *u, int64_t length, scal
 
 /* The same for any number of columns. */
 OUT_OF_LINE void reflect_columns(scalar gamma, const scalar *u, int64_t length, scalar *y, int64_t pitch,
-                            int64_t count)
+                                 int64_t count)
 {
     int64_t c = 0;
     for (; c + TOGETHER <= count; c += TOGETHER)
