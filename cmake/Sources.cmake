@@ -61,7 +61,7 @@ function(orthon_add_cpu_sources target)
                                             Threads::Threads m ${ARGN})
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
     orthon_add_typed(${target} real ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real} OPTIONS ${ARGN})
-    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c)
+    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c)
     orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c)
     # This one is scalar code for the compiler to vectorize.
     set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cpu/kernels/roots.c PROPERTIES

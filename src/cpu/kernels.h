@@ -35,19 +35,32 @@ typedef struct {
 
 enum { COLUMN_GROUP = 8 };
 
-/* C = sign · A B, or C += sign · A B, where C is m × n. Each entry's bits depend only on its row of A and its
+/* A factor of a product: a panel, or its conjugate transpose. */
+typedef struct {
+    panel of;
+    bool is_adjoint;
+} operand;
+
+typedef enum { ASSIGN, SUBTRACT } accumulation;
+
+/* C = A B or C -= A B, where C is m × n, at any alignment. An entry's bits depend only on its row of A and its
  * column of B. */
 typedef struct {
     int64_t m, n, k;
-    grid a, b;
+    operand a, b;
+    accumulation how;
     panel c;
-    element sign;
-    bool adds;
-} real_product;
+} product;
+
+typedef struct {
+    void (*multiply)(const product *p);
+} product_kernels;
 
 /* Kernels on real matrices of any size and alignment. */
 typedef struct {
-    void (*multiply)(const real_product *p);
+    /* `from` has a unit stride. `stored_rows` is `rows`, or that padded with zeros to whole vectors. */
+    void (*pack)(int64_t rows, int64_t count, const grid *from, panel to, int64_t stored_rows);
+    /* Goes down the columns, so `to` should have its smaller stride there. */
     void (*copy)(int64_t rows, int64_t count, const grid *from, const grid *to);
     /* Two columns, as in math/rotation.h. */
     void (*rotate)(int64_t rows, element c, element s, element *x, element *y);
@@ -119,6 +132,7 @@ typedef struct {
 #endif
 
 extern const column_kernels AT_EACH_WIDTH(TYPED, column_kernels);
+extern const product_kernels AT_EACH_WIDTH(TYPED, product_kernels);
 extern const matrix_kernels AT_EACH_WIDTH(REAL_TYPED, matrix_kernels);
 extern const leaf_kernels AT_EACH_WIDTH(REAL_TYPED, leaf_kernels);
 extern const secular_kernels AT_EACH_WIDTH(REAL_TYPED, secular_kernels);
@@ -127,6 +141,12 @@ extern const root_kernels AT_EACH_WIDTH(REAL_TYPED, root_kernels);
 INLINE const column_kernels *on_columns(void)
 {
     static const column_kernels *const tables[] = {AT_EACH_WIDTH(&TYPED, column_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const product_kernels *on_products(void)
+{
+    static const product_kernels *const tables[] = {AT_EACH_WIDTH(&TYPED, product_kernels)};
     return tables[vector_width];
 }
 

@@ -6,7 +6,7 @@
 #include "cpu/kernels.h"
 
 /* A thread takes up to SLAB columns at a time through a stage, and reflectors go in blocks of up to BLOCK. */
-enum { SLAB = 192, SLAB_UNIT = 12, BLOCK = 64 };
+enum { SLAB = 192, SLAB_UNIT = 12, BLOCK = 128 };
 
 /* Rows or columns, from `first` to before `end`. */
 typedef struct {
@@ -128,12 +128,6 @@ INLINE void scale_rows(span rows, scalar factor, panel x)
     on_columns()->scale(length_of(rows), (const real *)&factor, top, top);
 }
 
-/* A factor of a product: a panel, or its conjugate transpose. */
-typedef struct {
-    panel of;
-    bool is_adjoint;
-} operand;
-
 INLINE operand plain(panel a)
 {
     return (operand){a, false};
@@ -144,24 +138,8 @@ INLINE operand adjoint_of(panel a)
     return (operand){a, true};
 }
 
-typedef enum { ASSIGN, SUBTRACT } accumulation;
-
-INLINE grid part_as_grid(operand a, int part)
-{
-    const grid g = as_grid(part_of(a.of, part));
-    return a.is_adjoint ? transposed(g) : g;
-}
-
-/* C = A B or C -= A B, where C is m × n, as a real product for each pair of parts. */
+/* C = A B or C -= A B, where C is m × n. */
 INLINE void multiply(int64_t m, int64_t n, int64_t k, operand a, operand b, accumulation how, panel c)
 {
-    for (int of_a = 0; of_a < PARTS; of_a++) {
-        for (int of_b = 0; of_b < PARTS; of_b++) {
-            const int negations =
-                (how == SUBTRACT) + (of_a & of_b) + (of_a & a.is_adjoint) + (of_b & b.is_adjoint);
-            on_matrices()->multiply(&(real_product){m, n, k, part_as_grid(a, of_a), part_as_grid(b, of_b),
-                                                    part_of(c, of_a ^ of_b), negations % 2 ? -1 : 1,
-                                                    how == SUBTRACT || of_a == 1});
-        }
-    }
+    on_products()->multiply(&(product){m, n, k, a, b, how, c});
 }

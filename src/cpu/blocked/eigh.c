@@ -17,7 +17,7 @@ typedef struct {
 static void take_state(arena *scratch, const problem *p, state *s)
 {
     const int64_t n = p->a.rows;
-    s->q = take_reflectors(scratch, take_panel(scratch, n, padded(n)), n, n - 1);
+    s->q = take_reflectors(scratch, take_panel(scratch, n, padded(n)), n, n - 1, BLOCK);
     s->reduction = take_reduction(scratch, n, n, false);
     take_band(scratch, n, false, p->wants_vectors, &s->t);
 }

@@ -25,7 +25,7 @@ static reflectors reflectors_of(const qr_factors *f, const qr_level *level, int6
 {
     const int64_t top = chunk_start(level, i);
     arena scratch = {level->chunk.memory + (size_t)i * level->chunk.size, level->chunk.size, 0};
-    return take_reflectors(&scratch, from_entry(level->a, top, 0), chunk_start(level, i + 1) - top, f->k);
+    return take_reflectors(&scratch, from_entry(level->a, top, 0), chunk_start(level, i + 1) - top, f->k, QR_BLOCK);
 }
 
 void take_qr(arena *scratch, int64_t m, int64_t n, int64_t r_columns, int64_t q_columns, qr_factors *f)
@@ -35,7 +35,7 @@ void take_qr(arena *scratch, int64_t m, int64_t n, int64_t r_columns, int64_t q_
     f->q_columns = q_columns;
     f->r = take_panel(scratch, f->k, r_columns);
     arena counter = {NULL, 0, 0};
-    take_reflectors(&counter, f->r, m, f->k);
+    take_reflectors(&counter, f->r, m, f->k, QR_BLOCK);
     f->depth = 0;
     for (int64_t rows = m, chunks = 0; chunks != 1; rows = chunks * n) {
         qr_level *level = &f->levels[f->depth++];
@@ -57,14 +57,12 @@ size_t factoring_bytes(const qr_factors *f)
     return counter.used + reflecting_bytes(f->k, MAX(f->n, f->q_columns));
 }
 
-/* One chunk in the midst of its factorization. Its reflectors take the place of its columns. */
+/* A chunk's reflectors take the place of its columns. */
 typedef struct {
     reflectors h;
     panel r;
     int64_t n, r_rows;
     bool wants_q;
-    span done, next, rest; /* columns: the last block factored, the next one, and those beyond */
-    int64_t width;
 } chunk;
 
 static void factor_strip(const chunk *t, span strip)
@@ -99,62 +97,71 @@ static void factor_block(arena scratch, const chunk *t, span block)
         form_triangle(scratch, &t->h, block);
 }
 
-/* The first item also factors the next block, while the others update the rest. */
-static void update_columns(const crew *alone, const void *job, int64_t item)
-{
-    const chunk *t = job;
-    const span slab = piece(item - 1, t->width, length_of(t->rest));
-    const span own = item == 0 ? t->next : (span){t->rest.first + slab.first, t->rest.first + slab.end};
-    if (length_of(own) == 0)
-        return;
-    apply_block(scratch_of(alone), &t->h, t->done, true, column(t->h.v, own.first), length_of(own));
-    if (item == 0)
-        factor_block(scratch_of(alone), t, own);
-}
-
-static void factor_chunk(const crew *c, chunk t)
-{
-    const int64_t k = t.h.count;
-    t.done = piece(0, t.h.block, k);
-    factor_block(scratch_of(c), &t, t.done);
-    for (; length_of(t.done) > 0 && t.done.end < t.n; t.done = t.next) {
-        t.next = (span){t.done.end, MIN(t.done.end + t.h.block, k)};
-        t.rest = (span){t.next.end, t.n};
-        t.width = slab_width(MAX(c->size - 1, 1), length_of(t.rest), SLAB_UNIT);
-        crew_loop(c, update_columns, &t, 1 + DIVIDE_UP(length_of(t.rest), t.width));
-    }
-    for (int64_t j = k; j < t.n; j++)
-        copy_rows((span){0, t.r_rows}, column(t.h.v, j), column(t.r, j));
-}
-
+/* Some chunks of a level, which are factored in step. */
 typedef struct {
     const qr_factors *f;
     const qr_level *level;
-} level_job;
+    span chunks;
+    span done, next, rest; /* columns: the last block factored, the next one, and those beyond */
+    int64_t width;
+} factor_job;
 
-static void factor_chunk_number(const crew *c, const void *shared, int64_t i)
+static chunk chunk_number(const factor_job *job, int64_t i)
 {
-    const level_job *job = shared;
     const qr_factors *f = job->f;
-    const bool is_last = job->level->chunks == 1;
-    const int64_t rows = job->level->chunks * f->k;
-    factor_chunk(c, (chunk){.h = reflectors_of(f, job->level, i),
-                            .r = is_last ? f->r : from_entry(job->level[1].a, i * f->k, 0),
-                            .n = f->n,
-                            .r_rows = f->k + (i == job->level->chunks - 1 ? padded(rows) - rows : 0),
-                            .wants_q = f->q_columns > 0});
+    const int64_t chunks = job->level->chunks;
+    return (chunk){.h = reflectors_of(f, job->level, i),
+                   .r = chunks == 1 ? f->r : from_entry(job->level[1].a, i * f->k, 0),
+                   .n = f->n,
+                   .r_rows = i < chunks - 1 ? f->k : padded(chunks * f->k) - i * f->k,
+                   .wants_q = f->q_columns > 0};
 }
 
+/* A chunk's first item also factors its next block, while the others update the rest. */
+static void update_columns(const crew *alone, const void *shared, int64_t item)
+{
+    const factor_job *job = shared;
+    const chunk t = chunk_number(job, job->chunks.first + item % length_of(job->chunks));
+    const int64_t number = item / length_of(job->chunks);
+    const span slab = piece(number - 1, job->width, length_of(job->rest));
+    const span own = number == 0 ? job->next : (span){job->rest.first + slab.first, job->rest.first + slab.end};
+    if (length_of(job->done) > 0 && length_of(own) > 0)
+        apply_block(scratch_of(alone), &t.h, job->done, true, column(t.h.v, own.first), length_of(own));
+    if (number == 0 && length_of(own) > 0)
+        factor_block(scratch_of(alone), &t, own);
+    for (int64_t j = own.first; number > 0 && length_of(job->next) == 0 && j < own.end; j++)
+        copy_rows((span){0, t.r_rows}, column(t.h.v, j), column(t.r, j));
+}
+
+static void factor_chunks(const crew *c, factor_job job)
+{
+    const int64_t k = job.f->k;
+    const int64_t block = reflectors_of(job.f, job.level, 0).block;
+    const int64_t chunks = length_of(job.chunks);
+    for (job.done = (span){0, 0}; job.done.first < k && job.done.end < job.f->n; job.done = job.next) {
+        job.next = (span){job.done.end, MIN(job.done.end + block, k)};
+        job.rest = (span){job.next.end, job.done.end > 0 ? job.f->n : 0};
+        job.width = slab_width(MAX(c->size / chunks - 1, 1), length_of(job.rest), SLAB_UNIT);
+        crew_loop(c, update_columns, &job, chunks * (1 + DIVIDE_UP(length_of(job.rest), job.width)));
+    }
+}
+
+static void factor_one_chunk(const crew *alone, const void *shared, int64_t i)
+{
+    factor_job job = *(const factor_job *)shared;
+    job.chunks = (span){i, i + 1};
+    factor_chunks(alone, job);
+}
+
+/* Members take whole chunks while there is one for each, and then share the last ones. */
 void factor_qr(const crew *c, const qr_factors *f)
 {
     for (const qr_level *level = f->levels; level < f->levels + f->depth; level++) {
-        /* A crew on one chunk keeps about a member busy for every two blocks. */
-        const level_job job = {f, level};
-        if (level->chunks > 1 && level->chunks >= MIN(c->size, f->k / BLOCK / 2))
-            crew_loop(c, factor_chunk_number, &job, level->chunks);
-        else
-            for (int64_t i = 0; i < level->chunks; i++)
-                factor_chunk_number(c, &job, i);
+        const int64_t alone = f->k <= QR_BLOCK ? level->chunks - (level->chunks == 1) : level->chunks / c->size * c->size;
+        const factor_job job = {.f = f, .level = level, .chunks = {alone, level->chunks}};
+        crew_loop(c, factor_one_chunk, &job, alone);
+        if (alone < level->chunks)
+            factor_chunks(c, job);
     }
 }
 

@@ -8,6 +8,9 @@
 /* A level has at most an eighth of the rows of the one before. */
 enum { MAX_LEVELS = 20 };
 
+/* One thread factors a block while the others update the rest, and wider ones would keep them waiting. */
+enum { QR_BLOCK = 64 };
+
 typedef struct {
     int64_t rows, chunks;
     panel a, q;  /* only levels after the first keep their Q */

@@ -24,7 +24,7 @@ static blocked_needs needs(const problem *p)
     arena counter = {NULL, 0, 0};
     state t;
     take_state(&counter, p, &t);
-    const int64_t pieces = t.f.levels[0].chunks * DIVIDE_UP(MAX(t.f.n, t.f.q_columns), BLOCK);
+    const int64_t pieces = t.f.levels[0].chunks * DIVIDE_UP(MAX(t.f.n, t.f.q_columns), QR_BLOCK);
     return (blocked_needs){counter.used, factoring_bytes(&t.f), pieces};
 }
 

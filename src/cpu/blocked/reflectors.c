@@ -8,12 +8,12 @@ enum { FEW_REFLECTORS = 12 };
 /* Larger blocks make better products, but more work goes into their T. */
 static int64_t block_for(int64_t count)
 {
-    return count <= 3 * GRAIN ? 16 : count <= 48 * GRAIN ? 32 : BLOCK;
+    return count <= 3 * GRAIN ? 16 : count <= 48 * GRAIN ? 32 : count <= 160 * GRAIN ? 64 : BLOCK;
 }
 
-reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count)
+reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count, int64_t max_block)
 {
-    reflectors h = {.v = v, .rows = rows, .count = count, .block = block_for(count)};
+    reflectors h = {.v = v, .rows = rows, .count = count, .block = MIN(block_for(count), max_block)};
     h.t = take_panel(scratch, h.block, count > FEW_REFLECTORS ? count : 0);
     h.taus = TAKE(scratch, count, scalar);
     return h;

@@ -27,7 +27,7 @@ typedef struct {
 #define apply_reflectors TYPED(apply_reflectors)
 
 /* For vectors that will be in `v`. */
-reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count);
+reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count, int64_t max_block);
 
 /* The scratch that a thread needs below, for `count` reflectors and so many columns. */
 size_t reflecting_bytes(int64_t count, int64_t columns);

@@ -21,15 +21,17 @@ static void take_state(arena *scratch, const problem *p, state *s)
 {
     const int64_t n = p->a.columns;
     const int64_t vectors = p->wants_vectors ? n : 0;
-    s->is_tall = 2 * p->a.rows >= 3 * n + 2 * BLOCK;
+
+    /* From here on, QR and the reduction of R take less time than the reduction of A. */
+    s->is_tall = 2 * p->a.rows >= 3 * n + 128;
     const int64_t m = s->is_tall ? n : p->a.rows;
     if (s->is_tall) {
         take_qr(scratch, p->a.rows, n, padded(n), p->left.columns, &s->first);
         s->u_of_r = take_panel(scratch, n, vectors);
     }
     s->u_columns = MIN(p->left.columns, m);
-    s->q = take_reflectors(scratch, s->is_tall ? s->first.r : take_panel(scratch, m, padded(n)), m, n);
-    s->p = take_reflectors(scratch, vectors ? take_panel(scratch, n, n) : (panel){NULL, 0}, n, n - 1);
+    s->q = take_reflectors(scratch, s->is_tall ? s->first.r : take_panel(scratch, m, padded(n)), m, n, BLOCK);
+    s->p = take_reflectors(scratch, vectors ? take_panel(scratch, n, n) : (panel){NULL, 0}, n, n - 1, BLOCK);
     s->reduction = take_reduction(scratch, m, n, true);
     take_band(scratch, n, true, p->wants_vectors, &s->b);
 }

@@ -50,13 +50,13 @@ static void exact_z(const secular_equation *s, int64_t first, int64_t count)
 {
     for (int64_t at = first, end = first + count; at < end; at += LANES) {
         const real own = load_first(s->poles + at, end - at);
-        real product = REAL(1);
+        real square = REAL(1);
         for (int64_t k = 0; k < s->count; k++) {
             const real pole = REAL(s->poles[k]);
             const real to_root = distance(REAL(s->origins[k]), own, s->in_squares) + s->shifts[k];
-            product *= to_root / choose_real(pole == own, REAL(1), distance(pole, own, s->in_squares));
+            square *= to_root / choose_real(pole == own, REAL(1), distance(pole, own, s->in_squares));
         }
-        store_first(s->z + at, with_sign_of(root(product), load_first(s->z + at, end - at)), end - at);
+        store_first(s->z + at, with_sign_of(root(square), load_first(s->z + at, end - at)), end - at);
     }
 }
 
