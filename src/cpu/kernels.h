@@ -16,6 +16,11 @@ typedef struct {
     void (*scale)(int64_t rows, const element *factor, panel x, panel y);
     /* A = (I - τ v vᴴ) A */
     void (*reflect)(int64_t rows, int64_t count, panel a, panel v, const element *tau);
+    /* Turns x, from row `top` of its first grain on, into a reflector's v, with 1 there and zeros above.
+     * Returns β, and in `scalars` τ and the factor that the tail got. */
+    element (*turn_into_reflector)(int64_t rows, int64_t top, panel x, element *scalars);
+    /* `first` is at a grain, and `end` anywhere. */
+    void (*clear)(int64_t first, int64_t end, panel x);
     /* Of all entries, as in math/scaling.h. */
     uint32_t (*magnitude)(int64_t rows, int64_t count, panel a);
     /* Under math/sign_rule.h, for a unit vector. */

@@ -75,6 +75,13 @@ INLINE void clear_rows(panel x, span rows)
         memset(part_of(x, part).at + rows.first, 0, (size_t)length_of(rows) * sizeof(real));
 }
 
+/* The same where the rows start at a grain, and the last one's grain is the caller's too. */
+INLINE void clear_grains(panel x, span rows)
+{
+    if (rows.first < rows.end)
+        on_columns()->clear(rows.first, rows.end, x);
+}
+
 INLINE void clear_columns(panel a, span columns)
 {
     if (columns.first < columns.end)

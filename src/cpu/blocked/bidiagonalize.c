@@ -26,14 +26,14 @@ static void multiply_share(const crew *alone, const void *job, int64_t share)
     const panel y = column(t->s->right, t->pending);
     const panel r = column(y, 1);
     const panel x = partial_of(t->s, share, column(t->s->left, t->pending + 1), (span){top, t->rows.end});
-    clear_rows(y, own);
-    clear_rows(r, own);
+    clear_grains(y, own);
+    clear_grains(r, own);
     add_columns(own, t->pending, t->s->right, t->for_product, y);
     add_columns(own, t->pending, t->s->right, t->for_next, r);
     on_columns()->both_products(t->rows.end - top, MAX(own.first, t->j + 1), own.end, t->j % 2,
                                 from_entry(t->a, top, 0), t->j - top, from_entry(t->s->left, top, t->pending),
                                 (const real *)&t->left.tau, y, r, from_entry(x, top, 0));
-    clear_rows(r, (span){own.first, MIN(t->j + 1, own.end)});
+    clear_grains(r, (span){own.first, MIN(t->j + 1, own.end)});
     inner_products(own, t->pending + 1, t->s->right, r, t->s->products[share]);
 }
 
@@ -50,9 +50,9 @@ static void correct_share(const crew *alone, const void *job, int64_t share)
     add_multiple(own, from_real(-t->right.beta), next, x);
     add_columns(own, t->pending + 1, t->s->left, t->for_product, x);
     scale_rows(own, mul(t->right.tau, t->right.inverse_head), x);
-    clear_rows(x, above);
+    clear_grains(x, above);
     add_columns(own, t->pending + 2, t->s->left, t->for_next, next);
-    clear_rows(next, above);
+    clear_grains(next, above);
     inner_products(own, t->pending + 2, t->s->left, next, t->s->products[share]);
 }
 
@@ -92,7 +92,7 @@ static void eliminate_row(const crew *c, state *t, const reflectors *p)
     t->right = turn_into_reflector(v, grain_below(j + 1), j + 1, p->rows);
     p->taus[j] = t->right.tau;
     if (p->v.at) {
-        clear_rows(column(p->v, j), (span){j & -p->block, grain_below(j + 1)});
+        clear_grains(column(p->v, j), (span){j & -p->block, grain_below(j + 1)});
         copy_rows((span){grain_below(j + 1), t->columns.end}, v, column(p->v, j));
     }
     set_factors(t, t->s->right, t->pending + 1, j + 1, t->right, from_real(1));

@@ -85,8 +85,9 @@ static void factor_strip(const chunk *t, span strip)
 
 static void factor_block(arena scratch, const chunk *t, span block)
 {
-    for (int64_t j = block.first; j < block.end; j += STRIP) {
-        const span strip = {j, MIN(j + STRIP, block.end)};
+    const int64_t width = t->h.has_triangles ? STRIP : t->h.block;
+    for (int64_t j = block.first; j < block.end; j += width) {
+        const span strip = {j, MIN(j + width, block.end)};
         factor_strip(t, strip);
         if (strip.end == block.end)
             break;

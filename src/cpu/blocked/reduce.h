@@ -58,7 +58,7 @@ INLINE reduction_scratch take_reduction(arena *scratch, int64_t m, int64_t n, bo
 INLINE panel partial_of(const reduction_scratch *s, int64_t share, panel total, span rows)
 {
     const panel partial = share == 0 ? total : column(s->partials, share - 1);
-    clear_rows(partial, rows);
+    clear_grains(partial, rows);
     return partial;
 }
 

@@ -1,9 +1,11 @@
 #include "cpu/blocked/reflectors.h"
 
-#include "math/reflector.h"
-
-/* So few are applied one by one. */
-enum { FEW_REFLECTORS = 12 };
+/* Few reflectors, or small ones, are applied one by one. */
+static bool is_worth_blocks(int64_t rows, int64_t count)
+{
+    enum { FEW = 12, SMALL_REALS = 2400 };
+    return count > FEW && padded(rows) * count * PARTS > SMALL_REALS;
+}
 
 /* Larger blocks make better products, but more work goes into their T. */
 static int64_t block_for(int64_t count)
@@ -13,8 +15,9 @@ static int64_t block_for(int64_t count)
 
 reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count, int64_t max_block)
 {
-    reflectors h = {.v = v, .rows = rows, .count = count, .block = MIN(block_for(count), max_block)};
-    h.t = take_panel(scratch, h.block, count > FEW_REFLECTORS ? count : 0);
+    reflectors h = {.v = v, .rows = rows, .count = count, .has_triangles = is_worth_blocks(rows, count)};
+    h.block = h.has_triangles ? MIN(block_for(count), max_block) : BLOCK;
+    h.t = take_panel(scratch, h.block, h.has_triangles ? count : 0);
     h.taus = TAKE(scratch, count, scalar);
     return h;
 }
@@ -26,26 +29,10 @@ size_t reflecting_bytes(int64_t count, int64_t columns)
     return 2 * counter.used;
 }
 
-reflection turn_into_reflector(panel x, int64_t clear_from, int64_t top, int64_t rows)
-{
-    const span live = {grain_below(top), padded(rows)};
-    const scalar alpha = entry(x, top, 0);
-    clear_rows(x, (span){clear_from, top + 1});
-    reflection r = {0, zero(), zero()};
-    const scalar head = make_reflector(alpha, real_part(inner_product(live, x, x)), &r.beta).head;
-    if (abs2(head) > 0) {
-        r.tau = make_scalar(-real_part(head) / r.beta, -imaginary_part(head) / r.beta);
-        r.inverse_head = inverse(head);
-    }
-    scale_rows(live, r.inverse_head, x);
-    set_entry(x, top, 0, from_real(1));
-    return r;
-}
-
 /* Column j of T is τ_j on the diagonal, and above that -τ_j T Vᴴ v_j. */
 void form_triangle(arena scratch, const reflectors *h, span which)
 {
-    if (h->count <= FEW_REFLECTORS)
+    if (!h->has_triangles)
         return;
     const int64_t width = length_of(which);
     const panel v = from_entry(h->v, which.first, which.first);
@@ -87,7 +74,7 @@ static void apply_singly(const reflectors *h, span which, bool is_adjoint, panel
 
 void apply_block(arena scratch, const reflectors *h, span which, bool is_adjoint, panel c, int64_t columns)
 {
-    if (h->count <= FEW_REFLECTORS) {
+    if (!h->has_triangles) {
         apply_singly(h, which, is_adjoint, c, columns);
         return;
     }
@@ -108,8 +95,9 @@ void apply_block(arena scratch, const reflectors *h, span which, bool is_adjoint
 
 void apply_reflectors(arena scratch, const reflectors *h, panel c, int64_t columns, int64_t last_row)
 {
-    for (int64_t number = DIVIDE_UP(h->count, h->block) - 1; number >= 0; number--) {
-        const span which = piece(number, h->block, h->count);
+    const int64_t block = h->has_triangles ? h->block : 4;
+    for (int64_t number = DIVIDE_UP(h->count, block) - 1; number >= 0; number--) {
+        const span which = piece(number, block, h->count);
         const int64_t skipped = MAX(which.first - last_row, 0);
         if (skipped < columns)
             apply_block(scratch, h, which, false, column(c, skipped), columns - skipped);

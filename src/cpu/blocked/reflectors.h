@@ -7,7 +7,8 @@
 #include "cpu/blocked/algebra.h"
 
 typedef struct {
-    panel v, t; /* a block's T is in the same columns as its V. A few reflectors have none. */
+    panel v, t; /* a block's T is in the same columns as its V. */
+    bool has_triangles; /* or else they are applied one by one */
     scalar *taus;
     int64_t rows, count, block;
 } reflectors;
@@ -20,7 +21,6 @@ typedef struct {
 
 #define take_reflectors TYPED(take_reflectors)
 #define reflecting_bytes TYPED(reflecting_bytes)
-#define turn_into_reflector TYPED(turn_into_reflector)
 #define form_triangle TYPED(form_triangle)
 #define form_triangles TYPED(form_triangles)
 #define apply_block TYPED(apply_block)
@@ -33,7 +33,14 @@ reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count,
 size_t reflecting_bytes(int64_t count, int64_t columns);
 
 /* Turns x, from row `top` on, into v, and clears it from row `clear_from` to there. */
-reflection turn_into_reflector(panel x, int64_t clear_from, int64_t top, int64_t rows);
+INLINE reflection turn_into_reflector(panel x, int64_t clear_from, int64_t top, int64_t rows)
+{
+    const int64_t first = grain_below(top);
+    scalar scalars[2];
+    clear_grains(x, (span){clear_from, first});
+    const real beta = on_columns()->turn_into_reflector(padded(rows) - first, top - first, from_entry(x, first, 0), (real *)scalars);
+    return (reflection){beta, scalars[0], scalars[1]};
+}
 
 /* T for the reflectors `which`, the first of which is at a grain. */
 void form_triangle(arena scratch, const reflectors *h, span which);

@@ -72,7 +72,7 @@ static void take_step(const crew *c, state *t, scalar tau)
     scale_rows(live, tau, t->w);
     add_multiple(live, from_real(-half), t->v, t->w);
     const scalar factors[] = {negate(conjugate(entry(t->w, top, 0))), from_real(-1)};
-    clear_rows(t->w, (span){live.first, top});
+    clear_grains(t->w, (span){live.first, top});
     add_columns(live, 2, t->v, factors, column(t->a, top));
     t->pending += 2;
 }

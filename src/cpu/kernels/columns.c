@@ -1,6 +1,7 @@
 /* Products of a panel and a vector. A `scalar` here is LANES rows of a column, or one number in all lanes. */
 #include "cpu/kernels.h"
 #include "cpu/vectors.h"
+#include "math/reflector.h"
 #include "math/sign_rule.h"
 
 /* GROUP columns have their sums and their factors in half the registers. Sums go in runs of RUN rows, or the
@@ -139,6 +140,38 @@ static void reflect(int64_t rows, int64_t count, panel a, panel v, const element
         reflect_together(rows, 1, from_entry(a, 0, c), v, spread(tau, 0));
 }
 
+/* The first grain is masked in registers, as a vector load would wait for stores of single entries. */
+static element turn_into_reflector(int64_t rows, int64_t top, panel x, element *scalars)
+{
+    const scalar alpha = spread_entry(x, top, 0);
+    for (int64_t i = 0; i < GRAIN; i += LANES)
+        store(x, i, 0, choose(lane_numbers() > REAL(top - i), load(x, i, 0), zero()));
+    element tail[PARTS];
+    dot_pass(rows, 1, x, x, tail);
+
+    real beta;
+    const scalar head = make_reflector(alpha, REAL(tail[0]), &beta).head;
+    const flag is_identity = abs2(head) == 0;
+    const scalar tau = choose(is_identity, zero(), make_scalar(real_part(head) / -beta, imaginary_part(head) / -beta));
+    const scalar inverse_head = choose(is_identity, zero(), inverse(head));
+    for (int64_t i = 0; i < GRAIN; i += LANES)
+        store(x, i, 0, choose(lane_numbers() == REAL(top - i), from_real(REAL(1)), mul(inverse_head, load(x, i, 0))));
+    for (int64_t i = GRAIN; i < rows; i += LANES)
+        store(x, i, 0, mul(inverse_head, load(x, i, 0)));
+    set_from_lane((panel){scalars, 2}, 0, tau);
+    set_from_lane((panel){scalars, 2}, PARTS, inverse_head);
+    return beta[0];
+}
+
+static void clear(int64_t first, int64_t end, panel x)
+{
+    int64_t i = first;
+    for (; i + LANES <= end; i += LANES)
+        store(x, i, 0, zero());
+    if (i < end)
+        store(x, i, 0, choose(lane_numbers() < REAL(end - i), zero(), load(x, i, 0)));
+}
+
 /* Of numbers without a sign, by their bits, so that NaN is above all. */
 INLINE real higher(real x, real y)
 {
@@ -234,6 +267,4 @@ static void both_products(int64_t rows, int64_t first, int64_t end, bool backwar
         pass(0, rows, 0, a, u, NULL, GROUP, 0, before, factors, x);
 }
 
-const column_kernels CLASSED(column_kernels) = {inner_products,    add_columns,  scale_vector,
-                                                reflect,           magnitude,    leading_row,
-                                                hermitian_product, both_products};
+const column_kernels CLASSED(column_kernels) = {inner_products, add_columns, scale_vector, reflect, turn_into_reflector, clear, magnitude, leading_row, hermitian_product, both_products};
