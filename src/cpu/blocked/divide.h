@@ -29,10 +29,10 @@ typedef struct {
     uint8_t *halves;
 } band;
 
-#define take_band REAL_TYPED(take_band)
-#define dividing_bytes REAL_TYPED(dividing_bytes)
-#define divide_and_conquer REAL_TYPED(divide_and_conquer)
-#define merge_parts REAL_TYPED(merge_parts)
+#define take_band REAL_TYPED(cpu_take_band)
+#define dividing_bytes REAL_TYPED(cpu_dividing_bytes)
+#define divide_and_conquer REAL_TYPED(cpu_divide_and_conquer)
+#define merge_parts REAL_TYPED(cpu_merge_parts)
 
 void take_band(arena *scratch, int64_t n, bool is_bidiagonal, bool wants_vectors, band *b);
 

@@ -24,10 +24,10 @@ typedef struct {
     panel r; /* k × n, with padded rows */
 } qr_factors;
 
-#define take_qr TYPED(take_qr)
-#define factoring_bytes TYPED(factoring_bytes)
-#define factor_qr TYPED(factor_qr)
-#define store_q TYPED(store_q)
+#define take_qr TYPED(cpu_take_qr)
+#define factoring_bytes TYPED(cpu_factoring_bytes)
+#define factor_qr TYPED(cpu_factor_qr)
+#define store_q TYPED(cpu_store_q)
 
 /* The m × n matrix goes in levels[0].a. `r_columns` is n or more. */
 void take_qr(arena *scratch, int64_t m, int64_t n, int64_t r_columns, int64_t q_columns, qr_factors *f);

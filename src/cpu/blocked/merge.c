@@ -6,8 +6,8 @@
  * tolerance. The live slots give a secular equation. Its roots go in the first slots, and their vectors are
  * products of the live ones. */
 #include "cpu/blocked/divide.h"
+#include "math/merge.h"
 #include "math/rotation.h"
-#include "math/scaling.h"
 
 /* A part is scaled to MERGE_UNIT, where single precision has the range for cubes of differences of squares.
  */
@@ -73,12 +73,12 @@ static merge start_merge(const band *b, span whole, int64_t cut)
 /* Scales the part, and sets z from the edges at the cut, where the band has d and e. */
 static void couple(merge *g, real d, real e, real *z)
 {
-    uint32_t magnitude = include_magnitude(include_magnitude(real_magnitude(ROOT_OF_MIN), d), e);
+    uint32_t magnitude = include_magnitude(real_magnitude(d), e);
     for (int64_t i = 0; i < g->size; i++)
         magnitude = include_magnitude(magnitude, g->values[i]);
-    const scaling by = scaling_for(magnitude);
-    g->factor = by.apply * MERGE_UNIT;
-    g->undo = by.undo / MERGE_UNIT;
+    const scaling by = merge_scaling(magnitude);
+    g->factor = by.apply;
+    g->undo = by.undo;
     for (int64_t i = 0; i < g->cut; i++) {
         z[i] = d * g->factor * g->edges[1][i];
         g->edges[1][i] = 0;

@@ -80,9 +80,9 @@ INLINE const scalar *total_products(const reduction_scratch *s, int shares, int6
     return s->products[0];
 }
 
-#define tridiagonalize TYPED(tridiagonalize)
-#define tridiagonalizing_bytes TYPED(tridiagonalizing_bytes)
-#define bidiagonalize TYPED(bidiagonalize)
+#define tridiagonalize TYPED(cpu_tridiagonalize)
+#define tridiagonalizing_bytes TYPED(cpu_tridiagonalizing_bytes)
+#define bidiagonalize TYPED(cpu_bidiagonalize)
 
 /* A = Q T Qᴴ, for the Hermitian matrix in q->v. e[j] is between j and j + 1. */
 void tridiagonalize(const crew *c, const reflectors *q, const reduction_scratch *s, real *d, real *e);

@@ -19,12 +19,12 @@ typedef struct {
     scalar tau, inverse_head;
 } reflection;
 
-#define take_reflectors TYPED(take_reflectors)
-#define reflecting_bytes TYPED(reflecting_bytes)
-#define form_triangle TYPED(form_triangle)
-#define form_triangles TYPED(form_triangles)
-#define apply_block TYPED(apply_block)
-#define apply_reflectors TYPED(apply_reflectors)
+#define take_reflectors TYPED(cpu_take_reflectors)
+#define reflecting_bytes TYPED(cpu_reflecting_bytes)
+#define form_triangle TYPED(cpu_form_triangle)
+#define form_triangles TYPED(cpu_form_triangles)
+#define apply_block TYPED(cpu_apply_block)
+#define apply_reflectors TYPED(cpu_apply_reflectors)
 
 /* For vectors that will be in `v`. */
 reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count, int64_t max_block);

@@ -28,9 +28,9 @@ INLINE anywhere starting_at(anywhere a, int64_t i, int64_t j)
     return (anywhere){grid_from(a.reals, i, j), a.part_stride};
 }
 
-#define transfer TYPED(transfer)
-#define load_scaled TYPED(load_scaled)
-#define normalize_sign TYPED(normalize_sign)
+#define transfer TYPED(cpu_transfer)
+#define load_scaled TYPED(cpu_load_scaled)
+#define normalize_sign TYPED(cpu_normalize_sign)
 
 void transfer(int64_t rows, int64_t columns, anywhere from, anywhere to);
 

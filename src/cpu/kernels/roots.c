@@ -1,7 +1,7 @@
 /* The roots of a secular equation, by the search of math/secular.h. That is written for one root and has no
  * branches, so here a `real` is one number, and the compiler makes vectors of the loops over the roots. */
 #include "cpu/kernels.h"
-#include "math/secular.h"
+#include "math/merge.h"
 
 /* Each root is at its origin, which has `weight`, plus its shift. */
 typedef struct {
@@ -49,12 +49,11 @@ static void start_searches(const secular_equation *s, int64_t first, int count, 
         const real own = open->weight[at];
         const real next = next_weight[at];
         const real halfway = points->value[at] - own / points->shifts[at];
-        const bool from_next = (next > 0) & (halfway < 0);
+        secular_search search;
+        const bool from_next = start_between(&search, halfway, 2 * points->shifts[at], own, next);
         points->origins[at] = choose_real(from_next, next_pole[at], points->origins[at]);
         open->weight[at] = choose_real(from_next, next, own);
-        set_search(open, at,
-                   start_search(halfway, 2 * points->shifts[at], choose_real(from_next, -1, 1),
-                                open->weight[at], choose_real(from_next, own, next)));
+        set_search(open, at, search);
     }
 }
 
