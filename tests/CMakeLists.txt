@@ -49,11 +49,11 @@ add_program(test-large real unit/large.c unit/many_cores.c)
 add_program(test-large-sanitized sanitized unit/large.c unit/many_cores.c)
 
 # .ci/cpu builds and runs this.
-orthon_sources(threaded core/pool.c core/status.c core/workspace.c cpu/crew.c gpu/absent.c)
+orthon_sources(threaded core/pool.c core/status.c core/workspace.c cpu/crew.c)
 add_executable(test-races EXCLUDE_FROM_ALL unit/races.c support/check.c ${threaded})
 target_include_directories(test-races PRIVATE .)
-target_compile_options(test-races PRIVATE -O1 -g -fsanitize=thread)
-target_link_libraries(test-races PRIVATE orthon_options Threads::Threads m -fsanitize=thread)
+target_compile_options(test-races PRIVATE -O1 -g -fsanitize=thread -ffunction-sections)
+target_link_libraries(test-races PRIVATE orthon_options Threads::Threads m -fsanitize=thread -Wl,--gc-sections)
 
 function(add_check name)
     add_test(NAME ${name} COMMAND ${ARGN})

@@ -9,9 +9,7 @@
 #include "math/merge.h"
 #include "math/rotation.h"
 
-/* A part is scaled to MERGE_UNIT, where single precision has the range for cubes of differences of squares.
- */
-#define MERGE_UNIT REAL(1 << 22)
+/* In the scale of a merge. */
 #define TOLERANCE (MERGE_UNIT * EPSILON / 2)
 
 /* The rows in which a slot's vectors are not zero. */
