@@ -54,13 +54,19 @@ function(orthon_add_cpu_sources target)
         cpu/width.c)
     orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_qr.c cpu/lapack_svd.c
         cpu/blocked/bidiagonalize.c cpu/blocked/eigh.c cpu/blocked/factor.c cpu/blocked/qr.c cpu/blocked/reflectors.c
-        cpu/blocked/svd.c cpu/blocked/transfer.c cpu/blocked/tridiagonalize.c)
+        cpu/blocked/chase.c cpu/blocked/svd.c cpu/blocked/to_band.c cpu/blocked/transfer.c cpu/blocked/tridiagonalize.c)
     orthon_sources(real cpu/blocked/divide.c cpu/blocked/merge.c)
     target_sources(${target} PRIVATE ${plain})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
                                             Threads::Threads m ${ARGN})
+    if(target STREQUAL orthon_emulated) # the rest is the same as in the library, so it is not compiled again
+        get_target_property(objects orthon SOURCES)
+        list(FILTER objects INCLUDE REGEX "TARGET_OBJECTS:orthon_(cpu|lanes)_")
+        target_sources(${target} PRIVATE ${objects})
+        return()
+    endif()
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
-    orthon_add_typed(${target} real ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real} OPTIONS ${ARGN})
+    orthon_add_typed(${target} cpu_real ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real} OPTIONS ${ARGN})
     orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c)
     orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c)
     # This one is scalar code for the compiler to vectorize.
@@ -69,7 +75,7 @@ function(orthon_add_cpu_sources target)
     foreach(bits IN LISTS ORTHON_VECTOR_BITS)
         orthon_add_typed(${target} lanes ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${lanes} CLASSES ${bits}
                          OPTIONS orthon_vectors_${bits} ${ARGN})
-        orthon_add_typed(${target} real_lanes ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real_lanes} CLASSES ${bits}
+        orthon_add_typed(${target} lanes_real ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real_lanes} CLASSES ${bits}
                          OPTIONS orthon_vectors_${bits} ${ARGN})
     endforeach()
 endfunction()

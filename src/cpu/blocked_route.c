@@ -14,6 +14,16 @@ static const double WORTH_A_MEMBER = 2e5;
 /* The share of a member's time that is lost, for each doubling of a crew. */
 static const double LOSS_A_DOUBLING = 0.15;
 
+/* About what the caches hold. The emulator's build lowers it, so that small matrices take two stages. */
+#ifndef TWO_STAGE_BYTES
+#define TWO_STAGE_BYTES (15 << 20)
+#endif
+
+bool is_worth_two_stages(const problem *p, int64_t entries)
+{
+    return !p->wants_vectors && entries * element_bytes(p->a.type) >= TWO_STAGE_BYTES;
+}
+
 static const blocked_solver *solver_for(const problem *p)
 {
     static const blocked_solver *const solvers[][TYPE_COUNT] = {[EIGH] = {EACH_TYPE(&blocked_eigh)},

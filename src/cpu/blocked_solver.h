@@ -15,4 +15,7 @@ typedef struct {
     int (*solve)(const crew *c, const problem *p, int64_t index, arena *scratch);
 } blocked_solver;
 
+/* For a reduction that in one stage would read so many entries in its first step. */
+bool is_worth_two_stages(const problem *p, int64_t entries);
+
 extern const blocked_solver EACH_TYPE(blocked_eigh), EACH_TYPE(blocked_svd), EACH_TYPE(blocked_qr);

@@ -5,7 +5,7 @@
 #include "cpu/panel.h"
 #include "cpu/width.h"
 
-/* Kernels on whole grains of rows: panels start at a grain, and `rows` is padded. A vector is the first
+/* Kernels on whole grains of rows: `rows` is padded, and panels are fastest if they start at a grain. A vector is the first
  * column of a panel. Factors and results of type `element *` are arrays of scalars. */
 typedef struct {
     /* results = Aᴴ x */
@@ -16,6 +16,8 @@ typedef struct {
     void (*scale)(int64_t rows, const element *factor, panel x, panel y);
     /* A = (I - τ v vᴴ) A */
     void (*reflect)(int64_t rows, int64_t count, panel a, panel v, const element *tau);
+    /* A = A (I - τ v vᴴ), for an A of SQUARE × SQUARE */
+    void (*reflect_rows)(panel a, panel v, const element *tau);
     /* Turns x, from row `top` of its first grain on, into a reflector's v, with 1 there and zeros above.
      * Returns β, and in `scalars` τ and the factor that the tail got. */
     element (*turn_into_reflector)(int64_t rows, int64_t top, panel x, element *scalars);
@@ -46,9 +48,9 @@ typedef struct {
     bool is_adjoint;
 } operand;
 
-typedef enum { ASSIGN, SUBTRACT } accumulation;
+typedef enum { ASSIGN, ADD, SUBTRACT } accumulation;
 
-/* C = A B or C -= A B, where C is m × n, at any alignment. An entry's bits depend only on its row of A and its
+/* C = A B, C += A B or C -= A B, where C is m × n, at any alignment. An entry's bits depend only on its row of A and its
  * column of B. */
 typedef struct {
     int64_t m, n, k;

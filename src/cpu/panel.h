@@ -9,6 +9,9 @@
 
 enum { PARTS = 1 + IS_COMPLEX, GRAIN = 64 / sizeof(element) };
 
+/* The side of the blocks that a Hermitian matrix is stored in, and that are chased down a band. */
+enum { SQUARE = 4 * GRAIN };
+
 typedef struct {
     element *at;
     int64_t pitch;

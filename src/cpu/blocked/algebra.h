@@ -101,6 +101,13 @@ INLINE void conjugate_rows(panel x, span rows)
         part_of(x, 1).at[i] = 0 - part_of(x, 1).at[i];
 }
 
+/* Sets column j from row `first` to the diagonal, as in a Hermitian matrix. */
+INLINE void mirror_column(panel a, int64_t first, int64_t j)
+{
+    for (int64_t i = first; i < j; i++)
+        set_entry(a, i, j, conjugate(entry(a, j, i)));
+}
+
 /* The next five take `rows` in whole grains. */
 
 /* results = Aᴴ x */
@@ -145,7 +152,7 @@ INLINE operand adjoint_of(panel a)
     return (operand){a, true};
 }
 
-/* C = A B or C -= A B, where C is m × n. */
+/* C = A B, C += A B or C -= A B, where C is m × n. */
 INLINE void multiply(int64_t m, int64_t n, int64_t k, operand a, operand b, accumulation how, panel c)
 {
     on_products()->multiply(&(product){m, n, k, a, b, how, c});

@@ -1,13 +1,15 @@
 /* eigh of one matrix: A = Q T Qᴴ, T = Z Λ Zᵀ, V = Q Z. A slab of V at a time is formed and stored. */
 #include "cpu/blocked/divide.h"
 #include "cpu/blocked/reduce.h"
-#include "cpu/blocked/transfer.h"
+#include "cpu/blocked/two_stages.h"
 #include "cpu/blocked_solver.h"
 #include "cpu/dense.h"
 
 typedef struct {
     reflectors q;
     reduction_scratch reduction;
+    bool has_two_stages;
+    two_stages stages;
     band t;
     bool conjugated;
     anywhere v;
@@ -19,6 +21,9 @@ static void take_state(arena *scratch, const problem *p, state *s)
     const int64_t n = p->a.rows;
     s->q = take_reflectors(scratch, take_panel(scratch, n, padded(n)), n, n - 1, BLOCK);
     s->reduction = take_reduction(scratch, n, n, false);
+    s->has_two_stages = is_worth_two_stages(p, n * n / 2);
+    if (s->has_two_stages)
+        s->stages = take_two_stages(scratch, n, n, true);
     take_band(scratch, n, false, p->wants_vectors, &s->t);
 }
 
@@ -30,7 +35,7 @@ static blocked_needs needs(const problem *p)
     take_state(&whole, p, &s);
     arena slab = {NULL, 0, reflecting_bytes(n - 1, n)};
     take_panel(&slab, n, MIN(p->left.columns, SLAB));
-    const size_t before = MAX(tridiagonalizing_bytes(n), dividing_bytes(&s.t));
+    const size_t before = MAX(s.has_two_stages ? two_stages_bytes() : tridiagonalizing_bytes(n), dividing_bytes(&s.t));
     return (blocked_needs){whole.used, MAX(before, slab.used), DIVIDE_UP(n, 2 * GRAIN)};
 }
 
@@ -63,7 +68,10 @@ static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_INFO_OK;
 
-    tridiagonalize(c, &s.q, &s.reduction, s.t.d, s.t.e);
+    if (s.has_two_stages)
+        reduce_in_two_stages(c, &s.stages, s.q.v, s.t.d, s.t.e);
+    else
+        tridiagonalize(c, &s.q, &s.reduction, s.t.d, s.t.e);
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_INFO_OK;
 

@@ -57,45 +57,36 @@ size_t factoring_bytes(const qr_factors *f)
     return counter.used + reflecting_bytes(f->k, MAX(f->n, f->q_columns));
 }
 
-/* A chunk's reflectors take the place of its columns. */
-typedef struct {
-    reflectors h;
-    panel r;
-    int64_t n, r_rows;
-    bool wants_q;
-} chunk;
-
-static void factor_strip(const chunk *t, span strip)
+static void factor_strip(const reflectors *h, span strip, panel r, int64_t r_rows)
 {
-    const reflectors *h = &t->h;
     for (int64_t j = strip.first; j < strip.end; j++) {
         const panel v = column(h->v, j);
-        copy_rows((span){0, j}, v, column(t->r, j));
-        const reflection r = turn_into_reflector(v, j & -h->block, j, h->rows);
-        clear_rows(column(t->r, j), (span){j, t->r_rows});
-        set_entry(t->r, j, j, from_real(r.beta));
-        h->taus[j] = r.tau;
+        copy_rows((span){0, j}, v, column(r, j));
+        const reflection made = turn_into_reflector(v, j & -h->block, j, h->rows);
+        clear_rows(column(r, j), (span){j, r_rows});
+        set_entry(r, j, j, from_real(made.beta));
+        h->taus[j] = made.tau;
 
         const int64_t top = grain_below(j);
-        const scalar tau = conjugate(r.tau);
+        const scalar tau = conjugate(made.tau);
         on_columns()->reflect(padded(h->rows) - top, strip.end - j - 1, from_entry(v, top, 1),
                               from_entry(v, top, 0), (const real *)&tau);
     }
 }
 
-static void factor_block(arena scratch, const chunk *t, span block)
+void factor_block(arena scratch, const reflectors *h, span block, panel r, int64_t r_rows, bool wants_triangle)
 {
-    const int64_t width = t->h.has_triangles ? STRIP : t->h.block;
+    const int64_t width = h->has_triangles ? STRIP : h->block;
     for (int64_t j = block.first; j < block.end; j += width) {
         const span strip = {j, MIN(j + width, block.end)};
-        factor_strip(t, strip);
+        factor_strip(h, strip, r, r_rows);
         if (strip.end == block.end)
             break;
-        form_triangle(scratch, &t->h, strip);
-        apply_block(scratch, &t->h, strip, true, column(t->h.v, strip.end), block.end - strip.end);
+        form_triangle(scratch, h, strip);
+        apply_block(scratch, h, strip, true, column(h->v, strip.end), block.end - strip.end);
     }
-    if (t->wants_q || block.end < t->n)
-        form_triangle(scratch, &t->h, block);
+    if (wants_triangle)
+        form_triangle(scratch, h, block);
 }
 
 /* Some chunks of a level, which are factored in step. */
@@ -107,31 +98,26 @@ typedef struct {
     int64_t width;
 } factor_job;
 
-static chunk chunk_number(const factor_job *job, int64_t i)
-{
-    const qr_factors *f = job->f;
-    const int64_t chunks = job->level->chunks;
-    return (chunk){.h = reflectors_of(f, job->level, i),
-                   .r = chunks == 1 ? f->r : from_entry(job->level[1].a, i * f->k, 0),
-                   .n = f->n,
-                   .r_rows = i < chunks - 1 ? f->k : padded(chunks * f->k) - i * f->k,
-                   .wants_q = f->q_columns > 0};
-}
-
 /* A chunk's first item also factors its next block, while the others update the rest. */
 static void update_columns(const crew *alone, const void *shared, int64_t item)
 {
     const factor_job *job = shared;
-    const chunk t = chunk_number(job, job->chunks.first + item % length_of(job->chunks));
+    const qr_factors *f = job->f;
+    const int64_t i = job->chunks.first + item % length_of(job->chunks);
+    const int64_t chunks = job->level->chunks;
+    const reflectors h = reflectors_of(f, job->level, i);
+    const panel r = chunks == 1 ? f->r : from_entry(job->level[1].a, i * f->k, 0);
+    const int64_t r_rows = i < chunks - 1 ? f->k : padded(chunks * f->k) - i * f->k;
+
     const int64_t number = item / length_of(job->chunks);
     const span slab = piece(number - 1, job->width, length_of(job->rest));
     const span own = number == 0 ? job->next : (span){job->rest.first + slab.first, job->rest.first + slab.end};
     if (length_of(job->done) > 0 && length_of(own) > 0)
-        apply_block(scratch_of(alone), &t.h, job->done, true, column(t.h.v, own.first), length_of(own));
+        apply_block(scratch_of(alone), &h, job->done, true, column(h.v, own.first), length_of(own));
     if (number == 0 && length_of(own) > 0)
-        factor_block(scratch_of(alone), &t, own);
+        factor_block(scratch_of(alone), &h, own, r, r_rows, f->q_columns > 0 || own.end < f->n);
     for (int64_t j = own.first; number > 0 && length_of(job->next) == 0 && j < own.end; j++)
-        copy_rows((span){0, t.r_rows}, column(t.h.v, j), column(t.r, j));
+        copy_rows((span){0, r_rows}, column(h.v, j), column(r, j));
 }
 
 static void factor_chunks(const crew *c, factor_job job)

@@ -3,6 +3,7 @@
 #include "cpu/blocked/divide.h"
 #include "cpu/blocked/factor.h"
 #include "cpu/blocked/reduce.h"
+#include "cpu/blocked/two_stages.h"
 #include "cpu/blocked_solver.h"
 #include "cpu/dense.h"
 
@@ -12,6 +13,8 @@ typedef struct {
     panel u_of_r;
     reflectors q, p;
     reduction_scratch reduction;
+    bool has_two_stages;
+    two_stages stages;
     band b;
     anywhere u, v;
     int64_t u_columns, width;
@@ -33,6 +36,9 @@ static void take_state(arena *scratch, const problem *p, state *s)
     s->q = take_reflectors(scratch, s->is_tall ? s->first.r : take_panel(scratch, m, padded(n)), m, n, BLOCK);
     s->p = take_reflectors(scratch, vectors ? take_panel(scratch, n, n) : (panel){NULL, 0}, n, n - 1, BLOCK);
     s->reduction = take_reduction(scratch, m, n, true);
+    s->has_two_stages = is_worth_two_stages(p, n * n);
+    if (s->has_two_stages)
+        s->stages = take_two_stages(scratch, m, n, false);
     take_band(scratch, n, true, p->wants_vectors, &s->b);
 }
 
@@ -44,7 +50,7 @@ static blocked_needs needs(const problem *p)
     take_state(&whole, p, &s);
     arena slab = {NULL, 0, reflecting_bytes(n, s.u_columns)};
     take_panel(&slab, s.q.rows, MIN(s.u_columns, SLAB));
-    const size_t others = MAX(s.is_tall ? factoring_bytes(&s.first) : 0, dividing_bytes(&s.b));
+    const size_t others = MAX(s.is_tall ? factoring_bytes(&s.first) : 0, s.has_two_stages ? two_stages_bytes() : dividing_bytes(&s.b));
     const int64_t chunks = s.is_tall ? s.first.levels[0].chunks : 1;
     return (blocked_needs){whole.used, MAX(others, slab.used),
                            chunks * DIVIDE_UP(MAX(n, p->left.columns), 2 * GRAIN)};
@@ -105,7 +111,10 @@ static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
 
     if (s.is_tall)
         factor_qr(c, &s.first);
-    bidiagonalize(c, &s.q, &s.p, &s.reduction, s.b.d, s.b.e);
+    if (s.has_two_stages)
+        reduce_in_two_stages(c, &s.stages, s.q.v, s.b.d, s.b.e);
+    else
+        bidiagonalize(c, &s.q, &s.p, &s.reduction, s.b.d, s.b.e);
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_INFO_OK;
 

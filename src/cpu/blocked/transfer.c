@@ -56,8 +56,7 @@ static void complete_diagonal(panel a, span columns)
 {
     for (int64_t j = columns.first; j < columns.end; j++) {
         clear_rows(column(a, j), (span){columns.first, grain_below(j)});
-        for (int64_t i = grain_below(j); i < j; i++)
-            set_entry(a, i, j, conjugate(entry(a, j, i)));
+        mirror_column(a, grain_below(j), j);
         set_entry(a, j, j, from_real(real_part(entry(a, j, j))));
     }
 }

@@ -140,6 +140,31 @@ static void reflect(int64_t rows, int64_t count, panel a, panel v, const element
         reflect_together(rows, 1, from_entry(a, 0, c), v, spread(tau, 0));
 }
 
+/* A few vectors of rows at a time have their products with v in registers. */
+static void reflect_rows(panel a, panel v, const element *tau)
+{
+    enum { CHAINS = 2, VECTORS = MIN(GROUP, 4) };
+    for (int64_t top = 0; top < SQUARE; top += (int64_t)VECTORS * LANES) {
+        scalar sums[CHAINS][VECTORS] = {0};
+        for (int64_t j = 0; j < SQUARE; j += CHAINS) {
+            UNROLL_LANES
+            for (int c = 0; c < CHAINS * VECTORS; c++)
+                sums[c / VECTORS][c % VECTORS] =
+                    add_product(sums[c / VECTORS][c % VECTORS], load(a, top + (int64_t)(c % VECTORS) * LANES, j + c / VECTORS),
+                                spread_entry(v, j + c / VECTORS, 0));
+        }
+        UNROLL_LANES
+        for (int i = 0; i < VECTORS; i++)
+            sums[0][i] = mul(spread(tau, 0), add(sums[0][i], sums[1][i]));
+        for (int64_t j = 0; j < SQUARE; j++) {
+            const scalar v_j = conjugate(spread_entry(v, j, 0));
+            UNROLL_LANES
+            for (int64_t i = 0; i < VECTORS; i++)
+                store(a, top + i * LANES, j, subtract_product(load(a, top + i * LANES, j), sums[0][i], v_j));
+        }
+    }
+}
+
 /* The first grain is masked in registers, as a vector load would wait for stores of single entries. */
 static element turn_into_reflector(int64_t rows, int64_t top, panel x, element *scalars)
 {
@@ -267,4 +292,4 @@ static void both_products(int64_t rows, int64_t first, int64_t end, bool backwar
         pass(0, rows, 0, a, u, NULL, GROUP, 0, before, factors, x);
 }
 
-const column_kernels CLASSED(column_kernels) = {inner_products, add_columns, scale_vector, reflect, turn_into_reflector, clear, magnitude, leading_row, hermitian_product, both_products};
+const column_kernels CLASSED(column_kernels) = {inner_products, add_columns, scale_vector, reflect, reflect_rows, turn_into_reflector, clear, magnitude, leading_row, hermitian_product, both_products};

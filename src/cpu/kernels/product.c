@@ -146,7 +146,7 @@ INLINE void add_terms(const product *p, int64_t i, int64_t j, int64_t l, int64_t
         .sign = p->how == SUBTRACT ? -1 : 1,
         .a_sign = p->a.is_adjoint ? -1 : 1,
         .b_sign = p->b.is_adjoint ? -1 : 1,
-        .adds = p->how == SUBTRACT || l > 0,
+        .adds = p->how != ASSIGN || l > 0,
         .is_far = is_far,
         .next_a = is_far ? next_of_a(p, i, l, depth) : (ahead){0},
     };
