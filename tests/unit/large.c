@@ -33,6 +33,8 @@ static const shape shapes[] = {
     {ORTHON_QR_COMPLETE, ORTHON_FLOAT32, 830, 790, false},
     {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 70, 900, true},
     {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 5, 9000, true},
+    /* The values alone take two stages here, and in the sanitized build almost everywhere. */
+    {ORTHON_SVD_THIN, ORTHON_COMPLEX128, 1001, 995, false},
     /* Chunks of rows: without blocks, on three levels, in step, and with square factors. */
     {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 50001, 3, true},
     {ORTHON_SVD_THIN, ORTHON_COMPLEX128, 13, 2600, true},

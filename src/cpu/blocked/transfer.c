@@ -31,23 +31,24 @@ void transfer(int64_t rows, int64_t columns, anywhere from, anywhere to)
     }
 }
 
-/* The matrix is loaded in pieces of SQUARE columns and `height` rows. */
+/* The matrix is loaded in pieces of SQUARE columns and `height` rows. They go down the columns, so that
+ * threads fault on different pages of a fresh panel. */
 typedef struct {
     anywhere from;
     panel a;
-    int64_t m, n, height, across;
+    int64_t m, n, height, down;
     loading how;
     atomic_uint_least32_t *magnitudes;
 } load_job;
 
 static span columns_of(const load_job *job, int64_t item)
 {
-    return piece(item % job->across, SQUARE, job->n);
+    return piece(item / job->down, SQUARE, job->n);
 }
 
 static span rows_of(const load_job *job, int64_t item)
 {
-    const span rows = piece(item / job->across, job->height, padded(job->m));
+    const span rows = piece(item % job->down, job->height, padded(job->m));
     return (span){job->how == HERMITIAN ? MAX(rows.first, columns_of(job, item).first) : rows.first,
                   rows.end};
 }
@@ -108,8 +109,8 @@ bool load_scaled(const crew *c, const orthon_view *view, int64_t index, loading 
     const int64_t n = view->columns;
     const int64_t height = ROUND_UP(PIECE_ELEMENTS / MIN(n, SQUARE), SQUARE);
     const load_job job = {in_view(view, index), a,   view->rows, n, height,
-                          DIVIDE_UP(n, SQUARE), how, magnitudes};
-    const int64_t pieces = job.across * DIVIDE_UP(job.m, height);
+                          DIVIDE_UP(view->rows, height), how, magnitudes};
+    const int64_t pieces = job.down * DIVIDE_UP(n, SQUARE);
     const int64_t scales = how == BY_COLUMNS ? n : 1;
     for (int64_t j = 0; j < scales; j++)
         atomic_init(magnitudes + j, 0);
