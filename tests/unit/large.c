@@ -30,7 +30,7 @@ static const shape shapes[] = {
     {ORTHON_SVD_FULL, ORTHON_FLOAT32, 420, 200, true},
     {ORTHON_SVD_THIN, ORTHON_FLOAT64, 530, 530, false},
     {ORTHON_QR_REDUCED, ORTHON_COMPLEX64, 300, 300, true},
-    {ORTHON_QR_COMPLETE, ORTHON_FLOAT32, 830, 790, false},
+    {ORTHON_QR_COMPLETE, ORTHON_FLOAT32, 1040, 1030, false},
     {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 70, 900, true},
     {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 5, 9000, true},
     /* The values alone take two stages here, and in the sanitized build almost everywhere. */
