@@ -4,7 +4,7 @@
 
 static void transfer_reals(int64_t rows, int64_t columns, grid from, grid to)
 {
-    if (llabs(to.row_stride) <= llabs(to.column_stride)) {
+    if (columns <= 2 || (rows > 2 && llabs(to.row_stride) <= llabs(to.column_stride))) {
         on_matrices()->copy(rows, columns, &from, &to);
         return;
     }
@@ -62,8 +62,12 @@ static void complete_diagonal(panel a, span columns)
     }
 }
 
-static void raise_to(atomic_uint_least32_t *highest, uint32_t magnitude)
+static void raise_to(atomic_uint_least32_t *highest, uint32_t magnitude, bool is_shared)
 {
+    if (!is_shared) {
+        atomic_store_explicit(highest, magnitude, memory_order_relaxed);
+        return;
+    }
     for (uint32_t seen = atomic_load(highest); seen < magnitude;)
         atomic_compare_exchange_weak(highest, &seen, magnitude);
 }
@@ -85,10 +89,10 @@ static void load_piece(const crew *alone, const void *shared, int64_t item)
         complete_diagonal(job->a, columns);
 
     if (job->how != BY_COLUMNS)
-        raise_to(job->magnitudes, on_columns()->magnitude(length_of(rows), length_of(columns), a));
+        raise_to(job->magnitudes, on_columns()->magnitude(length_of(rows), length_of(columns), a), true);
     for (int64_t j = 0; job->how == BY_COLUMNS && j < length_of(columns); j++)
         raise_to(job->magnitudes + columns.first + j,
-                 on_columns()->magnitude(length_of(rows), 1, column(a, j)));
+                 on_columns()->magnitude(length_of(rows), 1, column(a, j)), job->down > 1);
 }
 
 static void scale_piece(const crew *alone, const void *shared, int64_t item)

@@ -46,7 +46,8 @@ static void copy_to_panel(int64_t rows, int64_t count, const grid *source, panel
 
 static void copy(int64_t rows, int64_t count, const grid *from, const grid *to)
 {
-    if (to->row_stride == 1 && (from->row_stride == 1 || from->column_stride == 1)) {
+    const bool fills_blocks = MIN(rows, count) > 2;
+    if (to->row_stride == 1 && (from->row_stride == 1 || (from->column_stride == 1 && fills_blocks))) {
         copy_to_panel(rows, count, from, (panel){to->at, to->column_stride}, rows);
         return;
     }
