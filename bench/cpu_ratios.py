@@ -26,12 +26,12 @@ OPERATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "qr_r": ("qr", {"mode": "r"}),
 }
 LIBRARIES: dict[str, Any] = {"orthon": orthon, "numpy": np.linalg, "torch": torch.linalg}
-BUDGET = 0.02  # seconds for a case. A call of ten times that is timed once.
+BUDGET = 0.01  # seconds for a case. A call of over eight times that is timed once.
 
 
 def median_ms(call: Callable[[], Any]) -> float:
     times: list[float] = []
-    while sum(times) < 10 * BUDGET and (len(times) < 4 or sum(times) < BUDGET):
+    while sum(times) < 8 * BUDGET and (len(times) < 4 or sum(times) < BUDGET):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

@@ -19,7 +19,8 @@ void *arena_take(arena *scratch, int64_t bytes)
 orthon_view arena_take_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
                                 int64_t columns)
 {
-    orthon_view view = orthon_column_major(NULL, type, device, batch, ROUND_UP(rows, PITCH_ELEMENTS), columns);
+    orthon_view view =
+        orthon_column_major(NULL, type, device, batch, ROUND_UP(rows, PITCH_ELEMENTS), columns);
     view.data = arena_take(scratch, batch * view.batch_stride * element_bytes(type));
     view.rows = rows;
     return view;

@@ -5,8 +5,8 @@
 #include "cpu/panel.h"
 #include "cpu/width.h"
 
-/* Kernels on whole grains of rows: `rows` is padded, and panels are fastest if they start at a grain. A vector is the first
- * column of a panel. Factors and results of type `element *` are arrays of scalars. */
+/* Kernels on whole grains of rows: `rows` is padded, and panels are fastest if they start at a grain. A
+ * vector is the first column of a panel. Factors and results of type `element *` are arrays of scalars. */
 typedef struct {
     /* results = Aᴴ x */
     void (*inner_products)(int64_t rows, int64_t count, panel a, panel x, element *results);
@@ -50,8 +50,8 @@ typedef struct {
 
 typedef enum { ASSIGN, ADD, SUBTRACT } accumulation;
 
-/* C = A B, C += A B or C -= A B, where C is m × n, at any alignment. An entry's bits depend only on its row of A and its
- * column of B. */
+/* C = A B, C += A B or C -= A B, where C is m × n, at any alignment. An entry's bits depend only on its row
+ * of A and its column of B. */
 typedef struct {
     int64_t m, n, k;
     operand a, b;

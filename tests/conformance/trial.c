@@ -223,7 +223,8 @@ void check_against_lapack(trial t, const sample *samples)
     call theirs = filled((call_shape){s.operation, s.type, ORTHON_HOST, s.batch, s.m, s.n, COLUMN_MAJOR,
                                       COLUMN_MAJOR, ORTHON_LOWER},
                          samples);
-    run_lapack_loop(&theirs, strcmp(t.route, "blocked") == 0 || strcmp(t.route, "lapack") == 0 || strcmp(t.route, "divide") == 0 || strcmp(t.route, "tridiag") == 0
+    run_lapack_loop(&theirs, strcmp(t.route, "blocked") == 0 || strcmp(t.route, "lapack") == 0 ||
+                                     strcmp(t.route, "divide") == 0 || strcmp(t.route, "tridiag") == 0
                                  ? DIVIDE_AND_CONQUER
                                  : QR_ITERATION);
 

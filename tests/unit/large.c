@@ -1,9 +1,9 @@
-/* The route `blocked` on shapes beyond those of the conformance program: it passes the gate, and any number of
- * threads gives the same bits.
+/* The route `blocked` on shapes beyond those of the conformance program: it passes the gate, and any number
+ * of threads gives the same bits.
  *
  * usage: test-large [few|all]
- * By default each shape gets one type and a few families, which go round. `few` takes the smaller shapes only,
- * and `all` takes every type and family. */
+ * By default each shape gets one type and a few families, which go round. `few` takes the smaller shapes
+ * only, and `all` takes every type and family. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,19 +67,22 @@ static call solved(call_shape s, const matrix *inputs, int threads, int poison)
     return c;
 }
 
-static void check_matrix(const call *on_one, const call *on_many, const call *values, int64_t index, int family)
+static void check_matrix(const call *on_one, const call *on_many, const call *values, int64_t index,
+                         int family)
 {
     const call_shape s = on_one->shape;
     char label[128];
     snprintf(label, sizeof label, "%s %s %lldx%lld, %s", operation_names[s.operation], type_names[s.type],
              (long long)s.m, (long long)s.n, family_name(family));
-    check(call_same_bits(on_one, on_many, index), "%s: the bits depend on the threads or the workspace", label);
+    check(call_same_bits(on_one, on_many, index), "%s: the bits depend on the threads or the workspace",
+          label);
     const factors f = factors_of(on_many, index);
     const factors alone = factors_of(values, index);
     const double errors[] = {residual(f), orthogonality(f), values_gap(alone, f)};
     for (int i = 0; i < COUNT(errors); i++) {
-        check(errors[i] <= gate_bound(s.m, s.n), "%s: residual, orthogonality and gap are %.1f, %.1f and %.1f eps",
-              label, errors[0], errors[1], errors[2]);
+        check(errors[i] <= gate_bound(s.m, s.n),
+              "%s: residual, orthogonality and gap are %.1f, %.1f and %.1f eps", label, errors[0], errors[1],
+              errors[2]);
         worst_share = fmax(worst_share, errors[i] / gate_bound(s.m, s.n));
     }
     const char *fault = call_info(on_many, index) != ORTHON_INFO_OK ? "info is set" : form_fault(f);
@@ -95,8 +98,15 @@ static void check_batch(shape t, const int *families, int batch)
     static generator g = {1};
     static int turn;
     turn++;
-    call_shape s = {t.operation, t.type, ORTHON_HOST, batch, t.m, t.n, turn % LAYOUT_COUNT,
-                    turn / 2 % LAYOUT_COUNT, is_eigh(t.operation) && turn % 3 == 0 ? ORTHON_UPPER : ORTHON_LOWER};
+    call_shape s = {t.operation,
+                    t.type,
+                    ORTHON_HOST,
+                    batch,
+                    t.m,
+                    t.n,
+                    turn % LAYOUT_COUNT,
+                    turn / 2 % LAYOUT_COUNT,
+                    is_eigh(t.operation) && turn % 3 == 0 ? ORTHON_UPPER : ORTHON_LOWER};
     matrix *inputs = calloc((size_t)batch, sizeof *inputs);
     for (int i = 0; i < batch; i++)
         inputs[i] = family_member(families[i], (family_shape){t.type, t.m, t.n, is_eigh(t.operation)}, &g);

@@ -1,5 +1,5 @@
-/* Makes the program that it is linked to see 16 cores, so that any machine tests large crews, with members that
- * are often not running. */
+/* Makes the program that it is linked to see 16 cores, so that any machine tests large crews, with members
+ * that are often not running. */
 #include <sched.h>
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved

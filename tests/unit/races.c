@@ -64,7 +64,8 @@ static void *call(void *result)
     int passes[ITEMS] = {0};
     bool is_right = counts_steps(NULL, cells);
     for (int round = 0; round < ROUNDS; round++) {
-        const crew_batch batch = {work, &(int *){passes}, ITEMS, 1e5, 1 + round % 3, 1 + round, sizeof cells, 1};
+        const crew_batch batch = {work,          &(int *){passes}, ITEMS,        1e5,
+                                  1 + round % 3, 1 + round,        sizeof cells, 1};
         arena scratch = {NULL, 0, 0};
         crews_run(&batch, &scratch);
         scratch = (arena){aligned_alloc(256, scratch.used), scratch.used, 0};

@@ -39,13 +39,15 @@ static int cores(void)
     return CPU_COUNT(&mask);
 }
 
+static const char *route;
+
 static call solved(int64_t batch, int64_t n, int threads)
 {
     const call c = call_new((call_shape){ORTHON_EIGH, ORTHON_FLOAT64, ORTHON_HOST, batch, n, n, ROW_MAJOR,
                                          ROW_MAJOR, ORTHON_LOWER});
     generator g = {1};
     call_fill(&c, GAUSSIAN, &g);
-    check(call_run(&c, &(orthon_context){.route = "lapack", .threads = threads}) == ORTHON_OK, "%s",
+    check(call_run(&c, &(orthon_context){.route = route, .threads = threads}) == ORTHON_OK, "%s",
           orthon_message());
     return c;
 }
@@ -124,7 +126,7 @@ static bool helpers_round_as_the_caller_does(void)
     return same_bits(&alone, 0);
 }
 
-/* A batch for the pool, and a matrix for LAPACK's own threads. */
+/* A batch for the pool, and a matrix for a crew or LAPACK's own threads. */
 static call batch, lone;
 static atomic_bool may_stop;
 
@@ -144,6 +146,7 @@ static void *keep_calling(void *unused)
 static void test_callers_and_forks(void)
 {
     enum { CALLERS = 6, FORKS = 4 };
+    may_stop = false;
     batch = solved(64, 20, 1);
     lone = solved(1, 260, 0);
     const factors f = factors_of(&lone, 0);
@@ -163,9 +166,14 @@ static void test_callers_and_forks(void)
     call_free(&lone);
 }
 
-int main(void)
+static bool lone_matrix_takes_a_crew(void)
 {
-    unsetenv("ORTHON_NUM_THREADS");
+    return (pool_size_after(1, 260, 0) > 0) == (cores() > 1);
+}
+
+static void test_route(const char *name)
+{
+    route = name;
     CHECK(holds_in_child(tiny_call_starts_no_thread));
     CHECK(holds_in_child(batch_takes_every_core));
     CHECK(holds_in_child(context_caps));
@@ -174,5 +182,13 @@ int main(void)
     CHECK(holds_in_child(affinity_caps));
     CHECK(holds_in_child(helpers_round_as_the_caller_does));
     test_callers_and_forks();
+}
+
+int main(void)
+{
+    unsetenv("ORTHON_NUM_THREADS");
+    test_route("lapack");
+    test_route("blocked");
+    CHECK(holds_in_child(lone_matrix_takes_a_crew));
     return check_summary();
 }

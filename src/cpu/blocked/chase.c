@@ -1,6 +1,6 @@
 /* The second of two stages (two_stages.h). Sweep j clears column or row j beyond the first off-diagonal. That
- * makes a bulge, of which each further step clears the first column or row, WIDTH rows lower. A step may go once
- * the sweep before has taken the next one, so all orders that respect this give the same bits. */
+ * makes a bulge, of which each further step clears the first column or row, WIDTH rows lower. A step may go
+ * once the sweep before has taken the next one, so all orders that respect this give the same bits. */
 #include "cpu/blocked/two_stages.h"
 
 static const span square = {0, WIDTH};
@@ -93,8 +93,8 @@ static void take_tile(const crew *alone, const void *shared, int64_t item)
     for (int64_t j = sweeps.first; j < sweeps.end; j++) {
         const int64_t first = tile * job->side - (j - sweeps.first);
         for (int64_t k = MAX(first, 0); k < first + job->side && j + 1 + k * WIDTH < s->n; k++)
-            (s->is_hermitian ? take_hermitian_step : take_general_step)(s->band, j + 1 + k * WIDTH, k == 0,
-                                                                        column(s->chased, j), &s->chased_taus[j]);
+            (s->is_hermitian ? take_hermitian_step : take_general_step)(
+                s->band, j + 1 + k * WIDTH, k == 0, column(s->chased, j), &s->chased_taus[j]);
     }
 }
 

@@ -35,7 +35,8 @@ static blocked_needs needs(const problem *p)
     take_state(&whole, p, &s);
     arena slab = {NULL, 0, reflecting_bytes(n - 1, n)};
     take_panel(&slab, n, MIN(p->left.columns, SLAB));
-    const size_t before = MAX(s.has_two_stages ? two_stages_bytes() : tridiagonalizing_bytes(n), dividing_bytes(&s.t));
+    const size_t before =
+        MAX(s.has_two_stages ? two_stages_bytes() : tridiagonalizing_bytes(n), dividing_bytes(&s.t));
     return (blocked_needs){whole.used, MAX(before, slab.used), DIVIDE_UP(n, 2 * GRAIN)};
 }
 

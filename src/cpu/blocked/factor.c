@@ -25,7 +25,8 @@ static reflectors reflectors_of(const qr_factors *f, const qr_level *level, int6
 {
     const int64_t top = chunk_start(level, i);
     arena scratch = {level->chunk.memory + (size_t)i * level->chunk.size, level->chunk.size, 0};
-    return take_reflectors(&scratch, from_entry(level->a, top, 0), chunk_start(level, i + 1) - top, f->k, QR_BLOCK);
+    return take_reflectors(&scratch, from_entry(level->a, top, 0), chunk_start(level, i + 1) - top, f->k,
+                           QR_BLOCK);
 }
 
 void take_qr(arena *scratch, int64_t m, int64_t n, int64_t r_columns, int64_t q_columns, qr_factors *f)
@@ -74,7 +75,8 @@ static void factor_strip(const reflectors *h, span strip, panel r, int64_t r_row
     }
 }
 
-void factor_block(arena scratch, const reflectors *h, span block, panel r, int64_t r_rows, bool wants_triangle)
+void factor_block(arena scratch, const reflectors *h, span block, panel r, int64_t r_rows,
+                  bool wants_triangle)
 {
     const int64_t width = h->has_triangles ? STRIP : h->block;
     for (int64_t j = block.first; j < block.end; j += width) {
@@ -111,7 +113,8 @@ static void update_columns(const crew *alone, const void *shared, int64_t item)
 
     const int64_t number = item / length_of(job->chunks);
     const span slab = piece(number - 1, job->width, length_of(job->rest));
-    const span own = number == 0 ? job->next : (span){job->rest.first + slab.first, job->rest.first + slab.end};
+    const span own =
+        number == 0 ? job->next : (span){job->rest.first + slab.first, job->rest.first + slab.end};
     if (length_of(job->done) > 0 && length_of(own) > 0)
         apply_block(scratch_of(alone), &h, job->done, true, column(h.v, own.first), length_of(own));
     if (number == 0 && length_of(own) > 0)
@@ -144,7 +147,8 @@ static void factor_one_chunk(const crew *alone, const void *shared, int64_t i)
 void factor_qr(const crew *c, const qr_factors *f)
 {
     for (const qr_level *level = f->levels; level < f->levels + f->depth; level++) {
-        const int64_t alone = f->k <= QR_BLOCK ? level->chunks - (level->chunks == 1) : level->chunks / c->size * c->size;
+        const int64_t alone =
+            f->k <= QR_BLOCK ? level->chunks - (level->chunks == 1) : level->chunks / c->size * c->size;
         const factor_job job = {.f = f, .level = level, .chunks = {alone, level->chunks}};
         crew_loop(c, factor_one_chunk, &job, alone);
         if (alone < level->chunks)

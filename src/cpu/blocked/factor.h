@@ -36,9 +36,10 @@ void take_qr(arena *scratch, int64_t m, int64_t n, int64_t r_columns, int64_t q_
 /* Of a thread's scratch. */
 size_t factoring_bytes(const qr_factors *f);
 
-/* Turns those columns of h->v, which have met the earlier reflectors, into the next ones. What they leave of R
- * goes to the first `r_rows` rows of r. */
-void factor_block(arena scratch, const reflectors *h, span block, panel r, int64_t r_rows, bool wants_triangle);
+/* Turns those columns of h->v, which have met the earlier reflectors, into the next ones. What they leave of
+ * R goes to the first `r_rows` rows of r. */
+void factor_block(arena scratch, const reflectors *h, span block, panel r, int64_t r_rows,
+                  bool wants_triangle);
 
 void factor_qr(const crew *c, const qr_factors *f);
 

@@ -5,8 +5,8 @@
  * and vectors, if its z is negligible, or once its z has been rotated into that of a pole within the
  * tolerance. The live slots give a secular equation. Its roots go in the first slots, and their vectors are
  * products of the live ones. */
-#include "cpu/blocked/divide.h"
 #include "math/merge.h"
+#include "cpu/blocked/divide.h"
 #include "math/rotation.h"
 
 /* In the scale of a merge. */

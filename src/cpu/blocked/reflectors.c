@@ -10,7 +10,10 @@ static bool is_worth_blocks(int64_t rows, int64_t count)
 /* Larger blocks make better products, but more work goes into their T. */
 static int64_t block_for(int64_t count)
 {
-    return count <= (TYPE == ORTHON_FLOAT32 ? 128 : 224) ? 16 : count <= 1024 ? 32 : count <= 160 * GRAIN * PARTS ? 64 : BLOCK;
+    return count <= (TYPE == ORTHON_FLOAT32 ? 128 : 224) ? 16
+           : count <= 1024                               ? 32
+           : count <= 160 * GRAIN * PARTS                ? 64
+                                                         : BLOCK;
 }
 
 reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count, int64_t max_block)

@@ -7,7 +7,7 @@
 #include "cpu/blocked/algebra.h"
 
 typedef struct {
-    panel v, t; /* a block's T is in the same columns as its V. */
+    panel v, t;         /* a block's T is in the same columns as its V. */
     bool has_triangles; /* or else they are applied one by one */
     scalar *taus;
     int64_t rows, count, block;
@@ -38,7 +38,8 @@ INLINE reflection turn_into_reflector(panel x, int64_t clear_from, int64_t top, 
     const int64_t first = grain_below(top);
     scalar scalars[2];
     clear_grains(x, (span){clear_from, first});
-    const real beta = on_columns()->turn_into_reflector(padded(rows) - first, top - first, from_entry(x, first, 0), (real *)scalars);
+    const real beta = on_columns()->turn_into_reflector(padded(rows) - first, top - first,
+                                                        from_entry(x, first, 0), (real *)scalars);
     return (reflection){beta, scalars[0], scalars[1]};
 }
 

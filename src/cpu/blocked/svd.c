@@ -50,7 +50,8 @@ static blocked_needs needs(const problem *p)
     take_state(&whole, p, &s);
     arena slab = {NULL, 0, reflecting_bytes(n, s.u_columns)};
     take_panel(&slab, s.q.rows, MIN(s.u_columns, SLAB));
-    const size_t others = MAX(s.is_tall ? factoring_bytes(&s.first) : 0, s.has_two_stages ? two_stages_bytes() : dividing_bytes(&s.b));
+    const size_t others = MAX(s.is_tall ? factoring_bytes(&s.first) : 0,
+                              s.has_two_stages ? two_stages_bytes() : dividing_bytes(&s.b));
     const int64_t chunks = s.is_tall ? s.first.levels[0].chunks : 1;
     return (blocked_needs){whole.used, MAX(others, slab.used),
                            chunks * DIVIDE_UP(MAX(n, p->left.columns), 2 * GRAIN)};

@@ -73,7 +73,8 @@ static void copy_adjoint(int64_t rows, int64_t count, panel from, panel to)
 }
 
 /* QR of those rows of the first `count` columns of x, which zeros make at least a square. */
-static void factor_rows(const crew *alone, const step *t, panel x, span rows, int64_t count, panel triangle, panel r)
+static void factor_rows(const crew *alone, const step *t, panel x, span rows, int64_t count, panel triangle,
+                        panel r)
 {
     const reflectors h = {.v = from_entry(x, rows.first, 0),
                           .t = triangle,
@@ -124,7 +125,8 @@ static void multiply_hermitian_strip(const crew *alone, const void *job, int64_t
     const panel v = from_entry(s->next, own.first, 0);
     const panel x = from_entry(s->left, own.first, WIDTH);
     const panel a_v = take_square(alone);
-    multiply(rows, WIDTH, s->n - own.first, adjoint_of(from_entry(t->a, own.first, own.first)), plain(v), ASSIGN, a_v);
+    multiply(rows, WIDTH, s->n - own.first, adjoint_of(from_entry(t->a, own.first, own.first)), plain(v),
+             ASSIGN, a_v);
     multiply(rows, WIDTH, own.first - t->top, plain(from_entry(t->a, own.first, t->top)),
              plain(from_entry(s->next, t->top, 0)), ADD, a_v);
     multiply(rows, WIDTH, WIDTH, plain(a_v), plain(s->triangles), ASSIGN, x);
@@ -135,8 +137,8 @@ static void finish_hermitian_strip(const step *t, int64_t i)
 {
     const two_stages *s = &t->s;
     const span own = strip_number(t, i, s->n);
-    multiply(length_of(own), WIDTH, WIDTH, plain(from_entry(s->next, own.first, 0)), plain(column(s->triangles, WIDTH)),
-             SUBTRACT, from_entry(s->left, own.first, WIDTH));
+    multiply(length_of(own), WIDTH, WIDTH, plain(from_entry(s->next, own.first, 0)),
+             plain(column(s->triangles, WIDTH)), SUBTRACT, from_entry(s->left, own.first, WIDTH));
     copy_columns(own, WIDTH, s->next, s->left);
     copy_columns(own, WIDTH, s->next, column(s->left, TWICE));
     update_next(t, own);
@@ -159,7 +161,8 @@ static void prepare_hermitian_update(const crew *c, const step *t)
             add_multiple(square, from_real(1), column(s->grams, i * WIDTH + j), column(s->grams, j));
         scale_rows(square, from_real(REAL(0.5)), column(s->grams, j));
     }
-    multiply(WIDTH, WIDTH, WIDTH, adjoint_of(s->triangles), plain(s->grams), ASSIGN, column(s->triangles, WIDTH));
+    multiply(WIDTH, WIDTH, WIDTH, adjoint_of(s->triangles), plain(s->grams), ASSIGN,
+             column(s->triangles, WIDTH));
 
     /* The others need the first strip's W for the next columns. */
     finish_hermitian_strip(t, 0);
@@ -191,7 +194,8 @@ static void multiply_rows(const crew *alone, const void *job, int64_t i)
     const panel a_u = take_square(alone);
     multiply(length_of(own), WIDTH, s->n - t->top, plain(from_entry(t->a, own.first, t->top)),
              plain(from_entry(s->right, t->top, WIDTH)), ASSIGN, a_u);
-    multiply(length_of(own), WIDTH, WIDTH, plain(from_entry(s->next, own.first, 0)), plain(s->grams), SUBTRACT, a_u);
+    multiply(length_of(own), WIDTH, WIDTH, plain(from_entry(s->next, own.first, 0)), plain(s->grams),
+             SUBTRACT, a_u);
     multiply(length_of(own), WIDTH, WIDTH, plain(a_u), plain(column(s->triangles, WIDTH)), ASSIGN,
              from_entry(s->left, own.first, WIDTH));
     copy_columns(own, WIDTH, s->next, s->left);
@@ -203,7 +207,8 @@ static void prepare_general_update(const crew *c, const step *t)
     const two_stages *s = &t->s;
     const panel y = from_entry(s->right, t->top, 0);
     crew_loop(c, multiply_columns, t, strips_to(t, s->n));
-    factor_rows(c, t, column(s->right, WIDTH), (span){t->top, s->n}, WIDTH, column(s->triangles, WIDTH), s->grams);
+    factor_rows(c, t, column(s->right, WIDTH), (span){t->top, s->n}, WIDTH, column(s->triangles, WIDTH),
+                s->grams);
     copy_adjoint(WIDTH, WIDTH, s->grams, from_entry(s->band, t->top - WIDTH, t->top));
     multiply(WIDTH, WIDTH, s->n - t->top, adjoint_of(y), plain(column(y, WIDTH)), ASSIGN, s->grams);
     crew_loop(c, multiply_rows, t, strips_to(t, s->m));
@@ -224,7 +229,8 @@ static void update_piece(const crew *alone, const void *job, int64_t item)
     const span columns = {left, MIN(left + SLAB, t->s.n)};
     int64_t i = t->s.is_hermitian ? MAX(top, left) : top;
     for (; t->s.is_hermitian && i < MIN(end, columns.end); i += WIDTH)
-        subtract_update(t, (span){i, MIN(i + WIDTH, end)}, (span){left, MIN(i + WIDTH, columns.end)}, column(t->a, left));
+        subtract_update(t, (span){i, MIN(i + WIDTH, end)}, (span){left, MIN(i + WIDTH, columns.end)},
+                        column(t->a, left));
     subtract_update(t, (span){MIN(i, end), end}, columns, column(t->a, left));
 }
 

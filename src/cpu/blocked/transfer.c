@@ -112,7 +112,7 @@ bool load_scaled(const crew *c, const orthon_view *view, int64_t index, loading 
     enum { PIECE_ELEMENTS = 1 << 15 };
     const int64_t n = view->columns;
     const int64_t height = ROUND_UP(PIECE_ELEMENTS / MIN(n, SQUARE), SQUARE);
-    const load_job job = {in_view(view, index), a,   view->rows, n, height,
+    const load_job job = {in_view(view, index),          a,   view->rows, n, height,
                           DIVIDE_UP(view->rows, height), how, magnitudes};
     const int64_t pieces = job.down * DIVIDE_UP(n, SQUARE);
     const int64_t scales = how == BY_COLUMNS ? n : 1;

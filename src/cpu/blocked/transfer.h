@@ -37,8 +37,8 @@ void transfer(int64_t rows, int64_t columns, anywhere from, anywhere to);
 typedef enum { HERMITIAN, AS_A_WHOLE, BY_COLUMNS } loading;
 
 /* Loads, pads the rows, and scales by scaling_for(magnitudes[0]), or BY_COLUMNS each column by its own. A
- * Hermitian matrix gets its lower triangle, whole grains on its diagonal, and zeros in the rest of each SQUARE
- * there. Returns whether the matrix is finite. */
+ * Hermitian matrix gets its lower triangle, whole grains on its diagonal, and zeros in the rest of each
+ * SQUARE there. Returns whether the matrix is finite. */
 bool load_scaled(const crew *c, const orthon_view *view, int64_t index, loading how, panel a,
                  atomic_uint_least32_t *magnitudes);
 

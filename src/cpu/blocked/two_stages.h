@@ -1,7 +1,7 @@
 /* Reductions in two stages, for the values of a matrix beyond the caches. The first makes a band of WIDTH
- * off-diagonals with products of blocks, and so reads the matrix WIDTH times less often than reduce.h does. The
- * second chases that band down to one off-diagonal. Its reflectors are not kept: applying them to vectors would
- * take longer than the first stage saves. */
+ * off-diagonals with products of blocks, and so reads the matrix WIDTH times less often than reduce.h does.
+ * The second chases that band down to one off-diagonal. Its reflectors are not kept: applying them to vectors
+ * would take longer than the first stage saves. */
 #pragma once
 
 #include "cpu/blocked/reflectors.h"
@@ -13,8 +13,9 @@ typedef struct {
     int64_t m, n;
     bool is_hermitian;
 
-    /* Entry (i, j) is where a panel has it, but there is room only within 2 WIDTH of the diagonal. A Hermitian
-     * band is below the diagonal, and any other above. It goes on with zeros for 2 WIDTH more columns. */
+    /* Entry (i, j) is where a panel has it, but there is room only within 2 WIDTH of the diagonal. A
+     * Hermitian band is below the diagonal, and any other above. It goes on with zeros for 2 WIDTH more
+     * columns. */
     panel band;
 
     /* The first stage's. Their rows are numbered as the matrix's. */

@@ -150,7 +150,8 @@ static void reflect_rows(panel a, panel v, const element *tau)
             UNROLL_LANES
             for (int c = 0; c < CHAINS * VECTORS; c++)
                 sums[c / VECTORS][c % VECTORS] =
-                    add_product(sums[c / VECTORS][c % VECTORS], load(a, top + (int64_t)(c % VECTORS) * LANES, j + c / VECTORS),
+                    add_product(sums[c / VECTORS][c % VECTORS],
+                                load(a, top + (int64_t)(c % VECTORS) * LANES, j + c / VECTORS),
                                 spread_entry(v, j + c / VECTORS, 0));
         }
         UNROLL_LANES
@@ -177,10 +178,12 @@ static element turn_into_reflector(int64_t rows, int64_t top, panel x, element *
     real beta;
     const scalar head = make_reflector(alpha, REAL(tail[0]), &beta).head;
     const flag is_identity = abs2(head) == 0;
-    const scalar tau = choose(is_identity, zero(), make_scalar(real_part(head) / -beta, imaginary_part(head) / -beta));
+    const scalar tau =
+        choose(is_identity, zero(), make_scalar(real_part(head) / -beta, imaginary_part(head) / -beta));
     const scalar inverse_head = choose(is_identity, zero(), inverse(head));
     for (int64_t i = 0; i < GRAIN; i += LANES)
-        store(x, i, 0, choose(lane_numbers() == REAL(top - i), from_real(REAL(1)), mul(inverse_head, load(x, i, 0))));
+        store(x, i, 0,
+              choose(lane_numbers() == REAL(top - i), from_real(REAL(1)), mul(inverse_head, load(x, i, 0))));
     for (int64_t i = GRAIN; i < rows; i += LANES)
         store(x, i, 0, mul(inverse_head, load(x, i, 0)));
     set_from_lane((panel){scalars, 2}, 0, tau);
@@ -292,4 +295,6 @@ static void both_products(int64_t rows, int64_t first, int64_t end, bool backwar
         pass(0, rows, 0, a, u, NULL, GROUP, 0, before, factors, x);
 }
 
-const column_kernels CLASSED(column_kernels) = {inner_products, add_columns, scale_vector, reflect, reflect_rows, turn_into_reflector, clear, magnitude, leading_row, hermitian_product, both_products};
+const column_kernels CLASSED(column_kernels) = {inner_products, add_columns,         scale_vector, reflect,
+                                                reflect_rows,   turn_into_reflector, clear,        magnitude,
+                                                leading_row,    hermitian_product,   both_products};

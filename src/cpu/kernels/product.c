@@ -1,5 +1,5 @@
-/* Products of panels. Unlike a BLAS's they take no lock and no buffer, so any number of threads can make small
- * ones at once.
+/* Products of panels. Unlike a BLAS's they take no lock and no buffer, so any number of threads can make
+ * small ones at once.
  *
  * A strip of A is packed, and stays in the first cache while B streams past it as B lies. The inner loop is
  * real: it takes a complex matrix's parts as further rows of A and columns of B. */
@@ -8,7 +8,11 @@
 
 /* The sums of a tile of C fill most of the registers. */
 enum { SUM_VECTORS = REGISTERS / 8, SUM_COLUMNS = 6 };
-enum { TILE_VECTORS = SUM_VECTORS / PARTS, TILE_ROWS = TILE_VECTORS * LANES, TILE_COLUMNS = SUM_COLUMNS / PARTS };
+enum {
+    TILE_VECTORS = SUM_VECTORS / PARTS,
+    TILE_ROWS = TILE_VECTORS * LANES,
+    TILE_COLUMNS = SUM_COLUMNS / PARTS
+};
 
 /* Up to DEPTH terms are summed before they are added to C, and BREADTH columns of that many rows of B fit the
  * second cache. */
@@ -63,7 +67,9 @@ INLINE void add_to_strip(const strip *s, int vectors, int64_t j, real sums[SUM_C
                 sum = s->b_sign * sum + s->a_sign * sums[c ^ 1][vectors + v];
             element *place = part_of(from_entry(s->c, v * LANES, j + c / PARTS), c % PARTS).at;
             const int64_t count = v < vectors - 1 ? LANES : s->rows - v * LANES;
-            const real old = !s->adds ? REAL(0) : count == LANES ? load_vector(place) : load_first(place, count);
+            const real old = !s->adds         ? REAL(0)
+                             : count == LANES ? load_vector(place)
+                                              : load_first(place, count);
             store_first(place, fused(REAL(s->sign), sum, old), count);
         }
     }
@@ -154,7 +160,8 @@ INLINE void add_terms(const product *p, int64_t i, int64_t j, int64_t l, int64_t
     for (int part = 0; part < PARTS; part++) {
         grid a = real_part_from(p->a, i, l);
         a.at += part * (p->a.of.pitch / 2);
-        on_matrices()->pack(s.rows, s.depth, &a, part_of((panel){(element *)packed, PARTS * vectors * LANES}, part),
+        on_matrices()->pack(s.rows, s.depth, &a,
+                            part_of((panel){(element *)packed, PARTS * vectors * LANES}, part),
                             vectors * LANES);
     }
     if (vectors == TILE_VECTORS || TILE_VECTORS == 1)
@@ -178,8 +185,8 @@ __attribute__((noinline)) static void add_all_terms(const product *p)
                 add_terms(p, i, j, l, depth);
 }
 
-/* Vectors that decay away from their peak are full of subnormal numbers, which in scaled matrices are far below
- * rounding. */
+/* Vectors that decay away from their peak are full of subnormal numbers, which in scaled matrices are far
+ * below rounding. */
 static void multiply(const product *p)
 {
     enum { WORTH_FLUSHING = 2048 };
