@@ -1,6 +1,7 @@
 """Times calls on host arrays beside NumPy's and PyTorch's, on the cores that the process may use. Prints TSV.
 
-usage: cpu_ratios.py [numpy] [torch] < CASES, with OP TYPE BATCH ROWS COLUMNS on each line, as for orthon-bench
+usage: cpu_ratios.py [numpy] [torch] < CASES
+CASES has OP TYPE BATCH ROWS COLUMNS on each line, as for orthon-bench.
 """
 
 import os

@@ -17,6 +17,7 @@ typedef struct {
     const void *job;
     int64_t count;
     bool is_dealt, backward;
+    unsigned mode; /* the leader's */
 } step;
 
 /* Only the leader writes `current`, and only when all parts of the step before are done. Whoever takes a part
@@ -44,6 +45,40 @@ static void wait_a_little(int *spins)
 #endif
 }
 
+#ifdef __x86_64__
+enum { FLUSHING = 1 << 15 | 1 << 6 }; /* results and operands */
+
+static unsigned current_mode(void)
+{
+    return __builtin_ia32_stmxcsr() & FLUSHING;
+}
+
+void restore_subnormals(unsigned as_before)
+{
+    if (current_mode() != as_before)
+        __builtin_ia32_ldmxcsr((__builtin_ia32_stmxcsr() & ~(unsigned)FLUSHING) | as_before);
+}
+#else
+enum { FLUSHING = 0 };
+
+static unsigned current_mode(void)
+{
+    return 0;
+}
+
+void restore_subnormals(unsigned as_before)
+{
+    (void)as_before;
+}
+#endif
+
+unsigned flush_subnormals(void)
+{
+    const unsigned before = current_mode();
+    restore_subnormals(FLUSHING);
+    return before;
+}
+
 static crew member_of(const crew *c, int member)
 {
     return (crew){1, c->scratch + (size_t)member * c->scratch_bytes, c->scratch_bytes, NULL};
@@ -59,6 +94,7 @@ static void do_part(const crew *c, int part, int parts)
 {
     const step s = c->board->current;
     const crew alone = member_of(c, part);
+    restore_subnormals(s.mode);
     if (s.is_dealt) {
         do_run(&alone, &s, s.count * part / parts, s.count * (part + 1) / parts);
         return;
@@ -92,6 +128,7 @@ static void lead_step(const crew *c, const step *s)
         (atomic_load_explicit(&board->announcement, memory_order_relaxed) >> MEMBER_BITS) + 1;
     const uint64_t announcement = number << MEMBER_BITS | (uint64_t)parts;
     board->current = *s;
+    board->current.mode = current_mode();
     atomic_store_explicit(&board->next_item, 0, memory_order_relaxed);
     atomic_store_explicit(&board->announcement, announcement, memory_order_release);
 
@@ -106,12 +143,12 @@ static void lead_step(const crew *c, const step *s)
 
 void crew_loop(const crew *c, crew_task *task, const void *job, int64_t count)
 {
-    lead_step(c, &(step){task, job, count, false, false});
+    lead_step(c, &(step){task, job, count, false, false, 0});
 }
 
 void crew_deal(const crew *c, crew_task *task, const void *job, int64_t count, bool backward)
 {
-    lead_step(c, &(step){task, job, count, true, backward});
+    lead_step(c, &(step){task, job, count, true, backward, 0});
 }
 
 static void serve(const crew *c, int member)
@@ -169,7 +206,9 @@ static void play_role(const void *job, int seat, int64_t role)
     crew c;
     char *memory = crew_number(s, role % batch->crews, &c);
     if (role >= batch->crews) {
+        const unsigned mode = current_mode();
         serve(&c, (int)(role / batch->crews));
+        restore_subnormals(mode);
         return;
     }
     for (int64_t item = 0; (item = atomic_fetch_add(s->next_item, 1)) < batch->count;)

@@ -26,6 +26,11 @@ void crew_loop(const crew *c, crew_task *task, const void *job, int64_t count);
  * cache. With `backward`, each goes through its run from the end. */
 void crew_deal(const crew *c, crew_task *task, const void *job, int64_t count, bool backward);
 
+/* Between these two, a leader and its members take subnormal numbers as zero, if the CPU is of a kind that is
+ * a hundred times slower on them. In a scaled matrix they are far below rounding. */
+unsigned flush_subnormals(void);
+void restore_subnormals(unsigned as_before);
+
 typedef struct {
     /* `memory` is the crew's own. */
     void (*work)(const crew *c, char *memory, const void *job, int64_t item);

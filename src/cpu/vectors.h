@@ -140,26 +140,3 @@ INLINE real quick_reciprocal(real x)
     return 1 / x;
 #endif
 }
-
-/* Makes this thread take subnormal numbers as zero, on CPUs that are a hundred times slower on them. Returns
- * what restore_subnormals needs. */
-INLINE unsigned flush_subnormals(void)
-{
-#ifdef __x86_64__
-    enum { FLUSH_RESULTS = 1 << 15, FLUSH_OPERANDS = 1 << 6 };
-    const unsigned mode = __builtin_ia32_stmxcsr();
-    __builtin_ia32_ldmxcsr(mode | FLUSH_RESULTS | FLUSH_OPERANDS);
-    return mode;
-#else
-    return 0;
-#endif
-}
-
-INLINE void restore_subnormals(unsigned mode)
-{
-#ifdef __x86_64__
-    __builtin_ia32_ldmxcsr(mode);
-#else
-    (void)mode;
-#endif
-}

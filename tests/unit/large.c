@@ -2,8 +2,9 @@
  * of threads gives the same bits.
  *
  * usage: test-large [few|all]
- * By default each shape gets one type and a few families, which go round. `few` takes the smaller shapes
+ * By default each shape gets one type and a few families. `few` takes the smaller shapes
  * only, and `all` takes every type and family. */
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,34 +16,35 @@
 
 typedef struct {
     orthon_operation operation;
-    int64_t type, m, n;
-    bool is_small;
+    int type, m, n;
+    bool is_small; /* enough for two more families */
+    const char *family;
 } shape;
 
 static const shape shapes[] = {
     /* Several shares, slabs and merges by a crew; each delay; and each size of block. */
-    {ORTHON_EIGH, ORTHON_COMPLEX128, 203, 203, true},
-    {ORTHON_EIGH, ORTHON_FLOAT32, 390, 390, true},
-    {ORTHON_EIGH, ORTHON_COMPLEX64, 515, 515, false},
-    {ORTHON_EIGH, ORTHON_FLOAT64, 1283, 1283, false},
-    {ORTHON_SVD_THIN, ORTHON_COMPLEX64, 275, 260, true},
-    {ORTHON_SVD_FULL, ORTHON_FLOAT64, 150, 280, true},
-    {ORTHON_SVD_FULL, ORTHON_FLOAT32, 420, 200, true},
-    {ORTHON_SVD_THIN, ORTHON_FLOAT64, 530, 530, false},
-    {ORTHON_QR_REDUCED, ORTHON_COMPLEX64, 300, 300, true},
-    {ORTHON_QR_COMPLETE, ORTHON_FLOAT32, 1040, 1030, false},
-    {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 70, 900, true},
-    {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 5, 9000, true},
+    {ORTHON_EIGH, ORTHON_COMPLEX128, 203, 203, true, "clusters"},
+    {ORTHON_EIGH, ORTHON_FLOAT32, 390, 390, true, "glued Wilkinson"},
+    {ORTHON_EIGH, ORTHON_COMPLEX64, 515, 515, false, "two repeated values"},
+    {ORTHON_EIGH, ORTHON_FLOAT64, 1283, 1283, false, "Gaussian"},
+    {ORTHON_SVD_THIN, ORTHON_COMPLEX64, 275, 260, true, "graded down"},
+    {ORTHON_SVD_FULL, ORTHON_FLOAT64, 150, 280, true, "low rank"},
+    {ORTHON_SVD_FULL, ORTHON_FLOAT32, 420, 200, true, "equal values and tiny ones"},
+    {ORTHON_SVD_THIN, ORTHON_FLOAT64, 530, 530, false, "clusters"},
+    {ORTHON_QR_REDUCED, ORTHON_COMPLEX64, 300, 300, true, "zero rows and columns"},
+    {ORTHON_QR_COMPLETE, ORTHON_FLOAT32, 1040, 1030, false, "Gaussian"},
+    {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 70, 900, true, "low rank"},
+    {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 5, 9000, true, "graded columns"},
     /* The values alone take two stages here, and in the sanitized build almost everywhere. */
-    {ORTHON_SVD_THIN, ORTHON_COMPLEX128, 1001, 995, false},
+    {ORTHON_SVD_THIN, ORTHON_COMPLEX128, 1001, 995, false, "geometric spectrum"},
     /* Chunks of rows: without blocks, on three levels, in step, and with square factors. */
-    {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 50001, 3, true},
-    {ORTHON_SVD_THIN, ORTHON_COMPLEX128, 13, 2600, true},
-    {ORTHON_QR_REDUCED, ORTHON_COMPLEX128, 33001, 33, false},
-    {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 2900, 70, true},
-    {ORTHON_SVD_THIN, ORTHON_COMPLEX64, 4300, 130, false},
-    {ORTHON_QR_COMPLETE, ORTHON_COMPLEX128, 1030, 32, false},
-    {ORTHON_SVD_FULL, ORTHON_COMPLEX128, 1060, 33, false},
+    {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 50001, 3, true, "rank one"},
+    {ORTHON_SVD_THIN, ORTHON_COMPLEX128, 13, 2600, true, "near underflow"},
+    {ORTHON_QR_REDUCED, ORTHON_COMPLEX128, 33001, 33, false, "low rank"},
+    {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 2900, 70, true, "low rank"},
+    {ORTHON_SVD_THIN, ORTHON_COMPLEX64, 4300, 130, false, "constant"},
+    {ORTHON_QR_COMPLETE, ORTHON_COMPLEX128, 1030, 32, false, "low rank"},
+    {ORTHON_SVD_FULL, ORTHON_COMPLEX128, 1060, 33, false, "low rank"},
 };
 
 static double worst_share;
@@ -64,6 +66,8 @@ static call solved(call_shape s, const matrix *inputs, int threads, int poison)
     memset(context.workspace, poison, plan.workspace_bytes);
     check(call_run(&c, &context) == ORTHON_OK, "%s", orthon_message());
     free(context.workspace);
+    const volatile float smallest = FLT_MIN;
+    check(smallest / 2 > 0, "the call left this thread flushing subnormal numbers");
     return c;
 }
 
@@ -133,7 +137,7 @@ int main(int argc, char **argv)
         give_up("usage: test-large [few|all]");
     for (int i = 0; i < COUNT(shapes); i++) {
         shape t = shapes[i];
-        const int families[] = {GAUSSIAN, family_called("constant"), (7 + 5 * i) % family_count()};
+        const int families[] = {family_called(t.family), family_called("constant"), GAUSSIAN};
         if (t.is_small || !takes_few)
             check_batch(t, families, t.is_small ? COUNT(families) : 1);
         for (t.type = 0; takes_all && t.type < TYPE_COUNT; t.type++)

@@ -171,9 +171,8 @@ static bool lone_matrix_takes_a_crew(void)
     return (pool_size_after(1, 260, 0) > 0) == (cores() > 1);
 }
 
-static void test_route(const char *name)
+static void test_caps(void)
 {
-    route = name;
     CHECK(holds_in_child(tiny_call_starts_no_thread));
     CHECK(holds_in_child(batch_takes_every_core));
     CHECK(holds_in_child(context_caps));
@@ -181,14 +180,22 @@ static void test_route(const char *name)
     CHECK(holds_in_child(malformed_environment_is_refused));
     CHECK(holds_in_child(affinity_caps));
     CHECK(holds_in_child(helpers_round_as_the_caller_does));
-    test_callers_and_forks();
 }
 
 int main(void)
 {
     unsetenv("ORTHON_NUM_THREADS");
-    test_route("lapack");
-    test_route("blocked");
+
+    /* The children inherit the environment as the first call read it, so they come before any. */
+    static const char *const routes[] = {"lapack", "blocked"};
+    for (int i = 0; i < COUNT(routes); i++) {
+        route = routes[i];
+        test_caps();
+    }
     CHECK(holds_in_child(lone_matrix_takes_a_crew));
+    for (int i = 0; i < COUNT(routes); i++) {
+        route = routes[i];
+        test_callers_and_forks();
+    }
     return check_summary();
 }

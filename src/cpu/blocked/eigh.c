@@ -37,7 +37,7 @@ static blocked_needs needs(const problem *p)
     take_panel(&slab, n, MIN(p->left.columns, SLAB));
     const size_t before =
         MAX(s.has_two_stages ? two_stages_bytes() : tridiagonalizing_bytes(n), dividing_bytes(&s.t));
-    return (blocked_needs){whole.used, MAX(before, slab.used), DIVIDE_UP(n, 2 * GRAIN)};
+    return (blocked_needs){whole.used, MAX(before, slab.used), DIVIDE_UP(n, SQUARE / 2)};
 }
 
 static void store_slab(const crew *alone, const void *job, int64_t item)
@@ -57,6 +57,30 @@ static void store_slab(const crew *alone, const void *job, int64_t item)
     transfer(n, length_of(own), in_panel(v), starting_at(s->v, 0, own.first));
 }
 
+/* Stores the vectors, and leaves the values in the band. Returns whether it converged. */
+static bool decompose(const crew *c, const problem *p, int64_t index, state *s)
+{
+    const int64_t n = p->a.rows;
+    if (s->has_two_stages)
+        reduce_in_two_stages(c, &s->stages, s->q.v, s->t.d, s->t.e);
+    else
+        tridiagonalize(c, &s->q, &s->reduction, s->t.d, s->t.e);
+    if (stops_before(p, ORTHON_STAGE_SOLVE))
+        return true;
+
+    if (!divide_and_conquer(c, &s->t))
+        return false;
+    if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
+        return true;
+
+    form_triangles(c, &s->q);
+    s->conjugated = p->conjugated;
+    s->v = in_view(&p->left, index);
+    s->width = slab_width(c->size, n, SLAB_UNIT);
+    crew_loop(c, store_slab, s, DIVIDE_UP(n, s->width));
+    return true;
+}
+
 static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
 {
     const int64_t n = p->a.rows;
@@ -69,24 +93,13 @@ static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_INFO_OK;
 
-    if (s.has_two_stages)
-        reduce_in_two_stages(c, &s.stages, s.q.v, s.t.d, s.t.e);
-    else
-        tridiagonalize(c, &s.q, &s.reduction, s.t.d, s.t.e);
-    if (stops_before(p, ORTHON_STAGE_SOLVE))
-        return ORTHON_INFO_OK;
-
-    if (!divide_and_conquer(c, &s.t))
+    const unsigned mode = flush_subnormals();
+    const bool has_converged = decompose(c, p, index, &s);
+    restore_subnormals(mode);
+    if (!has_converged)
         return store_failure(p, index, ORTHON_INFO_NOT_CONVERGED);
-    store_band_values(&s.t, scaling_for(magnitude).undo, &p->values, index);
-    if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
-        return ORTHON_INFO_OK;
-
-    form_triangles(c, &s.q);
-    s.conjugated = p->conjugated;
-    s.v = in_view(&p->left, index);
-    s.width = slab_width(c->size, n, SLAB_UNIT);
-    crew_loop(c, store_slab, &s, DIVIDE_UP(n, s.width));
+    if (!stops_before(p, ORTHON_STAGE_SOLVE))
+        store_band_values(&s.t, scaling_for(magnitude).undo, &p->values, index);
     return ORTHON_INFO_OK;
 }
 

@@ -105,13 +105,14 @@ static void update_columns(const crew *alone, const void *shared, int64_t item)
 {
     const factor_job *job = shared;
     const qr_factors *f = job->f;
-    const int64_t i = job->chunks.first + item % length_of(job->chunks);
+    const int64_t in_step = job->chunks.end - job->chunks.first;
+    const int64_t i = job->chunks.first + item % in_step;
     const int64_t chunks = job->level->chunks;
     const reflectors h = reflectors_of(f, job->level, i);
     const panel r = chunks == 1 ? f->r : from_entry(job->level[1].a, i * f->k, 0);
     const int64_t r_rows = i < chunks - 1 ? f->k : padded(chunks * f->k) - i * f->k;
 
-    const int64_t number = item / length_of(job->chunks);
+    const int64_t number = item / in_step;
     const span slab = piece(number - 1, job->width, length_of(job->rest));
     const span own =
         number == 0 ? job->next : (span){job->rest.first + slab.first, job->rest.first + slab.end};
@@ -127,7 +128,7 @@ static void factor_chunks(const crew *c, factor_job job)
 {
     const int64_t k = job.f->k;
     const int64_t block = reflectors_of(job.f, job.level, 0).block;
-    const int64_t chunks = length_of(job.chunks);
+    const int64_t chunks = job.chunks.end - job.chunks.first;
     for (job.done = (span){0, 0}; job.done.first < k && job.done.end < job.f->n; job.done = job.next) {
         job.next = (span){job.done.end, MIN(job.done.end + block, k)};
         job.rest = (span){job.next.end, job.done.end > 0 ? job.f->n : 0};
@@ -196,9 +197,12 @@ static void store_q_piece(const crew *alone, const void *shared, int64_t item)
 
 void store_q(const crew *c, const qr_factors *f, panel x, const real *signs, anywhere to)
 {
-    q_job job = {.f = f, .given = x, .signs = signs, .is_triangular = !x.at};
+    q_job job = {.f = f, .given = x, .signs = signs};
     for (int i = f->depth - 1; i >= 0; i--) {
         job.level = &f->levels[i];
+
+        /* The Q of a stack of triangles is one too, but not if the stack was cut into chunks. */
+        job.is_triangular = !x.at && i >= f->depth - 2;
         job.to = i > 0 ? in_panel(job.level->q) : to;
         job.columns = MIN(f->q_columns, job.level->rows);
 

@@ -58,11 +58,13 @@ static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_INFO_OK;
 
+    const unsigned mode = flush_subnormals();
     factor_qr(c, &t.f);
     for (int64_t j = 0; j < t.f.k; j++)
         t.signs[j] = diagonal_sign(real_part(entry(t.f.r, j, j)));
     if (p->wants_vectors && !stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         store_q(c, &t.f, (panel){NULL, 0}, t.signs, in_view(&p->left, index));
+    restore_subnormals(mode);
     if (stops_before(p, STAGE_STORE))
         return ORTHON_INFO_OK;
 

@@ -21,7 +21,7 @@ typedef struct {
 /* The steps that update together, when `length` columns are left. */
 INLINE int64_t delay_for(int64_t length)
 {
-    return length <= 16 * GRAIN ? 8 : length <= 64 * GRAIN ? 16 : MAX_DELAY;
+    return length / GRAIN <= 16 ? 8 : length / GRAIN <= 64 ? 16 : MAX_DELAY;
 }
 
 /* A power of two, for a trailing matrix with so many columns and entries. */

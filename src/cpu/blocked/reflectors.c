@@ -12,7 +12,7 @@ static int64_t block_for(int64_t count)
 {
     return count <= (TYPE == ORTHON_FLOAT32 ? 128 : 224) ? 16
            : count <= 1024                               ? 32
-           : count <= 160 * GRAIN * PARTS                ? 64
+           : count <= (int64_t)160 * GRAIN * PARTS       ? 64
                                                          : BLOCK;
 }
 

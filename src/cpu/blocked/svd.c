@@ -54,7 +54,7 @@ static blocked_needs needs(const problem *p)
                               s.has_two_stages ? two_stages_bytes() : dividing_bytes(&s.b));
     const int64_t chunks = s.is_tall ? s.first.levels[0].chunks : 1;
     return (blocked_needs){whole.used, MAX(others, slab.used),
-                           chunks * DIVIDE_UP(MAX(n, p->left.columns), 2 * GRAIN)};
+                           chunks * DIVIDE_UP(MAX(n, p->left.columns), SQUARE / 2)};
 }
 
 /* The sign rule holds for the columns of V, and those of U follow them. */
@@ -98,6 +98,25 @@ static void store_vectors(const crew *c, const problem *p, int64_t index, state 
         store_q(c, &s->first, s->u_of_r, NULL, in_view(&p->left, index));
 }
 
+/* Stores the vectors, and leaves the values in the band. Returns whether it converged. */
+static bool decompose(const crew *c, const problem *p, int64_t index, state *s)
+{
+    if (s->is_tall)
+        factor_qr(c, &s->first);
+    if (s->has_two_stages)
+        reduce_in_two_stages(c, &s->stages, s->q.v, s->b.d, s->b.e);
+    else
+        bidiagonalize(c, &s->q, &s->p, &s->reduction, s->b.d, s->b.e);
+    if (stops_before(p, ORTHON_STAGE_SOLVE))
+        return true;
+
+    if (!divide_and_conquer(c, &s->b))
+        return false;
+    if (p->wants_vectors && !stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
+        store_vectors(c, p, index, s);
+    return true;
+}
+
 static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
 {
     const int64_t n = p->a.columns;
@@ -110,20 +129,13 @@ static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_INFO_OK;
 
-    if (s.is_tall)
-        factor_qr(c, &s.first);
-    if (s.has_two_stages)
-        reduce_in_two_stages(c, &s.stages, s.q.v, s.b.d, s.b.e);
-    else
-        bidiagonalize(c, &s.q, &s.p, &s.reduction, s.b.d, s.b.e);
-    if (stops_before(p, ORTHON_STAGE_SOLVE))
-        return ORTHON_INFO_OK;
-
-    if (!divide_and_conquer(c, &s.b))
+    const unsigned mode = flush_subnormals();
+    const bool has_converged = decompose(c, p, index, &s);
+    restore_subnormals(mode);
+    if (!has_converged)
         return store_failure(p, index, ORTHON_INFO_NOT_CONVERGED);
-    store_band_values(&s.b, scaling_for(magnitude).undo, &p->values, index);
-    if (p->wants_vectors && !stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
-        store_vectors(c, p, index, &s);
+    if (!stops_before(p, ORTHON_STAGE_SOLVE))
+        store_band_values(&s.b, scaling_for(magnitude).undo, &p->values, index);
     return ORTHON_INFO_OK;
 }
 

@@ -176,27 +176,13 @@ INLINE void add_terms(const product *p, int64_t i, int64_t j, int64_t l, int64_t
 
 /* Aᴴ B is inner products of columns, whose terms may all be equal. Their roundings then add up, which the
  * accuracy gate allows for only in long columns. */
-__attribute__((noinline)) static void add_all_terms(const product *p)
+static void multiply(const product *p)
 {
     const int64_t depth = !p->a.is_adjoint || p->k > 1024 ? DEPTH : p->k > 256 ? DEPTH / 2 : DEPTH / 4;
     for (int64_t j = 0; j < p->n; j += BREADTH)
         for (int64_t l = 0; l < MAX(p->k, 1); l += depth)
             for (int64_t i = 0; i < p->m; i += TILE_ROWS)
                 add_terms(p, i, j, l, depth);
-}
-
-/* Vectors that decay away from their peak are full of subnormal numbers, which in scaled matrices are far
- * below rounding. */
-static void multiply(const product *p)
-{
-    enum { WORTH_FLUSHING = 2048 };
-    if (p->m * p->k < WORTH_FLUSHING) {
-        add_all_terms(p);
-        return;
-    }
-    const unsigned mode = flush_subnormals();
-    add_all_terms(p);
-    restore_subnormals(mode);
 }
 
 const product_kernels CLASSED(product_kernels) = {multiply};
