@@ -50,12 +50,12 @@ endfunction()
 function(orthon_add_cpu_sources target)
     orthon_sources(plain
         core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/route.c core/status.c core/validate.c
-        core/view.c core/workspace.c cpu/blas.c cpu/blocked_route.c cpu/crew.c cpu/lanes_route.c cpu/lapack_route.c
+        core/view.c core/workspace.c cpu/blas.c cpu/cores_route.c cpu/crew.c cpu/lanes_route.c cpu/lapack_route.c
         cpu/width.c)
     orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_qr.c cpu/lapack_svd.c
-        cpu/blocked/bidiagonalize.c cpu/blocked/eigh.c cpu/blocked/factor.c cpu/blocked/qr.c cpu/blocked/reflectors.c
-        cpu/blocked/chase.c cpu/blocked/svd.c cpu/blocked/to_band.c cpu/blocked/transfer.c cpu/blocked/tridiagonalize.c)
-    orthon_sources(real cpu/blocked/divide.c cpu/blocked/merge.c)
+        cpu/cores/bidiagonalize.c cpu/cores/eigh.c cpu/cores/factor.c cpu/cores/qr.c cpu/cores/reflectors.c
+        cpu/cores/chase.c cpu/cores/svd.c cpu/cores/to_band.c cpu/cores/transfer.c cpu/cores/tridiagonalize.c)
+    orthon_sources(real cpu/cores/divide.c cpu/cores/merge.c)
     target_sources(${target} PRIVATE ${plain})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
                                             Threads::Threads m ${ARGN})
@@ -82,12 +82,12 @@ endfunction()
 
 function(orthon_add_gpu_sources target platform language)
     orthon_sources(routes
-        gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/householder.c gpu/routes/ql.c
+        gpu/routes/blocked.c gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/householder.c gpu/routes/ql.c
         gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
-        gpu/drivers/apply_reflectors.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c gpu/drivers/resident_plan.c
+        gpu/drivers/apply_reflectors.c gpu/drivers/blocked_qr.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c gpu/drivers/resident_plan.c
         gpu/drivers/tridiagonalize.c)
     orthon_sources(typed gpu/kernels/copy_view.c gpu/kernels/multiply_right.c gpu/kernels/skinny_qr.c
-        gpu/kernels/load_triangle.c gpu/kernels/reflect_columns.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c)
+        gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c)
     orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/solve_leaves.c)
     orthon_sources(resident gpu/kernels/resident_tridiagonal.c)
     orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)

@@ -5,22 +5,11 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._operations import Shape, result_shapes
+from ._dtypes import NUMBER_OF, plans_for, working_type
+from ._operations import Results, Shape
+from ._plans import Framework
 
-# In the order of orthon.h, each with the type of its values.
-_REAL_OF: dict[np.dtype[Any], np.dtype[Any]] = {
-    np.dtype(whole): np.dtype(part) for whole, part in ("ff", "dd", "Ff", "Dd")
-}
-
-
-def _working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    if dtype.kind in "biu":
-        return np.dtype(np.float64)
-    if dtype.name in ("float16", "bfloat16"):
-        return np.dtype(np.float32)
-    if dtype.char in "fdFD":
-        return np.dtype(dtype.char)
-    raise TypeError(f"a has the unsupported type {dtype}")
+_NUMPY = Framework(np.empty, None, None)
 
 
 def _as_array(a: Any) -> np.ndarray[Any, Any]:
@@ -31,19 +20,18 @@ def _as_array(a: Any) -> np.ndarray[Any, Any]:
 
 def describe(a: Any) -> tuple[int, int, Shape]:
     a = _as_array(a)
-    return list(_REAL_OF).index(_working_type(a.dtype)), 0, a.shape
+    return NUMBER_OF[working_type(a.dtype)], 0, a.shape
 
 
-def decompose(operation: int, a: Any, upper: bool, route: str | None) -> tuple[Any, Any, Any]:
-    if type(a) is not np.ndarray:
-        a = _as_array(a)
-    if a.dtype not in _REAL_OF or not a.flags.aligned:
-        a = a.astype(_working_type(a.dtype))
-    dtype = a.dtype
-    left_shape, values_shape, right_shape = result_shapes(operation, a.shape)
-    left = left_shape and np.empty(left_shape, dtype)
-    values = values_shape and np.empty(values_shape, _REAL_OF[dtype])
-    right = right_shape and np.empty(right_shape, dtype)
-    while not _native.decompose(a, left, values, right, operation, upper, route, 0):
+def decompose(operation: int, given: Any, upper: bool, route: str | None, /) -> Results:
+    a = given if type(given) is np.ndarray else _as_array(given)
+    if a.dtype not in NUMBER_OF or not a.flags.aligned:
+        a = a.astype(working_type(a.dtype))
+    plans = plans_for(operation, a.shape, NUMBER_OF[a.dtype], 0)
+    while not (results := _native.decompose(a, plans, _NUMPY, operation, upper, route, 0)):
         a = a.copy()
+    if type(given) is np.ndarray or not isinstance(given, np.ndarray):
+        return results
+    left, values, right = results  # as in numpy.linalg, the factors keep a subclass
+    left, right = (None if x is None else given.__array_wrap__(x) for x in (left, right))
     return left, values, right

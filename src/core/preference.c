@@ -21,8 +21,8 @@ static const struct {
     {"lanes", 32, 4, false, 0, 0},
     {"lanes", INT64_MAX, 8, false, 6400, 0},
     {"lanes", INT64_MAX, 64, false, 20480, 0},
-    {"blocked", 512, 1, false, 0, 0},
-    {"blocked", INT64_MAX, 1, false, 0, 5},
+    {"cores", 512, 1, false, 0, 0},
+    {"cores", INT64_MAX, 1, false, 0, 5},
 };
 
 bool is_preferred(const char *route, const problem *p)

@@ -1,4 +1,4 @@
-/* The kernels of the route `blocked`: the loops that are compiled for each width of vector. Each runs on one
+/* The kernels of the route `cores`: the loops that are compiled for each width of vector. Each runs on one
  * thread. `on_columns()` and its like give the table for the width in use. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* How matrices lie in the route `blocked`, for its stages and for its kernels on vectors.
+/* How matrices lie in the route `cores`, for its stages and for its kernels on vectors.
  *
  * A panel is column-major. A complex column holds its real parts, and half a pitch later its imaginary parts,
  * so each part is a real panel too. Columns are aligned to a grain, which is a cache line and a whole number

@@ -1,4 +1,4 @@
-/* The route `blocked` on shapes beyond those of the conformance program: it passes the gate, and any number
+/* The route `cores` on shapes beyond those of the conformance program: it passes the gate, and any number
  * of threads gives the same bits.
  *
  * usage: test-large [few|all]
@@ -55,7 +55,7 @@ static call solved(call_shape s, const matrix *inputs, int threads, int poison)
     const call c = call_new(s);
     for (int64_t index = 0; index < s.batch; index++)
         call_set_input(&c, index, inputs[index]);
-    orthon_context context = {.route = "blocked", .threads = threads};
+    orthon_context context = {.route = "cores", .threads = threads};
     orthon_plan plan;
     if (orthon_explain(&context, s.operation, &c.a.view, &plan) != ORTHON_OK)
         give_up("%s", orthon_message());

@@ -187,7 +187,7 @@ int main(void)
     unsetenv("ORTHON_NUM_THREADS");
 
     /* The children inherit the environment as the first call read it, so they come before any. */
-    static const char *const routes[] = {"lapack", "blocked"};
+    static const char *const routes[] = {"lapack", "cores"};
     for (int i = 0; i < COUNT(routes); i++) {
         route = routes[i];
         test_caps();
