@@ -19,6 +19,7 @@ static const struct {
     {"lanes", 11, 1, false, 0, 0},
     {"lanes", 16, 2, false, 0, 0},
     {"lanes", 32, 4, false, 0, 0},
+    {"lanes", INT64_MAX, 4, false, 2048, 0},
     {"lanes", INT64_MAX, 8, false, 6400, 0},
     {"lanes", INT64_MAX, 64, false, 20480, 0},
     {"cores", 512, 1, false, 0, 0},

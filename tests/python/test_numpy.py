@@ -245,7 +245,7 @@ import numpy, orthon, resource
 a = numpy.ones((8, 200, 200))
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + (20 << 20), -1))
-orthon.svdvals(a)
+orthon.svdvals(a, route="lapack")
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "MemoryError: could not allocate" in run.stderr

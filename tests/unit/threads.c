@@ -171,6 +171,13 @@ static bool lone_matrix_takes_a_crew(void)
     return (pool_size_after(1, 260, 0) > 0) == (cores() > 1);
 }
 
+static bool lanes_repeat_on_any_threads(void)
+{
+    route = "lanes";
+    call alone = solved(509, 24, 1);
+    return same_bits(&alone, 0);
+}
+
 static void test_caps(void)
 {
     CHECK(holds_in_child(tiny_call_starts_no_thread));
@@ -193,6 +200,7 @@ int main(void)
         test_caps();
     }
     CHECK(holds_in_child(lone_matrix_takes_a_crew));
+    CHECK(holds_in_child(lanes_repeat_on_any_threads));
     for (int i = 0; i < COUNT(routes); i++) {
         route = routes[i];
         test_callers_and_forks();

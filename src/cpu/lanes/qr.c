@@ -47,8 +47,12 @@ void CLASSED(lanes_qr)(const problem *p, int64_t first, arena *scratch)
         return;
 
     real *betas = undo + n;
-    for (int64_t j = 0; j < k; j++)
-        betas[j] = eliminate_column(a, m, n, j, h.gammas);
+    for (int64_t c = 0; c < n; c += TOGETHER) {
+        const int64_t end = MIN(c + TOGETHER, n);
+        reflect_few(&h, 0, MIN(c, k) - 1, 1, column_of(a, c), a.pitch, end - c);
+        for (int64_t j = c; j < MIN(end, k); j++)
+            betas[j] = eliminate_column(a, m, end, j, h.gammas);
+    }
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
 
