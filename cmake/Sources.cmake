@@ -47,6 +47,13 @@ function(orthon_sources variable)
     set(${variable} ${ARGN} PARENT_SCOPE)
 endfunction()
 
+# Gives a test build the library's own objects of those names, so that they are not compiled again.
+function(orthon_share_objects target names)
+    get_target_property(objects orthon SOURCES)
+    list(FILTER objects INCLUDE REGEX "TARGET_OBJECTS:orthon_${names}_")
+    target_sources(${target} PRIVATE ${objects})
+endfunction()
+
 function(orthon_add_cpu_sources target)
     orthon_sources(plain
         core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/route.c core/status.c core/validate.c
@@ -59,10 +66,8 @@ function(orthon_add_cpu_sources target)
     target_sources(${target} PRIVATE ${plain})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
                                             Threads::Threads m ${ARGN})
-    if(target STREQUAL orthon_emulated) # the rest is the same as in the library, so it is not compiled again
-        get_target_property(objects orthon SOURCES)
-        list(FILTER objects INCLUDE REGEX "TARGET_OBJECTS:orthon_(cpu|lanes)_")
-        target_sources(${target} PRIVATE ${objects})
+    if(target STREQUAL orthon_emulated)
+        orthon_share_objects(${target} "(cpu|lanes)")
         return()
     endif()
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
@@ -73,6 +78,10 @@ function(orthon_add_cpu_sources target)
     set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cpu/kernels/roots.c PROPERTIES
                                 COMPILE_OPTIONS "-UIN_LANES;-fstrict-aliasing;-fno-trapping-math")
     foreach(bits IN LISTS ORTHON_VECTOR_BITS)
+        if(target STREQUAL orthon_sanitized AND NOT bits EQUAL host_vector_bits)
+            orthon_share_objects(${target} "lanes(_real)?_${bits}")
+            continue()
+        endif()
         orthon_add_typed(${target} lanes ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${lanes} CLASSES ${bits}
                          OPTIONS orthon_vectors_${bits} ${ARGN})
         orthon_add_typed(${target} lanes_real ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real_lanes} CLASSES ${bits}
