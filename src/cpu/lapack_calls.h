@@ -29,7 +29,6 @@
 #define heevd ROUTINE(syevd, heevd)
 #define heev ROUTINE(syev, heev)
 #define hetrd ROUTINE(sytrd, hetrd)
-#define larfg ROUTINE(larfg, larfg)
 #define stedc ROUTINE(stedc, stedc)
 #define steqr ROUTINE(steqr, steqr)
 #define unmtr ROUTINE(ormtr, unmtr)
@@ -50,7 +49,6 @@ void heev(const char *job, const char *triangle, number n, scalar *a, number lda
           number work_size, IF_COMPLEX(real *real_work) lapack_int *info, size_t, size_t);
 void hetrd(const char *triangle, number n, scalar *a, number lda, real *d, real *e, scalar *tau, scalar *work,
            number work_size, lapack_int *info, size_t);
-void larfg(number n, scalar *alpha, scalar *x, number stride, scalar *tau);
 void stedc(const char *job, number n, real *d, real *e, scalar *z, number ldz, scalar *work, number work_size,
            IF_COMPLEX(real *real_work, number real_work_size) lapack_int *integer_work,
            number integer_work_size, lapack_int *info, size_t);

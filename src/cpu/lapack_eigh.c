@@ -6,12 +6,7 @@
 #include "cpu/lapack_calls.h"
 #include "cpu/lapack_solver.h"
 #include "cpu/probe.h"
-#include "cpu/tridiagonalize.h"
 #include "math/sign_rule.h"
-
-/* OpenBLAS takes a process-wide lock for each column of hetrd and of a blocked unmtr. Up to this size,
- * threads that do so wait for each other more than they work. */
-enum { UNBLOCKED_LIMIT = 128 };
 
 /* What stedc documents, and a panel of 64 columns with its triangular factor for the other two stages. */
 static lapack_sizes sizes(const problem *p)
@@ -86,10 +81,7 @@ static int solve(const problem *p, int64_t index, const lapack_scratch *s)
         return ORTHON_INFO_OK;
 
     lapack_int info = 0;
-    if (n <= UNBLOCKED_LIMIT)
-        tridiagonalize_unblocked(n, a, band, band + n, tau, s->work);
-    else
-        hetrd("L", NUMBER(n), a, NUMBER(n), band, band + n, tau, s->work, NUMBER(s->sizes.work), &info, 1);
+    hetrd("L", NUMBER(n), a, NUMBER(n), band, band + n, tau, s->work, NUMBER(s->sizes.work), &info, 1);
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_INFO_OK;
 
@@ -99,9 +91,8 @@ static int solve(const problem *p, int64_t index, const lapack_scratch *s)
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_INFO_OK;
 
-    const int64_t room = n <= UNBLOCKED_LIMIT ? n : s->sizes.work;
-    unmtr("L", "L", "N", NUMBER(n), NUMBER(n), a, NUMBER(n), tau, v, NUMBER(n), s->work, NUMBER(room), &info,
-          1, 1, 1);
+    unmtr("L", "L", "N", NUMBER(n), NUMBER(n), a, NUMBER(n), tau, v, NUMBER(n), s->work,
+          NUMBER(s->sizes.work), &info, 1, 1, 1);
     if (stops_before(p, STAGE_STORE))
         return ORTHON_INFO_OK;
 
