@@ -70,7 +70,7 @@ function(orthon_add_cpu_sources target)
         return()
     endif()
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
-    orthon_add_typed(${target} cpu_real ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real} OPTIONS ${ARGN})
+    orthon_add_typed(${target} cpu_real ${PROJECT_SOURCE_DIR}/src/cpu TYPES 0 1 SOURCES ${real} OPTIONS ${ARGN})
     orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c)
     orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c)
     # This one is scalar code for the compiler to vectorize.
@@ -83,7 +83,7 @@ function(orthon_add_cpu_sources target)
         endif()
         orthon_add_typed(${target} lanes ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${lanes} CLASSES ${bits}
                          OPTIONS orthon_vectors_${bits} ${ARGN})
-        orthon_add_typed(${target} lanes_real ${PROJECT_SOURCE_DIR}/src/cpu REAL SOURCES ${real_lanes} CLASSES ${bits}
+        orthon_add_typed(${target} lanes_real ${PROJECT_SOURCE_DIR}/src/cpu TYPES 0 1 SOURCES ${real_lanes} CLASSES ${bits}
                          OPTIONS orthon_vectors_${bits} ${ARGN})
     endforeach()
 endfunction()
