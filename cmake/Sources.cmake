@@ -46,18 +46,44 @@ function(orthon_sources variable)
     set(${variable} ${ARGN} PARENT_SCOPE)
 endfunction()
 
+# Gives a test build the library's own objects of those names, so that they are not compiled again.
+function(orthon_share_objects target names)
+    get_target_property(objects orthon SOURCES)
+    list(FILTER objects INCLUDE REGEX "TARGET_OBJECTS:orthon_${names}_")
+    target_sources(${target} PRIVATE ${objects})
+endfunction()
+
 function(orthon_add_cpu_sources target)
     orthon_sources(plain
         core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/route.c core/status.c core/validate.c
-        core/view.c core/workspace.c cpu/blas.c cpu/lanes_route.c cpu/lapack_route.c)
-    orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_qr.c cpu/lapack_svd.c)
+        core/view.c core/workspace.c cpu/blas.c cpu/cores_route.c cpu/crew.c cpu/lanes_route.c cpu/lapack_route.c
+        cpu/width.c)
+    orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_qr.c cpu/lapack_svd.c
+        cpu/cores/bidiagonalize.c cpu/cores/eigh.c cpu/cores/factor.c cpu/cores/qr.c cpu/cores/reflectors.c
+        cpu/cores/chase.c cpu/cores/svd.c cpu/cores/to_band.c cpu/cores/transfer.c cpu/cores/tridiagonalize.c)
+    orthon_sources(real cpu/cores/divide.c cpu/cores/merge.c)
     target_sources(${target} PRIVATE ${plain})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
                                             Threads::Threads m ${ARGN})
+    if(target STREQUAL orthon_emulated)
+        orthon_share_objects(${target} "(cpu|lanes)")
+        return()
+    endif()
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
-    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c)
+    orthon_add_typed(${target} cpu_real ${PROJECT_SOURCE_DIR}/src/cpu TYPES 0 1 SOURCES ${real} OPTIONS ${ARGN})
+    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c)
+    orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c)
+    # This one is scalar code for the compiler to vectorize.
+    set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cpu/kernels/roots.c PROPERTIES
+                                COMPILE_OPTIONS "-UIN_LANES;-fstrict-aliasing;-fno-trapping-math")
     foreach(bits IN LISTS ORTHON_VECTOR_BITS)
+        if(target STREQUAL orthon_sanitized AND NOT bits EQUAL host_vector_bits)
+            orthon_share_objects(${target} "lanes(_real)?_${bits}")
+            continue()
+        endif()
         orthon_add_typed(${target} lanes ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${lanes} CLASSES ${bits}
+                         OPTIONS orthon_vectors_${bits} ${ARGN})
+        orthon_add_typed(${target} lanes_real ${PROJECT_SOURCE_DIR}/src/cpu TYPES 0 1 SOURCES ${real_lanes} CLASSES ${bits}
                          OPTIONS orthon_vectors_${bits} ${ARGN})
     endforeach()
 endfunction()

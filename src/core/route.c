@@ -13,7 +13,7 @@ static const route *const table[] = {
     &thread_route,  &ql_route,      &golub_kahan_route, &divide_route,       &householder_route,
     &tridiag_route, &blocked_route, &gram_route,        &through_host_route,
 #endif
-    &lanes_route,   &lapack_route,
+    &lanes_route,   &cores_route,   &lapack_route,
 };
 
 static bool computes(const route *r, decomposition kind)

@@ -14,7 +14,7 @@ static const char usage[] =
     "  families       generated matrices\n"
     "  data           the matrices in the folder that ORTHON_TEST_DATA names\n"
     "  --gpu          arrays on the GPU, not the host\n"
-    "  --route NAME   this route only\n"
+    "  --route NAMES  these routes only, with commas between\n"
     "  --type TYPE    f32, f64, c64 or c128 only\n"
     "  --max-size N   no whole matrix of over N x N elements (default 150)\n"
     "  --max-rank N   no generated matrix whose shorter side is over N\n"

@@ -35,6 +35,11 @@ static bool is_worth_trying(orthon_operation operation, int64_t m, int64_t n)
                                              : true;
 }
 
+static bool is_wanted(const settings *s, trial t)
+{
+    return (!s->route || is_listed(t.route, s->route)) && route_takes(t);
+}
+
 /* Applies `run` for every operation that suits the samples, and every route that takes them. Layouts and
  * triangles go round from one trial to the next. */
 static void on_every_route(const settings *s, family_shape f, const sample *samples, int64_t batch,
@@ -47,7 +52,7 @@ static void on_every_route(const settings *s, family_shape f, const sample *samp
         trial t = {{operations[i], f.type, s->device, batch, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER},
                    NULL};
         for (int number = 0; (t.route = orthon_route_name(operations[i], number)); number++) {
-            if ((s->route && strcmp(s->route, t.route) != 0) || !route_takes(t))
+            if (!is_wanted(s, t))
                 continue;
             for (int pass = 0; pass < (s->all_layouts ? LAYOUT_COUNT : 1); pass++, turn++) {
                 t.shape.input_layout = turn % LAYOUT_COUNT;
@@ -80,13 +85,13 @@ static sample *members(settings *s, family_shape f, int first, int families, int
 /* Whether a route that is wanted takes such matrices. */
 static bool has_route(const settings *s, family_shape f)
 {
-    bool has = !s->route;
-    for (int i = 0; i < COUNT(operations) && !has; i++) {
-        const trial t = {{operations[i], f.type, s->device, 1, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER},
-                         s->route};
-        has = is_eigh(operations[i]) == f.is_hermitian && route_takes(t);
+    for (int i = 0; i < COUNT(operations); i++) {
+        trial t = {{operations[i], f.type, s->device, 1, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER}, NULL};
+        for (int number = 0; (t.route = orthon_route_name(operations[i], number)); number++)
+            if (is_eigh(operations[i]) == f.is_hermitian && is_wanted(s, t))
+                return true;
     }
-    return has;
+    return false;
 }
 
 static void run_shape(settings *s, family_shape f)

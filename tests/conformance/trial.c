@@ -37,6 +37,15 @@ static orthon_status plan_for(trial t, orthon_plan *plan)
     return orthon_explain(&(orthon_context){.route = t.route}, s.operation, &a, plan);
 }
 
+bool is_listed(const char *word, const char *list)
+{
+    const size_t length = strlen(word);
+    for (const char *at = list; (at = strstr(at, word)); at++)
+        if ((at == list || at[-1] == ',') && (at[length] == ',' || at[length] == 0))
+            return true;
+    return false;
+}
+
 bool route_takes(trial t)
 {
     orthon_plan plan;
@@ -223,10 +232,8 @@ void check_against_lapack(trial t, const sample *samples)
     call theirs = filled((call_shape){s.operation, s.type, ORTHON_HOST, s.batch, s.m, s.n, COLUMN_MAJOR,
                                       COLUMN_MAJOR, ORTHON_LOWER},
                          samples);
-    run_lapack_loop(&theirs, strcmp(t.route, "lapack") == 0 || strcmp(t.route, "divide") == 0 ||
-                                     strcmp(t.route, "tridiag") == 0 || strcmp(t.route, "gram") == 0
-                                 ? DIVIDE_AND_CONQUER
-                                 : QR_ITERATION);
+    const bool sweeps = is_listed(t.route, "thread,ql,golub_kahan,lanes");
+    run_lapack_loop(&theirs, sweeps ? QR_ITERATION : DIVIDE_AND_CONQUER);
 
     const worst_errors a = mean_errors(&ours);
     const worst_errors b = mean_errors(&theirs);

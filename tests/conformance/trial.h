@@ -35,6 +35,9 @@ typedef struct {
 extern worst_errors worst;
 extern char worst_case[256];
 
+/* Whether a list with commas has the word. */
+bool is_listed(const char *word, const char *list);
+
 bool route_takes(trial t);
 
 /* Checks the gate, the form of the results, the guard bands, and that the input is unchanged. */

@@ -129,7 +129,7 @@ def test_a_matrix_that_is_not_finite_gets_nan_alone(function, bad):
 
 
 @pytest.mark.parametrize(("dtype", "small"), [(np.float32, 1e-22), (np.float64, 1e-161)])
-@pytest.mark.parametrize("route", ["lanes", "lapack"])
+@pytest.mark.parametrize("route", ["lanes", "cores", "lapack"])
 def test_eigenvalues_where_squares_underflow(dtype, small, route):
     """LAPACK's own values-only drivers fail this."""
     random = np.random.default_rng(0)
@@ -245,7 +245,7 @@ import numpy, orthon, resource
 a = numpy.ones((8, 200, 200))
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + (20 << 20), -1))
-orthon.svdvals(a)
+orthon.svdvals(a, route="lapack")
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "MemoryError: could not allocate" in run.stderr
