@@ -17,7 +17,6 @@ static const char usage[] =
     "  --route NAMES  these routes only, with commas between\n"
     "  --type TYPE    f32, f64, c64 or c128 only\n"
     "  --max-size N   no whole matrix of over N x N elements (default 150)\n"
-    "  --max-rank N   no generated matrix whose shorter side is over N\n"
     "  --size N       generated matrices of N x N alone, a family at a time\n"
     "  --columns N    with --size, so many columns\n"
     "  --family NAME  with --size, this family only\n"
@@ -31,29 +30,15 @@ static const char usage[] =
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"gpu", no_argument, NULL, 'g'},
-        {"route", required_argument, NULL, 'r'},
-        {"type", required_argument, NULL, 't'},
-        {"max-size", required_argument, NULL, 'm'},
-        {"rounds", required_argument, NULL, 'n'},
-        {"all-layouts", no_argument, NULL, 'l'},
-        {"seed", required_argument, NULL, 's'},
-        {"spoil", required_argument, NULL, 'x'},
-        {"sample", required_argument, NULL, 'p'},
-        {"max-rank", required_argument, NULL, 'a'},
-        {"from", required_argument, NULL, 'k'},
-        {"columns", required_argument, NULL, 'c'},
-        {"size", required_argument, NULL, 'z'},
-        {"family", required_argument, NULL, 'f'},
-        {NULL, 0, NULL, 0},
+        {"gpu", no_argument, NULL, 'g'},           {"route", required_argument, NULL, 'r'},
+        {"type", required_argument, NULL, 't'},    {"max-size", required_argument, NULL, 'm'},
+        {"rounds", required_argument, NULL, 'n'},  {"all-layouts", no_argument, NULL, 'l'},
+        {"seed", required_argument, NULL, 's'},    {"spoil", required_argument, NULL, 'x'},
+        {"sample", required_argument, NULL, 'p'},  {"from", required_argument, NULL, 'k'},
+        {"columns", required_argument, NULL, 'c'}, {"size", required_argument, NULL, 'z'},
+        {"family", required_argument, NULL, 'f'},  {NULL, 0, NULL, 0},
     };
-    settings s = {.device = ORTHON_HOST,
-                  .type = -1,
-                  .family = -1,
-                  .max_size = 150,
-                  .max_rank = INT64_MAX,
-                  .rounds = 1,
-                  .sample = 1};
+    settings s = {.device = ORTHON_HOST, .type = -1, .family = -1, .max_size = 150, .rounds = 1, .sample = 1};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'g')
             s.device = ORTHON_CUDA(0);
@@ -67,8 +52,6 @@ static settings parse_options(int argc, char **argv)
             s.rounds = (int)parse_count("--rounds", optarg);
         else if (option == 'p')
             s.sample = (int)parse_count("--sample", optarg);
-        else if (option == 'a')
-            s.max_rank = parse_count("--max-rank", optarg);
         else if (option == 'k')
             s.skip = (int)parse_count("--from", optarg) - 1;
         else if (option == 'c')

@@ -148,7 +148,7 @@ void run_families(settings *s)
         for (int64_t i = (type + s->skip) % s->sample; i < COUNT(shapes); i += s->sample) {
             const int64_t m = shapes[i][0];
             const int64_t n = shapes[i][1];
-            if (m * n > s->max_size * s->max_size || MIN(m, n) > s->max_rank)
+            if (m * n > s->max_size * s->max_size)
                 continue;
             if (m == n)
                 run_shape(s, (family_shape){type, m, n, true});

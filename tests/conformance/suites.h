@@ -6,13 +6,12 @@
 typedef struct {
     int64_t device;
     int64_t type;      /* -1 for all */
-    const char *route; /* NULL for all */
+    const char *route; /* a list with commas, or NULL for all */
     int64_t max_size;  /* a whole matrix has at most its square of elements */
-    int64_t max_rank;
-    int rounds;       /* members of each family in a batch */
-    int sample;       /* take one shape, family or file in so many */
-    int skip;         /* from this one on */
-    bool all_layouts; /* at every shape, rather than in turn */
+    int rounds;        /* members of each family in a batch */
+    int sample;        /* take one shape, family or file in so many */
+    int skip;          /* from this one on */
+    bool all_layouts;  /* at every shape, rather than in turn */
     generator random;
     int64_t size;    /* 0 for the list of shapes */
     int64_t columns; /* 0 for as many */

@@ -83,18 +83,19 @@ static call gaussian_call(orthon_operation operation, int64_t batch, int64_t m, 
 }
 
 /* Fails the allocation, and then each launch in turn. Nothing may leak, and the last call must be right. */
-static void test_failures(orthon_operation operation, int64_t batch, int64_t m, int64_t n)
+static void test_failures(orthon_operation operation, int64_t batch, int64_t m, int64_t n, const char *route)
 {
+    const orthon_context context = {.route = route};
     call c = gaussian_call(operation, batch, m, n);
     const int allocations = emulator.allocations;
     emulator.is_full = true;
-    CHECK(call_run(&c, NULL) == ORTHON_OUT_OF_MEMORY && strstr(orthon_message(), "on the GPU"));
+    CHECK(call_run(&c, &context) == ORTHON_OUT_OF_MEMORY && strstr(orthon_message(), "on the GPU"));
     emulator.is_full = false;
 
     int launches = 0;
     for (orthon_status status = ORTHON_GPU_ERROR; status == ORTHON_GPU_ERROR; launches++) {
         emulator.launches_until_failure = launches;
-        status = call_run(&c, NULL);
+        status = call_run(&c, &context);
         CHECK(emulator.allocations == allocations);
     }
     emulator.launches_until_failure = -1;
@@ -111,7 +112,8 @@ static void test_capture(void)
     call waiting = gaussian_call(ORTHON_SVD_THIN, 2, 33, 33);
     emulator.is_capturing = true;
     CHECK(call_run(&queued, NULL) == ORTHON_OK);
-    CHECK(call_run(&waiting, NULL) == ORTHON_CANNOT_CAPTURE && strstr(orthon_message(), "\"lapack\""));
+    CHECK(call_run(&waiting, &(orthon_context){.route = "lapack"}) == ORTHON_CANNOT_CAPTURE &&
+          strstr(orthon_message(), "\"lapack\""));
     emulator.is_capturing = false;
     call_free(&queued);
     call_free(&waiting);
@@ -134,6 +136,7 @@ static void test_routing(void)
     CHECK(gets_route(ORTHON_SVD_THIN, 32, 128, "divide", "divide and conquer"));
     CHECK(gets_route(ORTHON_QR_REDUCED, 128, 32, "householder", "on the chip"));
     CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "lapack", "copies the batch to the host"));
+    CHECK(gets_route(ORTHON_QR_COMPLETE, 5000, 33, "blocked", "Not householder"));
     CHECK(gets_route(ORTHON_EIGH, 33, 33, "tridiag", "Not divide"));
 
     /* Without cuBLAS, only the values of a matrix that fits on the chip stay on the GPU. */
@@ -142,6 +145,17 @@ static void test_routing(void)
     CHECK(gets_route(ORTHON_EIGVALSH, 33, 33, "tridiag", "multisection"));
     CHECK(gets_route(ORTHON_EIGVALSH, 500, 500, "lapack", "needs cuBLAS"));
     emulator.lacks_products = false;
+}
+
+/* A long side costs memory in proportion. */
+static void test_tall_workspace(orthon_operation operation, int64_t m, int64_t n, int64_t multiple)
+{
+    const orthon_view a = orthon_row_major(NULL, ORTHON_FLOAT32, ORTHON_CUDA(0), 1, m, n);
+    orthon_plan plan;
+    CHECK(orthon_explain(NULL, operation, &a, &plan) == ORTHON_OK && !plan.waits);
+    check((int64_t)plan.workspace_bytes <= multiple * m * n * (int64_t)sizeof(float),
+          "%s of %d x %d takes %.1f times its matrix", operation_names[operation], (int)m, (int)n,
+          (double)plan.workspace_bytes / (double)(m * n) / sizeof(float));
 }
 
 /* Four times the matrix, and what grows only with n. The padding is largest just past a power of two. */
@@ -208,12 +222,18 @@ static void test_stages(orthon_operation operation, int64_t m, int64_t n)
 int main(void)
 {
     test_emulator();
-    test_failures(ORTHON_SVD_THIN, 3, 9, 6);
-    test_failures(ORTHON_SVD_THIN, 3, 40, 34);
-    test_failures(ORTHON_EIGH, 1, 33, 33);
+    test_failures(ORTHON_SVD_THIN, 3, 9, 6, "divide");
+    test_failures(ORTHON_SVD_THIN, 3, 40, 34, "lapack");
+    test_failures(ORTHON_SVD_THIN, 1, 9, 6, "gram");
+    test_failures(ORTHON_EIGH, 1, 33, 33, "tridiag");
     test_capture();
     test_routing();
     test_tridiag_workspace();
+    test_tall_workspace(ORTHON_QR_REDUCED, 30000000, 3, 5);
+    test_tall_workspace(ORTHON_QR_REDUCED, 3, 1000000, 5);
+    test_tall_workspace(ORTHON_QR_REDUCED, 100000, 256, 5);
+    test_tall_workspace(ORTHON_QR_REDUCED, 16384, 16384, 5);
+    test_tall_workspace(ORTHON_SVD_THIN, 3, 1000000, 12);
     test_allocator();
     test_stages(ORTHON_EIGH, 4, 4);
     test_stages(ORTHON_EIGH, 33, 33);

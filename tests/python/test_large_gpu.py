@@ -1,0 +1,115 @@
+"""Matrices past 32 x 32 on a real GPU: the teams that only a large GPU has, and calls that run at once."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import orthon
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+TYPES = [torch.float32, torch.float64, torch.complex64, torch.complex128]
+
+
+def hermitian(batch, n, dtype):
+    generator = torch.Generator("cuda").manual_seed(batch * n)
+    a = torch.randn(batch, n, n, dtype=dtype, device="cuda", generator=generator)
+    return a + a.mH
+
+
+def gate(a):
+    return (50 + 8 * max(a.shape[1:]) ** 0.5) * torch.finfo(a.dtype).eps
+
+
+def assert_factors(a, left, right):
+    """A is their product, and the left one is orthonormal."""
+    bound, k, norm = gate(a), left.shape[-1], torch.linalg.matrix_norm
+    a, left, right = (x.to(torch.complex128 if a.is_complex() else torch.float64) for x in (a, left, right))
+    assert (norm(a - left @ right) <= bound * norm(a)).all()
+    assert (norm(left.mH @ left - torch.eye(k, device="cuda")) <= bound * k**0.5).all()
+
+
+def assert_within_gate(a):
+    values, vectors = orthon.eigh(a, route="tridiag")
+    alone = orthon.eigvalsh(a, route="tridiag")
+    assert_factors(a, vectors, values[..., None] * vectors.mH)
+    assert ((alone - values).norm(dim=1) <= gate(a) * torch.linalg.matrix_norm(a)).all()
+    assert (values.diff() >= 0).all() and (alone.diff() >= 0).all()
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("n", [33, 64, 90, 129, 176, 256, 352, 513, 769, 1025, 1537, 2049])
+def test_batches_of_every_size(dtype, n):
+    for batch in (1, 3, 17, 70, 301, 5000):
+        if batch * n * n < 3e7:
+            a = hermitian(batch, n, dtype)
+            assert_within_gate(a)
+            assert_within_gate(a[:, :1, :1].expand(batch, n, n))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(
+    ("m", "n"),
+    [
+        (33, 33),
+        (65, 130),
+        (257, 40),
+        (513, 513),
+        (1025, 300),
+        (2049, 129),
+        (2300, 2300),
+        (70001, 35),
+        (35, 70001),
+    ],
+)
+def test_qr_and_svd_of_every_shape(dtype, m, n):
+    for batch in (1, 5, 150):
+        if batch * m * n > 2e7:
+            continue
+        a = torch.randn(
+            batch, m, n, dtype=dtype, device="cuda", generator=torch.Generator("cuda").manual_seed(m)
+        )
+        q, r = orthon.qr(a, route="blocked")
+        assert_factors(a, q, r)
+        assert torch.equal(r, r.triu()) and torch.equal(r, orthon.qr(a, "r", route="blocked"))
+        if dtype in (torch.float32, torch.complex64):
+            u, s, vh = orthon.svd(a, full_matrices=False, route="gram")
+            assert_factors(a, u, s[..., None] * vh)
+            assert_factors(a.mT, vh.mT, s[..., None] * u.mT)
+
+
+def decompose(a):
+    results = [*orthon.eigh(a), orthon.eigvalsh(a), *orthon.qr(a)]
+    return results + list(orthon.svd(a)) if a.dtype == torch.float32 else results
+
+
+@pytest.mark.parametrize(("batch", "n"), [(300, 64), (40, 256), (3, 700), (1, 2200)])
+def test_streams_and_threads_give_the_same_bits(batch, n):
+    inputs = [hermitian(batch, n, dtype) for dtype in TYPES[:2]]
+    alone = [decompose(a) for a in inputs]
+    streams = [torch.cuda.Stream() for _ in inputs]
+    torch.cuda.synchronize()
+
+    def solve(i):
+        with torch.cuda.stream(streams[i % 2]):
+            return decompose(inputs[i % 2])
+
+    on_two_streams = [solve(i) for i in range(6)]
+    with ThreadPoolExecutor(2) as pool:
+        on_two_threads = list(pool.map(solve, range(6)))
+    torch.cuda.synchronize()
+    for i, results in enumerate(on_two_streams + on_two_threads):
+        assert all(map(torch.equal, results, alone[i % 2]))
+
+
+@pytest.mark.parametrize(("batch", "n"), [(5, 200), (2, 700), (1, 2100)])
+def test_a_graph_replays_on_new_data(batch, n):
+    a = hermitian(batch, n, torch.float32)
+    decompose(a)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = decompose(a)
+    for _ in range(2):
+        a.copy_(a.roll((1, 1), (1, 2)))
+        graph.replay()
+        assert all(map(torch.equal, results, decompose(a)))
