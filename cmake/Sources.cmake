@@ -31,6 +31,15 @@ function(orthon_add_typed target name platform)
     endif()
     foreach(class IN LISTS arg_CLASSES)
         foreach(type IN LISTS arg_TYPES)
+            # Of four types, only the narrowest and the widest are worth sanitizing.
+            if(target STREQUAL orthon_sanitized AND 3 IN_LIST arg_TYPES AND type MATCHES "1|2")
+                set(plain_build orthon_emulated)
+                if(NOT TARGET ${plain_build}_${name}_${class}_${type})
+                    set(plain_build orthon)
+                endif()
+                target_sources(${target} PRIVATE $<TARGET_OBJECTS:${plain_build}_${name}_${class}_${type}>)
+                continue()
+            endif()
             set(objects ${target}_${name}_${class}_${type})
             add_library(${objects} OBJECT ${arg_SOURCES})
             target_include_directories(${objects} PRIVATE ${platform})
@@ -90,12 +99,14 @@ endfunction()
 
 function(orthon_add_gpu_sources target platform language)
     orthon_sources(routes
-        gpu/routes/blocked.c gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/gram.c gpu/routes/householder.c gpu/routes/ql.c
-        gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
-        gpu/drivers/apply_reflectors.c gpu/drivers/blocked_qr.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c gpu/drivers/resident_plan.c
-        gpu/drivers/tridiagonalize.c)
-    orthon_sources(typed gpu/kernels/copy_view.c gpu/kernels/multiply_right.c gpu/kernels/skinny_qr.c
-        gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c)
+        gpu/routes/blocked.c gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/gram.c gpu/routes/householder.c
+        gpu/routes/ql.c gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
+        gpu/drivers/apply_reflectors.c gpu/drivers/blocked_qr.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c
+        gpu/drivers/resident_plan.c gpu/drivers/tridiagonalize.c)
+    orthon_sources(typed
+        gpu/kernels/copy_view.c gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/multiply_right.c
+        gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c
+        gpu/kernels/skinny_qr.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c)
     orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/solve_leaves.c)
     orthon_sources(single gpu/kernels/convert.c gpu/kernels/split_product.c)
     orthon_sources(resident gpu/kernels/resident_tridiagonal.c)

@@ -209,9 +209,11 @@ INLINE scalar lane_product(const scalar u[ENTRIES], const scalar x[ENTRIES], int
     enum { CHAINS = IS_COMPLEX ? 1 : PACK };
     scalar sums[CHAINS];
     UNROLL
-    for (int i = skipped * PACK; i < ENTRIES; i++)
-        sums[i % CHAINS] = i < skipped * PACK + CHAINS ? mul(conjugate(u[i]), x[i])
-                                                       : add_inner(sums[i % CHAINS], u[i], x[i]);
+    for (int i = 0; i < CHAINS; i++)
+        sums[i] = mul(conjugate(u[skipped * PACK + i]), x[skipped * PACK + i]);
+    UNROLL
+    for (int i = skipped * PACK + CHAINS; i < ENTRIES; i++)
+        sums[i % CHAINS] = add_inner(sums[i % CHAINS], u[i], x[i]);
     UNROLL
     for (int i = 1; i < CHAINS; i++)
         sums[0] = add(sums[0], sums[i]);
