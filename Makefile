@@ -28,7 +28,7 @@ test: .venv/installed
 bench: .venv/installed
 	$(CONFIGURE)
 	$(TOOLS)/cmake --build build --target orthon-bench
-	build/orthon-bench < bench/cases.tsv
+	build/orthon-bench --no-errors < bench/cases.tsv
 
 clean:
 	rm -rf build

@@ -36,7 +36,7 @@ void multiply_halves(float sums[4], const uint32_t a[4], const uint32_t b[2])
     const lane_bytes *all = exchange_bytes(mine, sizeof mine);
     const int lane = thread_index() % WARP;
     for (int e = 0; e < 4; e++) {
-        double sum = sums[e];
+        double sum = (double)sums[e];
         for (int k = 0; k < 16; k++) {
             const float *of_row = (const float *)all[lane / 4 * 4 + k / 4].at;
             const float *of_column = (const float *)all[(lane % 4 * 2 + e % 2) * 4 + k / 4].at;

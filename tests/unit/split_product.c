@@ -44,7 +44,7 @@ static matrix member(trial t, int64_t rows, int64_t columns)
     const matrix x =
         family_member(family_called(t.family), (family_shape){t.type, rows, columns, false}, &numbers);
     for (int64_t i = 0; i < rows * columns; i++)
-        x.at[i] = (float complex)x.at[i];
+        x.at[i] = (double complex)(float complex)x.at[i];
     return x;
 }
 

@@ -72,14 +72,15 @@ orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectr
 {
     static level_launcher *const solve[] = {EACH_REAL_TYPE(solve_leaves)};
     static level_launcher *const merge[] = {EACH_REAL_TYPE(merge_halves)};
+    const bool is_double = band->type == ORTHON_FLOAT64;
     const tree t = tree_for(band);
     const memory m = carve(band, &scratch);
     void *vectors[] = {z.data, m.spare};
     level_job job = {*band, t.padded, t.leaf, m.arrays, vectors[t.levels % 2], m.factors, out};
-    TRY(solve[band->type](q, &job));
+    TRY(solve[is_double](q, &job));
     for (int to_go = t.levels - 1; to_go >= 0; to_go--) {
         job.size *= 2;
-        TRY(merge[band->type](q, &job));
+        TRY(merge[is_double](q, &job));
         TRY(combine_halves(q, &job, vectors[to_go % 2], m.products));
         job.vectors = vectors[to_go % 2];
     }

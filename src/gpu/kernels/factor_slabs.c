@@ -64,7 +64,7 @@ INLINE void make_and_reflect(const slab *s, share *h, int j, int skipped)
     const scalar alpha = in_ring(s, j)[PACKS].at[0];
     const int top_lane = lane_of_row(s, j);
     const int top = s->t.lane == top_lane ? entry_from(s, j) : -1;
-    scalar u[ENTRIES];
+    scalar u[ENTRIES] = {zero()};
     read_reflector(s, u, j, skipped);
     scalar tops[COLUMNS] = {zero(), zero()};
     UNROLL

@@ -1,6 +1,8 @@
 /* The leaves of divide and conquer: blocks of up to WARP rows, each solved within a warp. A tear takes |e|
  * from the two diagonal entries beside it. */
 #define BAND_KIND TRIDIAGONAL
+#undef SIZE_CLASS
+#define SIZE_CLASS 32
 
 #include "gpu/stages/divide.h"
 #include "gpu/stages/spectrum.h"

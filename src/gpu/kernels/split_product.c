@@ -93,7 +93,7 @@ INLINE bool is_inside(const reader *r, int step, int line, int t)
 /* Starts the loads of a step. What lies past the edges is left to split_share, and so is all arithmetic. */
 INLINE void read_share(const reader *r, int which, int step, share *s)
 {
-    const scalar *first = r->at + step * (STEP / PARTS) * r->term_stride;
+    const scalar *first = r->at + (int64_t)step * (STEP / PARTS) * r->term_stride;
     UNROLL
     for (int at = 0; at < 16; at++) {
         const int line = at / 8;

@@ -42,7 +42,7 @@ typedef struct {
 /* The fewest lanes whose registers hold so many rows, and for which a phase has a whole batch. */
 static inline int least_lane_bits(int64_t rows)
 {
-    return bits_for(DIVIDE_UP(MAX(rows, 8 * LONGEST_BATCH), ENTRIES));
+    return bits_for(DIVIDE_UP(MAX(rows, (int64_t)8 * LONGEST_BATCH), ENTRIES));
 }
 
 static inline slab_shape slab_shape_for(const queue *q, int64_t columns, int lane_bits, int max_warps)
@@ -261,7 +261,7 @@ INLINE void subtract_multiple(scalar x[ENTRIES], scalar weight, const scalar u[E
 INLINE void reflect(const slab *s, scalar x[COLUMNS][ENTRIES], int j, bool by_adjoint, int skipped)
 {
     const scalar gamma = in_ring(s, j)[PACKS].at[0];
-    scalar u[ENTRIES];
+    scalar u[ENTRIES] = {zero()};
     read_reflector(s, u, j, skipped);
     scalar products[COLUMNS] = {lane_product(u, x[0], skipped), lane_product(u, x[1], skipped)};
     sum_each(s, products, COLUMNS);
