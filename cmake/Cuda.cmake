@@ -23,3 +23,8 @@ find_package(CUDAToolkit REQUIRED)
 set(CMAKE_CUDA_IMPLICIT_LINK_LIBRARIES "")
 target_compile_options(orthon_options INTERFACE
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
+
+# A GPU with clusters may be given PTX for 8.x, which cannot use them.
+if(CMAKE_CUDA_ARCHITECTURES MATCHES "(^|;)8[0-9](-virtual)?(;|$)")
+    target_compile_definitions(orthon_options INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:HAS_CLUSTER_CODE=0>)
+endif()

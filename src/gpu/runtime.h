@@ -53,6 +53,11 @@ orthon_status gpu_clear(const queue *q, void *memory, size_t bytes);
 /* `arguments` is the struct that the kernel takes. */
 orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const void *arguments);
 
+/* A second queue, whose work follows q's so far. It must be joined, which has q's later work follow all of
+ * it. Not during a graph capture. */
+orthon_status gpu_fork(const queue *q, queue *side);
+orthon_status gpu_join(const queue *q, const queue *side);
+
 bool gpu_is_capturing(const queue *q);
 
 END_C

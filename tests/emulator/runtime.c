@@ -133,6 +133,24 @@ orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const vo
     return status;
 }
 
+/* A second queue counts as an allocation, so that tests notice one that is not joined. */
+orthon_status gpu_fork(const queue *q, queue *side)
+{
+    if (emulator.is_capturing)
+        return FAIL(ORTHON_GPU_ERROR, "a second queue was asked for during a capture");
+    *side = *q;
+    __atomic_add_fetch(&emulator.allocations, 1, __ATOMIC_RELAXED);
+    return ORTHON_OK;
+}
+
+orthon_status gpu_join(const queue *q, const queue *side)
+{
+    (void)q;
+    (void)side;
+    __atomic_sub_fetch(&emulator.allocations, 1, __ATOMIC_RELAXED);
+    return ORTHON_OK;
+}
+
 bool gpu_is_capturing(const queue *q)
 {
     (void)q;

@@ -83,7 +83,7 @@ def decompose(a):
     return results + list(orthon.svd(a)) if a.dtype == torch.float32 else results
 
 
-@pytest.mark.parametrize(("batch", "n"), [(300, 64), (40, 256), (3, 700), (1, 2200)])
+@pytest.mark.parametrize(("batch", "n"), [(300, 64), (40, 256), (150, 500), (3, 700), (1, 2200)])
 def test_streams_and_threads_give_the_same_bits(batch, n):
     inputs = [hermitian(batch, n, dtype) for dtype in TYPES[:2]]
     alone = [decompose(a) for a in inputs]
@@ -102,7 +102,7 @@ def test_streams_and_threads_give_the_same_bits(batch, n):
         assert all(map(torch.equal, results, alone[i % 2]))
 
 
-@pytest.mark.parametrize(("batch", "n"), [(5, 200), (2, 700), (1, 2100)])
+@pytest.mark.parametrize(("batch", "n"), [(5, 200), (150, 500), (2, 700), (1, 2100)])
 def test_a_graph_replays_on_new_data(batch, n):
     a = hermitian(batch, n, torch.float32)
     decompose(a)

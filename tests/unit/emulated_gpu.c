@@ -108,7 +108,7 @@ static void test_failures(orthon_operation operation, int64_t batch, int64_t m, 
 
 static void test_capture(void)
 {
-    call queued = gaussian_call(ORTHON_EIGH, 1, 33, 33);
+    call queued = gaussian_call(ORTHON_EIGH, 2, 33, 33);
     call waiting = gaussian_call(ORTHON_SVD_THIN, 2, 33, 33);
     emulator.is_capturing = true;
     CHECK(call_run(&queued, NULL) == ORTHON_OK);
@@ -164,7 +164,7 @@ static void test_tridiag_workspace(void)
     for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 11; at++) {
         const int64_t n = ((int64_t)32 << at / TYPE_COUNT) + 1;
         const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1000, n, n);
-        const int64_t chunk = MAX(16384 / (n * n * element_bytes(a.type)), 1);
+        const int64_t chunk = (n <= 1024 ? 2 : 1) * MAX(16384 / (n * n * element_bytes(a.type)), 1);
         orthon_plan plan;
         CHECK(orthon_explain(NULL, ORTHON_EIGH, &a, &plan) == ORTHON_OK &&
               (int64_t)plan.workspace_bytes <= chunk * (4 * n * n + 500 * n) * element_bytes(a.type));
@@ -225,7 +225,7 @@ int main(void)
     test_failures(ORTHON_SVD_THIN, 3, 9, 6, "divide");
     test_failures(ORTHON_SVD_THIN, 3, 40, 34, "lapack");
     test_failures(ORTHON_SVD_THIN, 1, 9, 6, "gram");
-    test_failures(ORTHON_EIGH, 1, 33, 33, "tridiag");
+    test_failures(ORTHON_EIGH, 2, 33, 33, "tridiag");
     test_capture();
     test_routing();
     test_tridiag_workspace();
@@ -233,7 +233,8 @@ int main(void)
     test_tall_workspace(ORTHON_QR_REDUCED, 3, 1000000, 5);
     test_tall_workspace(ORTHON_QR_REDUCED, 100000, 256, 5);
     test_tall_workspace(ORTHON_QR_REDUCED, 16384, 16384, 5);
-    test_tall_workspace(ORTHON_SVD_THIN, 3, 1000000, 12);
+    test_tall_workspace(ORTHON_SVD_THIN, 3, 1000000, 6);
+    test_tall_workspace(ORTHON_SVDVALS, 1 << 30, 1, 3);
     test_allocator();
     test_stages(ORTHON_EIGH, 4, 4);
     test_stages(ORTHON_EIGH, 33, 33);

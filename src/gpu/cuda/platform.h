@@ -211,9 +211,11 @@ INLINE void await_news(void)
 /* Within a cluster, a `tally` in shared memory counts the bytes that arrive in each round. */
 typedef uint64_t tally;
 
-/* Whether this build has code for a GPU with clusters, and PTX that only such a GPU has. */
-static constexpr int built_architectures[] = {__CUDA_ARCH_LIST__};
-enum { HAS_CLUSTER_CODE = built_architectures[COUNT(built_architectures) - 1] >= 900 };
+/* PTX that only a GPU with clusters has. The build clears HAS_CLUSTER_CODE if such a GPU might run older
+ * code. */
+#ifndef HAS_CLUSTER_CODE
+#define HAS_CLUSTER_CODE 1
+#endif
 #if __CUDA_ARCH__ >= 900
 #define CLUSTER_PTX(text) text
 #else

@@ -114,7 +114,7 @@ static orthon_status multiply(cublasHandle_t h, const queue *q, const blas_produ
     const void *alpha = is_double ? (const void *)doubles[0] : floats[0];
     const void *beta = is_double ? (const void *)doubles[1] : floats[1];
 
-    /* Pedantic, so that no environment variable can lower the precision. */
+    /* Pedantic, so that no environment variable can turn float32 into TF32. */
     const cublasComputeType_t precision = is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F_PEDANTIC;
     TRY(check(cublas.set_stream(h, q->stream), "take the stream"));
     TRY(check(cublas.set_workspace(h, scratch, SCRATCH_BYTES), "take its workspace"));

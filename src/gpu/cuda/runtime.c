@@ -16,7 +16,7 @@ enum {
 };
 
 /* A device's pool keeps this much between calls, so that a call does not pay for mapping memory. */
-static const uint64_t RETAINED_BYTES = (uint64_t)512 << 20;
+static const uint64_t RETAINED_BYTES = (uint64_t)640 << 20;
 
 typedef struct {
     atomic_bool is_described;
@@ -229,6 +229,41 @@ orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const vo
                                               .numAttrs = shape.is_cooperative || shape.cluster_blocks > 1};
     void *parameters[] = {(void *)arguments};
     return check(cudaLaunchKernelExC(&configuration, k->entry, parameters), "launch a kernel");
+}
+
+static cudaError_t follow(cudaStream_t later, cudaStream_t earlier)
+{
+    cudaEvent_t event = NULL;
+    cudaError_t error = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+    if (error != cudaSuccess)
+        return error;
+    error = cudaEventRecord(event, earlier);
+    if (error == cudaSuccess)
+        error = cudaStreamWaitEvent(later, event, 0);
+    cudaEventDestroy(event);
+    return error;
+}
+
+orthon_status gpu_fork(const queue *q, queue *side)
+{
+    const char *action = "start a second stream";
+    int priority = 0;
+    cudaStream_t stream = NULL;
+    TRY(check(cudaStreamGetPriority(q->stream, &priority), action));
+    TRY(check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority), action));
+    *side = *q;
+    side->stream = stream;
+    const cudaError_t error = follow(stream, q->stream);
+    if (error != cudaSuccess)
+        cudaStreamDestroy(stream);
+    return check(error, action);
+}
+
+orthon_status gpu_join(const queue *q, const queue *side)
+{
+    const cudaError_t error = follow(q->stream, side->stream);
+    cudaStreamDestroy(side->stream);
+    return check(error, "join a second stream");
 }
 
 bool gpu_is_capturing(const queue *q)

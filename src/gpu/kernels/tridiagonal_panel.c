@@ -173,8 +173,19 @@ INLINE void read_unit(const panel_job *p, share s, int strip, int unit, pack ent
     }
 }
 
+INLINE pack no_sums(void)
+{
+    pack sums;
+    UNROLL
+    for (int k = 0; k < PACK; k++)
+        sums.at[k] = zero();
+    return sums;
+}
+
+/* Sums go in runs of SHORT_RUN units, or the roundings of equal terms would add up. */
 INLINE real multiply_share(const panel_job *p, share s, bool goes_back)
 {
+    enum { SHORT_RUN = 16 };
     real form = 0;
     UNROLL_BY(1)
     for (int i = s.top; i <= s.bottom; i++) {
@@ -182,18 +193,24 @@ INLINE real multiply_share(const panel_job *p, share s, bool goes_back)
         const int begin = MAX(s.begin - first_unit(strip), 0);
         const int end = MIN(s.end, first_unit(strip + 1)) - first_unit(strip);
         const pack x_rows = ((const pack *)p->x)[strip * WARP + lane_index()];
-        pack sums;
-        UNROLL
-        for (int k = 0; k < PACK; k++)
-            sums.at[k] = zero();
+        pack totals = no_sums();
         UNROLL_BY(1)
-        for (int k = begin; k < end; k++) {
-            const int unit = goes_back ? begin + end - 1 - k : k;
-            pack entries[UNIT_COLUMNS];
-            read_unit(p, s, strip, unit, entries);
-            form += multiply_unit(p, strip, unit, entries, x_rows, &sums);
+        for (int first = begin; first < end; first += SHORT_RUN) {
+            pack sums = no_sums();
+            real of_run = 0;
+            UNROLL_BY(1)
+            for (int k = first; k < MIN(first + SHORT_RUN, end); k++) {
+                const int unit = goes_back ? begin + end - 1 - k : k;
+                pack entries[UNIT_COLUMNS];
+                read_unit(p, s, strip, unit, entries);
+                of_run += multiply_unit(p, strip, unit, entries, x_rows, &sums);
+            }
+            form += of_run;
+            UNROLL
+            for (int k = 0; k < PACK; k++)
+                totals.at[k] = add(totals.at[k], sums.at[k]);
         }
-        ((pack *)row_sums_of(p, s.warp, strip))[lane_index()] = sums;
+        ((pack *)row_sums_of(p, s.warp, strip))[lane_index()] = totals;
     }
     return form;
 }

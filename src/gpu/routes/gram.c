@@ -33,6 +33,8 @@ typedef struct {
 static orthon_view take_like(arena *scratch, const orthon_view *like, int64_t type, int64_t rows,
                              int64_t columns)
 {
+    if (columns < PITCH_ELEMENTS) /* such rows would be mostly padding */
+        return arena_take_matrices(scratch, type, like->device, like->batch, rows, columns);
     arena turned = *scratch;
     const orthon_view by_rows =
         view_transposed(arena_take_matrices(&turned, type, like->device, like->batch, columns, rows));

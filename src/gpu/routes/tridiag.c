@@ -9,6 +9,9 @@
 /* Up to here the merges' numbers stay in single precision's range. */
 enum { MAX_ROWS = 1 << 17 };
 
+/* For larger matrices, overlapping chunks is not worth a second workspace. */
+enum { MAX_OVERLAPPED_ROWS = 1024 };
+
 /* What outlives a stage. The stages take the rest of the arena in turn. */
 typedef struct {
     load_job load;
@@ -83,10 +86,22 @@ static int64_t chunk_of(const problem *p)
     return even_chunk(p, p->a.rows * p->a.rows * element_bytes(p->a.type));
 }
 
-static size_t workspace_size(const queue *q, const problem *p)
+/* With two, each on a queue of its own, one chunk's solve fills what the other's reduction leaves of the GPU.
+ */
+static int chunks_at_once(const problem *p)
+{
+    return p->a.batch > chunk_of(p) && p->a.rows <= MAX_OVERLAPPED_ROWS ? 2 : 1;
+}
+
+static size_t chunk_bytes(const queue *q, const problem *p)
 {
     const problem chunk = first_chunk(p, chunk_of(p));
     return carve(q, &chunk, (arena){NULL, 0, 0}).bytes;
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    return (size_t)chunks_at_once(p) * chunk_bytes(q, p);
 }
 
 static orthon_status solve_chunk(const queue *q, const problem *p, const memory *m)
@@ -126,15 +141,31 @@ static orthon_status solve_chunk(const queue *q, const problem *p, const memory 
     return store[type](q, &(store_job){p->left, m->v, m->load.magnitudes});
 }
 
-static orthon_status run(const queue *q, const problem *p, arena *scratch)
+/* Chunks take the queues in turn, each with its part of the arena. */
+static orthon_status solve_chunks(const queue *queues, int queue_count, const problem *p, arena scratch)
 {
     const int64_t count = chunk_of(p);
+    const size_t bytes = queue_count > 1 ? chunk_bytes(queues, p) : 0;
     for (int64_t first = 0; first < p->a.batch; first += count) {
+        const int64_t turn = first / count % queue_count;
         const problem chunk = problem_slice(p, first, MIN(count, p->a.batch - first));
-        const memory m = carve(q, &chunk, *scratch);
-        TRY(solve_chunk(q, &chunk, &m));
+        arena part = scratch;
+        part.used += (size_t)turn * bytes;
+        const memory m = carve(queues, &chunk, part);
+        TRY(solve_chunk(&queues[turn], &chunk, &m));
     }
     return ORTHON_OK;
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    if (chunks_at_once(p) == 1 || gpu_is_capturing(q))
+        return solve_chunks(q, 1, p, *scratch);
+    queue queues[2] = {*q};
+    TRY(gpu_fork(q, &queues[1]));
+    const orthon_status status = solve_chunks(queues, 2, p, *scratch);
+    const orthon_status joined = gpu_join(q, &queues[1]);
+    return status != ORTHON_OK ? status : joined;
 }
 
 const route tridiag_route = {
