@@ -6,20 +6,13 @@
  *     partial sums. Blocks form Uᴴ x, Wᴴ x, ‖x‖² and xᴴ A x.
  *  2. Blocks add up y and c for their rows, and write u, w and the next x.
  *
- * A strip is a pack of rows for each lane, and reaches to the right edge of its diagonal block. It is cut
- * into units of a few columns, and each warp has a run of units. It keeps the first few in shared memory. The
- * direction alternates, so that a step starts on what the last one left in the cache.
- *
  * The time goes to round trips to the cache, so loads are issued in batches, ahead of their uses. */
 #include "gpu/stages/exchange.h"
+#include "gpu/stages/triangle_product.h"
 #include "gpu/stages/two_sided.h"
 
-enum {
-    STRIP_ROWS = STRIP_BYTES / sizeof(scalar),
-    UNIT_COLUMNS = 8,
-    DIAGONAL_UNITS = STRIP_ROWS / UNIT_COLUMNS,
-    CHUNK_ROWS = WARP - 1 /* the last lane has the trailing matrix's first row, which every chunk needs */
-};
+/* The last lane has the trailing matrix's first row, which every chunk needs. */
+enum { CHUNK_ROWS = WARP - 1 };
 
 /* Terms number 2k and 2k + 1 of the update are u_k and w_k. The product after the last term's is ‖x‖². */
 typedef struct {
@@ -33,10 +26,6 @@ INLINE real *forms_of(const panel_job *p)
     return (real *)((shared_numbers *)p->numbers + 1);
 }
 
-typedef struct {
-    pack columns[UNIT_COLUMNS][WARP];
-} kept_unit;
-
 /* The units that the warps keep follow it. */
 typedef struct {
     alignas(PACK_BYTES) row_news parts[PANEL_WARPS][WARP];
@@ -49,170 +38,10 @@ typedef struct {
     int kept; /* units of each warp */
 } arguments;
 
-typedef struct {
-    int strips, units;
-    int run; /* units of a warp */
-} partition;
-
-INLINE int first_unit(int strip)
-{
-    return DIAGONAL_UNITS * (strip * (strip + 1) / 2);
-}
-
-INLINE int strip_of_unit(int unit)
-{
-    int strip = 0;
-    while (first_unit(strip + 1) <= unit)
-        strip++;
-    return strip;
-}
-
-INLINE partition partition_for(int m)
-{
-    const int strips = DIVIDE_UP(m, STRIP_ROWS);
-    const int units = first_unit(strips - 1) + DIVIDE_UP(m, UNIT_COLUMNS);
-    const partition cut = {strips, units, DIVIDE_UP(units, grid_blocks() * block_warps())};
-    return cut;
-}
-
-/* Where a warp of the grid leaves its sums for a strip's rows. No two pairs that occur have the same sum. */
-INLINE scalar *row_sums_of(const panel_job *p, int warp, int strip)
-{
-    return (scalar *)p->row_sums + (ptrdiff_t)(warp + strip) * STRIP_ROWS;
-}
-
 INLINE scalar *term_column(const panel_job *p, int term)
 {
     return (scalar *)p->panel.data +
            (ptrdiff_t)(((term & 1) * PANEL_STEPS + (term >> 1)) * (int)p->panel.column_stride);
-}
-
-/* Rows and columns past the end repeat others, and meet zeros in x. */
-INLINE const pack *in_unit(const panel_job *p, int strip, int unit, int k)
-{
-    const int m = (int)p->r.matrix.rows;
-    const int row = strip * STRIP_ROWS + lane_index() * PACK;
-    const int column = MIN(unit * UNIT_COLUMNS + k, m - 1);
-    return (const pack *)((const scalar *)p->r.matrix.data + (row < m ? row : 0) +
-                          column * p->r.matrix.column_stride);
-}
-
-/* Adds a unit's product to `sums`, and stores its mirror's. Returns the lane's part of xᴴ A x. */
-INLINE real multiply_unit(const panel_job *p, int strip, int unit, const pack entries[UNIT_COLUMNS],
-                          pack x_rows, pack *sums)
-{
-    const int first = unit * UNIT_COLUMNS;
-    const scalar *x = (const scalar *)p->x + first;
-    pack x_columns[UNIT_COLUMNS / PACK];
-    UNROLL
-    for (int k = 0; k < UNIT_COLUMNS / PACK; k++)
-        x_columns[k] = ((const pack *)x)[k];
-    const int mine = lane_index() / (WARP / UNIT_COLUMNS);
-    const scalar my_x = x[mine];
-
-    scalar mirrored[UNIT_COLUMNS];
-    UNROLL
-    for (int k = 0; k < UNIT_COLUMNS; k++) {
-        mirrored[k] = zero();
-        UNROLL
-        for (int i = 0; i < PACK; i++) {
-            mirrored[k] = add_inner(mirrored[k], entries[k].at[i], x_rows.at[i]);
-            sums->at[i] = add_product(sums->at[i], entries[k].at[i], x_columns[k / PACK].at[k % PACK]);
-        }
-    }
-    const scalar total = sum_lines(whole_warp(), mirrored, UNIT_COLUMNS);
-    if (lane_index() % (WARP / UNIT_COLUMNS) != 0)
-        return 0;
-    const bool has_mirror = unit < strip * DIAGONAL_UNITS;
-    if (has_mirror)
-        ((scalar *)p->column_sums.data)[first + mine + strip * (int)p->column_sums.column_stride] = total;
-    return real_part(mul(conjugate(my_x), total)) * (has_mirror ? REAL(2) : REAL(1));
-}
-
-/* A warp's units, from `begin` to before `end`, which lie in the strips from `top` to `bottom`. */
-typedef struct {
-    int warp, begin, end, top, bottom;
-    int kept_end;
-    kept_unit *kept;
-} share;
-
-INLINE share take_share(const arguments *p, partition cut, block_memory *memory)
-{
-    const int warp = (int)block_index() * block_warps() + warp_index();
-    const int begin = warp * cut.run;
-    const int end = MIN(begin + cut.run, cut.units);
-    const share s = {warp,
-                     begin,
-                     end,
-                     strip_of_unit(begin),
-                     begin < end ? strip_of_unit(end - 1) : -1,
-                     MIN(begin + p->kept, end),
-                     (kept_unit *)(memory + 1) + (ptrdiff_t)warp_index() * p->kept};
-    int strip = s.top;
-    for (int unit = begin; unit < s.kept_end; unit++) {
-        strip += unit == first_unit(strip + 1);
-        UNROLL
-        for (int k = 0; k < UNIT_COLUMNS; k++)
-            start_copy(&s.kept[unit - begin].columns[k][lane_index()],
-                       in_unit(&p->job, strip, unit - first_unit(strip), k), PACK_BYTES);
-    }
-    return s;
-}
-
-INLINE void read_unit(const panel_job *p, share s, int strip, int unit, pack entries[UNIT_COLUMNS])
-{
-    const int number = first_unit(strip) + unit;
-    if (number < s.kept_end) {
-        UNROLL
-        for (int k = 0; k < UNIT_COLUMNS; k++)
-            entries[k] = s.kept[number - s.begin].columns[k][lane_index()];
-    } else {
-        UNROLL
-        for (int k = 0; k < UNIT_COLUMNS; k++)
-            entries[k] = *in_unit(p, strip, unit, k);
-    }
-}
-
-INLINE pack no_sums(void)
-{
-    pack sums;
-    UNROLL
-    for (int k = 0; k < PACK; k++)
-        sums.at[k] = zero();
-    return sums;
-}
-
-/* Sums go in runs of SHORT_RUN units, or the roundings of equal terms would add up. */
-INLINE real multiply_share(const panel_job *p, share s, bool goes_back)
-{
-    enum { SHORT_RUN = 16 };
-    real form = 0;
-    UNROLL_BY(1)
-    for (int i = s.top; i <= s.bottom; i++) {
-        const int strip = goes_back ? s.top + s.bottom - i : i;
-        const int begin = MAX(s.begin - first_unit(strip), 0);
-        const int end = MIN(s.end, first_unit(strip + 1)) - first_unit(strip);
-        const pack x_rows = ((const pack *)p->x)[strip * WARP + lane_index()];
-        pack totals = no_sums();
-        UNROLL_BY(1)
-        for (int first = begin; first < end; first += SHORT_RUN) {
-            pack sums = no_sums();
-            real of_run = 0;
-            UNROLL_BY(1)
-            for (int k = first; k < MIN(first + SHORT_RUN, end); k++) {
-                const int unit = goes_back ? begin + end - 1 - k : k;
-                pack entries[UNIT_COLUMNS];
-                read_unit(p, s, strip, unit, entries);
-                of_run += multiply_unit(p, strip, unit, entries, x_rows, &sums);
-            }
-            form += of_run;
-            UNROLL
-            for (int k = 0; k < PACK; k++)
-                totals.at[k] = add(totals.at[k], sums.at[k]);
-        }
-        ((pack *)row_sums_of(p, s.warp, strip))[lane_index()] = totals;
-    }
-    return form;
 }
 
 /* The thread's part of a term's product with x. */
@@ -271,27 +100,6 @@ INLINE void multiply(const panel_job *p, share mine, int j, block_memory *memory
         products[first_term] = total;
     if (lane_index() == WARP / 2)
         forms_of(p)[block_index()] = real_part(total);
-}
-
-/* A row's partial sums are those of some warps of its own strip, and one from each strip below. The warps of
- * a block take them in turn. */
-typedef struct {
-    int row;
-    const scalar *own, *below; /* this warp's first of each */
-    int own_count, below_count;
-} row_sources;
-
-INLINE row_sources sources_of(const panel_job *p, partition cut, int row)
-{
-    const int strip = row / STRIP_ROWS;
-    const int first_warp = first_unit(strip) / cut.run + warp_index();
-    const int last_warp = (MIN(first_unit(strip + 1), cut.units) - 1) / cut.run;
-    const int first_below = strip + 1 + warp_index();
-    const row_sources s = {row, row_sums_of(p, first_warp, strip) + row % STRIP_ROWS,
-                           (const scalar *)p->column_sums.data +
-                               (row + first_below * (int)p->column_sums.column_stride),
-                           last_warp + 1 - first_warp, cut.strips - first_below};
-    return s;
 }
 
 /* The warp's part of a row's y and c. */
@@ -421,7 +229,7 @@ INLINE void reduce_panel(const arguments *given)
     const scalar *a = (const scalar *)p->r.matrix.data;
     const int m = (int)p->r.matrix.rows;
     const partition cut = partition_for(m);
-    const share mine = take_share(given, cut, memory);
+    const share mine = take_share(p, cut, given->kept, (kept_unit *)(memory + 1));
     const int thread = (int)block_index() * block_threads() + thread_index();
     for (int row = thread; row < cut.strips * STRIP_ROWS; row += grid_blocks() * block_threads())
         leave_column_entry(p, row, row, row < m ? a[row] : zero());
