@@ -5,6 +5,9 @@
 
 #include "cpu/portable.h"
 
+/* The route `cores` flushes them, and so may a caller. */
+#define MAY_FLUSH_SUBNORMALS
+
 INLINE float estimate_reciprocalf(float x)
 {
     return 1 / x;

@@ -11,8 +11,13 @@ typedef struct {
 } reflector;
 
 /* A vector with a smaller squared norm counts as (Re α, 0). That is far below ε of a scaled matrix, and far
- * enough above underflow that the norm is accurate and γ uᴴ A u is finite. */
+ * enough above underflow that the norm is accurate and γ uᴴ A u is finite. Where subnormal squares may be
+ * flushed to zero, double precision needs more room for that. */
+#ifdef MAY_FLUSH_SUBNORMALS
+#define NEGLIGIBLE_SQUARE (ROOT_OF_MIN * ROOT_OF_MIN * REAL(IS_DOUBLE ? 0x1p80 : 0x1p36))
+#else
 #define NEGLIGIBLE_SQUARE (ROOT_OF_MIN * ROOT_OF_MIN * REAL(0x1p36))
+#endif
 
 /* The reflector for α and ‖tail‖². It is exactly I if there is nothing to do. */
 INLINE reflector make_reflector(scalar alpha, real tail_square, real *beta)

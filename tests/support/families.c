@@ -141,6 +141,20 @@ static double complex wild_band(const recipe *r, int64_t i, int64_t j)
     return noise(r) * (uniform(r->g) < 0.4 ? 1 : pow(r->epsilon, 3 * r->draw * uniform(r->g)));
 }
 
+/* The identity, and a first column whose norm is wrong if subnormal squares are flushed to zero. */
+static double complex flushed_squares(const recipe *r, int64_t i, int64_t j)
+{
+    const double root_of_min = sqrt(type_is_double(r->shape.type) ? DBL_MIN : (double)FLT_MIN);
+    return i == j ? 1 : i > 0 && j > 0 ? 0 : root_of_min * (i + j == 2 ? 0x1p19 : 0.9);
+}
+
+/* Down to where squares, or even entries, underflow. */
+static double complex steeply_graded(const recipe *r, int64_t i, int64_t j)
+{
+    const double least = type_is_double(r->shape.type) ? DBL_MIN : (double)FLT_MIN;
+    return noise(r) * pow(least, (0.3 + 0.3 * r->draw) * (ramp(i, r->shape.m) + ramp(j, r->shape.n)));
+}
+
 /* Entries near 1, and near the square root of the smallest number, whose squares are subnormal. */
 static double complex underflowing_squares(const recipe *r, int64_t i, int64_t j)
 {
@@ -244,6 +258,8 @@ static const struct {
     {"band graded up", band_graded_up, NULL, AS_MADE},
     {"wild band", wild_band, NULL, AS_MADE},
     {"underflowing squares", underflowing_squares, NULL, AS_MADE},
+    {"steeply graded", steeply_graded, NULL, AS_MADE},
+    {"flushed squares", flushed_squares, NULL, AS_MADE},
     {"peaked band", peaked_band, NULL, AS_MADE},
     {"shift", shift_matrix, NULL, AS_MADE},
     {"near overflow", dense, NULL, NEAR_OVERFLOW},
