@@ -2,9 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 import orthon
+import pytest
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -34,7 +33,8 @@ def assert_within_gate(a):
     alone = orthon.eigvalsh(a, route="tridiag")
     assert_factors(a, vectors, values[..., None] * vectors.mH)
     assert ((alone - values).norm(dim=1) <= gate(a) * torch.linalg.matrix_norm(a)).all()
-    assert (values.diff() >= 0).all() and (alone.diff() >= 0).all()
+    assert (values.diff() >= 0).all()
+    assert (alone.diff() >= 0).all()
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -71,7 +71,8 @@ def test_qr_and_svd_of_every_shape(dtype, m, n):
         )
         q, r = orthon.qr(a, route="blocked")
         assert_factors(a, q, r)
-        assert torch.equal(r, r.triu()) and torch.equal(r, orthon.qr(a, "r", route="blocked"))
+        assert torch.equal(r, r.triu())
+        assert torch.equal(r, orthon.qr(a, "r", route="blocked"))
         if dtype in (torch.float32, torch.complex64):
             u, s, vh = orthon.svd(a, full_matrices=False, route="gram")
             assert_factors(a, u, s[..., None] * vh)
