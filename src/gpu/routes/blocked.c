@@ -2,6 +2,7 @@
 #include "core/route.h"
 #include "core/view.h"
 #include "gpu/drivers/blocked_qr.h"
+#include "gpu/drivers/chunks.h"
 #include "gpu/products.h"
 
 enum { MAX_SIDE = 1 << 30 };
@@ -29,35 +30,16 @@ static memory carve(const queue *q, const problem *p, arena scratch)
 }
 
 /* Short sides count as the workspace pads them. */
-static int64_t chunk_of(const problem *p)
+static int64_t matrix_bytes(const problem *p)
 {
     const int64_t columns = ROUND_UP(MAX(p->a.columns, p->left.columns), PITCH_ELEMENTS);
-    return even_chunk(p, p->a.rows * columns * element_bytes(p->a.type));
+    return p->a.rows * columns * element_bytes(p->a.type);
 }
 
-/* The last chunk may be smaller, and so go another way. */
-static qr_needs needs_of(const queue *q, const problem *p)
+static size_t chunk_bytes(const queue *q, const problem *p)
 {
-    const problem chunks[] = {first_chunk(p, chunk_of(p)), last_chunk(p, chunk_of(p))};
-    qr_needs needs = {0, false, false};
-    for (int i = 0; i < COUNT(chunks); i++) {
-        const memory m = carve(q, &chunks[i], (arena){NULL, 0, 0});
-        needs.bytes = MAX(needs.bytes, m.rest.used + m.needs.bytes);
-        needs.needs_products |= m.needs.needs_products;
-    }
-    return needs;
-}
-
-static const char *refusal(const queue *q, const problem *p)
-{
-    if (MIN(p->a.rows, p->a.columns) < 1 || MAX(p->a.rows, p->a.columns) > MAX_SIDE)
-        return "each side must be 1 to 2^30";
-    return needs_of(q, p).needs_products ? gpu_products_obstacle() : NULL;
-}
-
-static size_t workspace_size(const queue *q, const problem *p)
-{
-    return needs_of(q, p).bytes;
+    const memory m = carve(q, p, (arena){NULL, 0, 0});
+    return m.rest.used + m.needs.bytes;
 }
 
 static orthon_status pass(const queue *q, const problem *p, const memory *m, pass_kind kind,
@@ -67,40 +49,55 @@ static orthon_status pass(const queue *q, const problem *p, const memory *m, pas
     return launchers[p->a.type](q, &(pass_job){kind, target, source, m->magnitudes, p->a.columns, p->info});
 }
 
-static orthon_status solve_chunk(const queue *q, const problem *p, const memory *m)
+static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
 {
-    const orthon_view factored = view_block(m->qr.a, 0, 0, p->a.rows, p->a.columns);
-    TRY(gpu_clear(q, m->magnitudes, (size_t)(p->a.batch * (p->a.columns + 1)) * sizeof *m->magnitudes));
-    TRY(pass(q, p, m, MEASURE_COLUMNS, m->qr.a, p->a));
-    TRY(pass(q, p, m, SCALE_COLUMNS, m->qr.a, p->a));
+    const memory m = carve(q, p, scratch);
+    const orthon_view factored = view_block(m.qr.a, 0, 0, p->a.rows, p->a.columns);
+    TRY(gpu_clear(q, m.magnitudes, (size_t)(p->a.batch * (p->a.columns + 1)) * sizeof *m.magnitudes));
+    TRY(pass(q, p, &m, MEASURE_COLUMNS, m.qr.a, p->a));
+    TRY(pass(q, p, &m, SCALE_COLUMNS, m.qr.a, p->a));
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_OK;
 
-    TRY(blocked_qr(q, &m->qr, m->rest));
+    TRY(blocked_qr(q, &m.qr, m.rest));
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
 
     if (p->wants_vectors) {
-        TRY(pass(q, p, m, START_Q, m->x, factored));
-        TRY(form_q(q, &m->qr, m->x, m->rest));
+        TRY(pass(q, p, &m, START_Q, m.x, factored));
+        TRY(form_q(q, &m.qr, m.x, m.rest));
     }
     if (stops_before(p, STAGE_STORE))
         return ORTHON_OK;
 
-    if (m->x.data != p->left.data)
-        TRY(pass(q, p, m, COPY, p->left, m->x));
-    return pass(q, p, m, FINISH_R, p->right, factored);
+    if (m.x.data != p->left.data)
+        TRY(pass(q, p, &m, COPY, p->left, m.x));
+    return pass(q, p, &m, FINISH_R, p->right, factored);
+}
+
+static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, 0};
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    return chunks_workspace(&solver, q, p);
 }
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
-    const int64_t count = chunk_of(p);
-    for (int64_t first = 0; first < p->a.batch; first += count) {
-        const problem chunk = problem_slice(p, first, MIN(count, p->a.batch - first));
-        const memory m = carve(q, &chunk, *scratch);
-        TRY(solve_chunk(q, &chunk, &m));
-    }
-    return ORTHON_OK;
+    return solve_chunks(&solver, q, p, *scratch);
+}
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    if (MIN(p->a.rows, p->a.columns) < 1 || MAX(p->a.rows, p->a.columns) > MAX_SIDE)
+        return "each side must be 1 to 2^30";
+    const char *obstacle = NULL;
+    const problem chunks[] = {first_chunk(p, chunk_matrices(&solver, p)),
+                              last_chunk(p, chunk_matrices(&solver, p))};
+    for (int i = 0; i < COUNT(chunks); i++)
+        if (carve(q, &chunks[i], (arena){NULL, 0, 0}).needs.needs_products)
+            obstacle = gpu_products_obstacle();
+    return obstacle;
 }
 
 const route blocked_route = {

@@ -7,6 +7,7 @@
 
 #include "core/route.h"
 #include "core/view.h"
+#include "gpu/drivers/chunks.h"
 #include "gpu/drivers/gemm.h"
 #include "gpu/stage_launchers.h"
 
@@ -98,9 +99,14 @@ static memory carve(const queue *q, const problem *p, arena scratch)
     return m;
 }
 
-static int64_t chunk_of(const problem *p)
+static int64_t matrix_bytes(const problem *p)
 {
-    return even_chunk(p, 2 * p->a.rows * ROUND_UP(p->a.columns, PITCH_ELEMENTS) * element_bytes(p->a.type));
+    return 2 * p->a.rows * ROUND_UP(p->a.columns, PITCH_ELEMENTS) * element_bytes(p->a.type);
+}
+
+static size_t chunk_bytes(const queue *q, const problem *p)
+{
+    return carve(q, p, (arena){NULL, 0, 0}).bytes;
 }
 
 static const char *refusal(const queue *q, const problem *p)
@@ -113,52 +119,45 @@ static const char *refusal(const queue *q, const problem *p)
     return gpu_products_obstacle();
 }
 
-static size_t workspace_size(const queue *q, const problem *p)
-{
-    const problem first = first_chunk(p, chunk_of(p));
-    const problem last = last_chunk(p, chunk_of(p));
-    const size_t bytes[] = {carve(q, &first, (arena){NULL, 0, 0}).bytes,
-                            carve(q, &last, (arena){NULL, 0, 0}).bytes};
-    return MAX(bytes[0], bytes[1]);
-}
-
 static orthon_status convert(const queue *q, const problem *p, conversion_job job)
 {
     return (p->a.type == ORTHON_FLOAT32 ? convert_precision_f32 : convert_precision_c64)(q, &job);
 }
 
-static orthon_status solve_chunk(const queue *q, const problem *p, memory *m)
+static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
 {
-    TRY(convert(q, p, (conversion_job){WIDEN, m->a, p->a, m->squares}));
+    memory m = carve(q, p, scratch);
+    TRY(convert(q, p, (conversion_job){WIDEN, m.a, p->a, m.squares}));
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_OK;
 
-    TRY(gemm(q, m->gram, SET_TO, adjoint_of(m->a), plain(m->a), m->products));
+    TRY(gemm(q, m.gram, SET_TO, adjoint_of(m.a), plain(m.a), m.products));
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_OK;
 
-    TRY(m->eigh.by->run(q, &m->eigh.p, &m->eigh.scratch));
-    TRY(convert(q, p, (conversion_job){TAKE_ROOTS, p->values, m->squares, m->squares}));
+    TRY(m.eigh.by->run(q, &m.eigh.p, &m.eigh.scratch));
+    TRY(convert(q, p, (conversion_job){TAKE_ROOTS, p->values, m.squares, m.squares}));
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
 
-    TRY(gemm(q, m->b, SET_TO, plain(m->a), plain(m->v), m->products));
-    TRY(convert(q, p, (conversion_job){NARROW_SCALED, m->qr.p.a, m->b, m->squares}));
-    TRY(m->qr.by->run(q, &m->qr.p, &m->qr.scratch));
+    TRY(gemm(q, m.b, SET_TO, plain(m.a), plain(m.v), m.products));
+    TRY(convert(q, p, (conversion_job){NARROW_SCALED, m.qr.p.a, m.b, m.squares}));
+    TRY(m.qr.by->run(q, &m.qr.p, &m.qr.scratch));
     if (stops_before(p, STAGE_STORE))
         return ORTHON_OK;
-    return convert(q, p, (conversion_job){NARROW_CONJUGATE, p->right, view_transposed(m->v), m->squares});
+    return convert(q, p, (conversion_job){NARROW_CONJUGATE, p->right, view_transposed(m.v), m.squares});
+}
+
+static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, 0};
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    return chunks_workspace(&solver, q, p);
 }
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
-    const int64_t count = chunk_of(p);
-    for (int64_t first = 0; first < p->a.batch; first += count) {
-        const problem chunk = problem_slice(p, first, MIN(count, p->a.batch - first));
-        memory m = carve(q, &chunk, *scratch);
-        TRY(solve_chunk(q, &chunk, &m));
-    }
-    return ORTHON_OK;
+    return solve_chunks(&solver, q, p, *scratch);
 }
 
 const route gram_route = {

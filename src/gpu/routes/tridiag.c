@@ -2,6 +2,7 @@
 #include "core/route.h"
 #include "core/view.h"
 #include "gpu/drivers/apply_reflectors.h"
+#include "gpu/drivers/chunks.h"
 #include "gpu/drivers/divide_and_conquer.h"
 #include "gpu/drivers/tridiagonalize.h"
 #include "gpu/products.h"
@@ -81,30 +82,17 @@ static memory carve(const queue *q, const problem *p, arena scratch)
     return m;
 }
 
-static int64_t chunk_of(const problem *p)
+static int64_t matrix_bytes(const problem *p)
 {
-    return even_chunk(p, p->a.rows * p->a.rows * element_bytes(p->a.type));
-}
-
-/* With two, each on a queue of its own, one chunk's solve fills what the other's reduction leaves of the GPU.
- */
-static int chunks_at_once(const problem *p)
-{
-    return p->a.batch > chunk_of(p) && p->a.rows <= MAX_OVERLAPPED_ROWS ? 2 : 1;
+    return p->a.rows * p->a.rows * element_bytes(p->a.type);
 }
 
 static size_t chunk_bytes(const queue *q, const problem *p)
 {
-    const problem chunk = first_chunk(p, chunk_of(p));
-    return carve(q, &chunk, (arena){NULL, 0, 0}).bytes;
+    return carve(q, p, (arena){NULL, 0, 0}).bytes;
 }
 
-static size_t workspace_size(const queue *q, const problem *p)
-{
-    return (size_t)chunks_at_once(p) * chunk_bytes(q, p);
-}
-
-static orthon_status solve_chunk(const queue *q, const problem *p, const memory *m)
+static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
 {
     static load_launcher *const load[] = {EACH_TYPE(load_triangle)};
     static multisection_launcher *const multisect[] = {EACH_REAL_TYPE(multisect)};
@@ -112,60 +100,46 @@ static orthon_status solve_chunk(const queue *q, const problem *p, const memory 
     static pair_launcher *const copy[] = {EACH_TYPE(copy_view)};
     static store_launcher *const store[] = {EACH_TYPE(store_vectors)};
     const int64_t type = p->a.type;
-    const spectrum values = {p->values, m->load.magnitudes};
+    const memory m = carve(q, p, scratch);
+    const spectrum values = {p->values, m.load.magnitudes};
 
-    TRY(load[type](q, &m->load));
+    TRY(load[type](q, &m.load));
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_OK;
 
     if (p->wants_vectors)
-        TRY(clear_reflectors(q, &m->r.q));
-    TRY(tridiagonalize(q, &m->r, m->reducing));
+        TRY(clear_reflectors(q, &m.r.q));
+    TRY(tridiagonalize(q, &m.r, m.reducing));
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_OK;
 
     if (!p->wants_vectors)
-        return multisect[real_type(type)](q, &(multisection_job){m->r.band, m->terms, values});
-    TRY(divide_and_conquer(q, &m->r.band, values, m->z, m->solving));
+        return multisect[real_type(type)](q, &(multisection_job){m.r.band, m.terms, values});
+    TRY(divide_and_conquer(q, &m.r.band, values, m.z, m.solving));
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
 
-    if (m->v.type != m->z.type)
-        TRY(copy[type](q, &(view_pair){m->v, m->z}));
+    if (m.v.type != m.z.type)
+        TRY(copy[type](q, &(view_pair){m.v, m.z}));
     if (is_reflected_in_registers(&p->a))
         return reflect[type](
-            q, &(reflect_job){m->r.q, p->left, m->v, m->load.magnitudes, (int)p->a.rows - 1, false});
-    TRY(apply_reflectors(q, &m->r.q, BY_Q, m->v, m->transforming));
+            q, &(reflect_job){m.r.q, p->left, m.v, m.load.magnitudes, (int)p->a.rows - 1, false});
+    TRY(apply_reflectors(q, &m.r.q, BY_Q, m.v, m.transforming));
     if (stops_before(p, STAGE_STORE))
         return ORTHON_OK;
-    return store[type](q, &(store_job){p->left, m->v, m->load.magnitudes});
+    return store[type](q, &(store_job){p->left, m.v, m.load.magnitudes});
 }
 
-/* Chunks take the queues in turn, each with its part of the arena. */
-static orthon_status solve_chunks(const queue *queues, int queue_count, const problem *p, arena scratch)
+static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, MAX_OVERLAPPED_ROWS};
+
+static size_t workspace_size(const queue *q, const problem *p)
 {
-    const int64_t count = chunk_of(p);
-    const size_t bytes = queue_count > 1 ? chunk_bytes(queues, p) : 0;
-    for (int64_t first = 0; first < p->a.batch; first += count) {
-        const int64_t turn = first / count % queue_count;
-        const problem chunk = problem_slice(p, first, MIN(count, p->a.batch - first));
-        arena part = scratch;
-        part.used += (size_t)turn * bytes;
-        const memory m = carve(queues, &chunk, part);
-        TRY(solve_chunk(&queues[turn], &chunk, &m));
-    }
-    return ORTHON_OK;
+    return chunks_workspace(&solver, q, p);
 }
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
-    if (chunks_at_once(p) == 1 || gpu_is_capturing(q))
-        return solve_chunks(q, 1, p, *scratch);
-    queue queues[2] = {*q};
-    TRY(gpu_fork(q, &queues[1]));
-    const orthon_status status = solve_chunks(queues, 2, p, *scratch);
-    const orthon_status joined = gpu_join(q, &queues[1]);
-    return status != ORTHON_OK ? status : joined;
+    return solve_chunks(&solver, q, p, *scratch);
 }
 
 const route tridiag_route = {
