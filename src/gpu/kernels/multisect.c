@@ -1,14 +1,14 @@
 /* The eigenvalues of large tridiagonal matrices by multisection: a team has a value, and each of its lanes
  * counts at another point of the bracket. Points are keys (sturm.h), with a sign. Where there are values
  * enough to fill the GPU, each has one lane, which bisects. */
+#include "gpu/stages/counts.h"
 #include "gpu/stages/spectrum.h"
-#include "math/bisection.h"
 
 enum { PREPARING_WARPS = 8 };
 
 typedef struct {
     multisection_job job;
-    int padded; /* a multiple of WARP */
+    int padded; /* a multiple of TERM_GROUP */
     int team_bits;
 } arguments;
 
@@ -19,8 +19,7 @@ INLINE band_entry *terms_of(const arguments *p, int index)
     return (band_entry *)p->job.terms + (ptrdiff_t)index * (p->padded + 2);
 }
 
-/* A block for each matrix. No value then exceeds three quarters of the bound, and the padding lies above it.
- */
+/* A block for each matrix. */
 INLINE void prepare_terms(const arguments *p)
 {
     const orthon_view *band = &p->job.band;
@@ -36,12 +35,8 @@ INLINE void prepare_terms(const arguments *p)
     is_coupled = block_barrier_any(is_coupled);
 
     const real factor = by.apply * power_of_two(STURM_EXPONENT - 3);
-    for (int k = thread_index(); k < p->padded; k += block_threads()) {
-        const band_entry entry = band_at(band, index, k);
-        const band_entry term = {floored_square(entry.above * factor),
-                                 k < band->columns ? entry.diagonal * factor : 2 * STURM_BOUND};
-        terms_of(p, index)[k] = term;
-    }
+    for (int k = thread_index(); k < p->padded; k += block_threads())
+        terms_of(p, index)[k] = sturm_term(band_at(band, index, k), factor, k >= band->columns);
     const band_entry summary = {REAL(is_coupled), by.undo * power_of_two(3 - STURM_EXPONENT)};
     if (thread_index() == 0)
         terms_of(p, index)[p->padded] = summary;
@@ -50,31 +45,6 @@ INLINE void prepare_terms(const arguments *p)
 INLINE real signed_number_for(signed_element_bits key)
 {
     return key < 0 ? -number_for((real_bits)-key) : number_for((real_bits)key);
-}
-
-INLINE sturm_sequence evaluate(const band_entry *terms, int padded, real x)
-{
-    sturm_sequence s = sturm_start();
-    UNROLL_BY(1)
-    for (int first = 0; first < padded; first += WARP) {
-        UNROLL
-        for (int k = 0; k < WARP; k++) {
-            const pack packed = ((const pack *)(terms + first))[2 * k / PACK];
-            sturm_step(&s, packed.at[(2 * k + 1) % PACK] - x, packed.at[2 * k % PACK], WARP + k, 2 * WARP);
-        }
-    }
-    return s;
-}
-
-INLINE real bisect(const band_entry *terms, int padded, int rank)
-{
-    bisection b = start_bisection(true, padded);
-    UNROLL_BY(1)
-    while (!is_closed(&b)) {
-        const real_bits key = next_trial(&b);
-        narrow(&b, key, evaluate(terms, padded, b.sign * number_for(key)), rank);
-    }
-    return value_of(&b);
 }
 
 /* Eigenvalue number `rank`, rounded towards zero. A team takes the first point that lies above its value, so
@@ -128,8 +98,8 @@ orthon_status TYPED(multisect)(const queue *q, const multisection_job *job)
     const int64_t n = job->band.columns;
     const int64_t values = job->band.batch * n;
     const int bits = bits_to_fill(q, values, 3, WARP);
-    const arguments p = {*job, (int)ROUND_UP(n, WARP), bits > IS_DOUBLE ? bits : 0};
-    const int warps = MIN(p.padded / WARP, PREPARING_WARPS);
+    const arguments p = {*job, (int)ROUND_UP(n, TERM_GROUP), bits > IS_DOUBLE ? bits : 0};
+    const int warps = MIN(DIVIDE_UP(p.padded, WARP), PREPARING_WARPS);
     TRY(gpu_launch(q, &prepare_kernel,
                    independent_blocks(job->band.batch, warps, sizeof(uint32_t) * PREPARING_WARPS), &p));
     return gpu_launch(q, &values_kernel, shape_for_warps(q, DIVIDE_UP(values << p.team_bits, WARP), 4, 0),

@@ -1,0 +1,60 @@
+/* Sturm counts and bisection for a tridiagonal matrix of any size, whose terms are in global or shared
+ * memory: d and e², scaled, and padded to a multiple of TERM_GROUP. */
+#pragma once
+
+#include "gpu/stages/team.h"
+#include "math/bisection.h"
+#include "math/chase.h"
+
+enum { TERM_GROUP = 4 };
+
+/* With the largest entry times `factor` below 2^(STURM_EXPONENT - 2), no value exceeds three quarters of the
+ * bound, and the padding lies above it. */
+INLINE band_entry sturm_term(band_entry entry, real factor, bool is_padding)
+{
+    const band_entry term = {floored_square(entry.above * factor),
+                             is_padding ? 2 * STURM_BOUND : entry.diagonal * factor};
+    return term;
+}
+
+/* A run of `count` terms, whose signs are counted if `ends`. */
+INLINE void run_terms(sturm_sequence *s, const band_entry *terms, int count, real x, bool ends)
+{
+    UNROLL
+    for (int k = 0; k < count; k++) {
+        const pack packed = ((const pack *)terms)[2 * k / PACK];
+        sturm_step(s, packed.at[(2 * k + 1) % PACK] - x, packed.at[2 * k % PACK], WARP + k,
+                   ends ? WARP + count : 0);
+    }
+}
+
+INLINE sturm_sequence evaluate(const band_entry *terms, int padded, real x)
+{
+    sturm_sequence s = sturm_start();
+    const band_entry *end = terms + padded;
+
+    /* The short run goes first, as only there are its missing signs those of the start. */
+    if (padded % WARP != 0) {
+        UNROLL_BY(1)
+        for (int left = padded % WARP; left > TERM_GROUP; left -= TERM_GROUP, terms += TERM_GROUP)
+            run_terms(&s, terms, TERM_GROUP, x, false);
+        run_terms(&s, terms, TERM_GROUP, x, true);
+        terms += TERM_GROUP;
+    }
+    UNROLL_BY(1)
+    for (; terms < end; terms += WARP)
+        run_terms(&s, terms, WARP, x, true);
+    return s;
+}
+
+/* Eigenvalue number `rank`, counted from the lowest. */
+INLINE real bisect(const band_entry *terms, int padded, int rank)
+{
+    bisection b = start_bisection(true, padded);
+    UNROLL_BY(1)
+    while (!is_closed(&b)) {
+        const real_bits key = next_trial(&b);
+        narrow(&b, key, evaluate(terms, padded, b.sign * number_for(key)), rank);
+    }
+    return value_of(&b);
+}
