@@ -69,9 +69,11 @@ target_include_directories(test-races PRIVATE .)
 target_compile_options(test-races PRIVATE -O1 -g -fsanitize=thread -ffunction-sections)
 target_link_libraries(test-races PRIVATE orthon_options Threads::Threads m -fsanitize=thread -Wl,--gc-sections)
 
+# Tests run side by side, where OpenBLAS's threads would spin on each other's cores and take five times as long.
 function(add_check name)
     add_test(NAME ${name} COMMAND ${ARGN})
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+                         "ASAN_OPTIONS=allocator_may_return_null=1;OPENBLAS_NUM_THREADS=1;OPENBLAS_THREAD_TIMEOUT=4")
 endfunction()
 
 foreach(program bad-input bad-input-sanitized emulated-gpu resident-teams split-product-emulated threads)

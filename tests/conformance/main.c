@@ -88,6 +88,7 @@ int main(int argc, char **argv)
         printf("skipped: ORTHON_TEST_DATA is not set\n");
         return EXIT_SKIPPED;
     }
+    keep_freed_memory();
     if (wants_data)
         run_data(&s, folder);
     else

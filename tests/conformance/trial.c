@@ -95,8 +95,7 @@ static void run_guarded(trial t, const call *c, int poison)
     check(array_is_exactly_written(&c->left) && array_is_exactly_written(&c->values) &&
               array_is_exactly_written(&c->right),
           "%s: an output is unwritten, or a guard band is damaged", l.text);
-    memset(first, 0, (size_t)words * sizeof(float));
-    check(array_is_exactly_written(&workspace), "%s: the workspace's guard band is damaged", l.text);
+    check(array_has_guard_bands(&workspace), "%s: the workspace's guard band is damaged", l.text);
     free(input);
     array_free(&workspace);
 }

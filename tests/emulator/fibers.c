@@ -1,6 +1,5 @@
-/* A fiber starts through makecontext, once, and then serves block after block. Switches use the compiler's
- * own setjmp and longjmp: swapcontext makes a system call, and AddressSanitizer takes libc's for an
- * unwinding. */
+/* A fiber starts through makecontext, once, and then serves block after block. Switches do not use libc:
+ * swapcontext makes a system call, and AddressSanitizer takes longjmp for an unwinding. */
 #include "fibers.h"
 
 #include <stdlib.h>
@@ -47,7 +46,7 @@ typedef struct {
 } block;
 
 struct fiber {
-    void *place[5]; /* for __builtin_setjmp */
+    void *place[5]; /* for swap_stacks */
     block *block;
     int thread;
     int exchanges; /* how many shuffles and ballots it has been in */
@@ -90,11 +89,9 @@ static void arrive(void)
     }
 }
 
-__attribute__((noinline, no_sanitize_address)) static void resume(void)
+__attribute__((noinline, no_sanitize_address)) static void start(void)
 {
     static ucontext_t context;
-    if (current->has_started)
-        __builtin_longjmp(current->place, 1);
     getcontext(&context);
     context.uc_stack = (stack_t){.ss_sp = (void *)current->stack, .ss_size = current->stack_bytes};
     context.uc_link = NULL;
@@ -103,21 +100,47 @@ __attribute__((noinline, no_sanitize_address)) static void resume(void)
     setcontext(&context);
 }
 
-__attribute__((noinline)) static void switch_to(fiber *next)
+/* swap_stacks saves the caller's place in `from`, and goes on from `to`, or with `instead` if there is one.
+ */
+#ifdef __x86_64__
+/* After a longjmp the processor mispredicts every return, which costs a quarter of the emulator's time. */
+void swap_stacks(void **from, void **to, void (*instead)(void));
+__asm__(".pushsection .text\n"
+        "swap_stacks: push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
+        "    mov %rsp, (%rdi)\n"
+        "    test %rdx, %rdx; jz 1f; jmp *%rdx\n"
+        "1:  mov (%rsi), %rsp\n"
+        "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret\n"
+        ".popsection");
+#else
+__attribute__((noinline, no_sanitize_address)) static void jump(void **to)
+{
+    __builtin_longjmp(to, 1);
+}
+
+__attribute__((noinline)) static void swap_stacks(void **from, void **to, void (*instead)(void))
+{
+    if (__builtin_setjmp(from))
+        return;
+    if (instead)
+        instead();
+    jump(to);
+}
+#endif
+
+static void switch_to(fiber *next)
 {
     if (next == current)
         return;
-    if (__builtin_setjmp(current->place)) {
-        arrive();
-        return;
-    }
     if (!next->has_started) {
         next->stack = malloc(STACK_BYTES);
         next->stack_bytes = STACK_BYTES;
     }
+    fiber *previous = current;
     __sanitizer_start_switch_fiber(&current->sanitizer_state, next->stack, next->stack_bytes);
     current = next;
-    resume();
+    swap_stacks(previous->place, next->place, next->has_started ? NULL : start);
+    arrive();
 }
 
 static void join(barrier *b)

@@ -88,14 +88,28 @@ char *array_element(const array *a, int64_t index, int64_t i, int64_t j)
     return a->mirror + ((char *)v->data - a->memory) + offset * element_bytes(v->type);
 }
 
+/* The bytes from an element to the one below it. */
+static int64_t row_step(const array *a)
+{
+    return a->view.row_stride * element_bytes(a->view.type);
+}
+
 void array_set(const array *a, int64_t index, matrix value)
 {
     const int64_t type = a->view.type;
+    const int64_t step = row_step(a);
     for (int64_t j = 0; j < value.columns; j++) {
-        for (int64_t i = 0; i < value.rows; i++) {
-            const float complex rounded = (float complex)AT(value, i, j);
-            const void *source = type_is_double(type) ? (const void *)&AT(value, i, j) : &rounded;
-            memcpy(array_element(a, index, i, j), source, (size_t)element_bytes(type));
+        char *element = array_element(a, index, 0, j);
+        for (int64_t i = 0; i < value.rows; i++, element += step) {
+            const double complex x = AT(value, i, j);
+            if (type == ORTHON_FLOAT32)
+                *(float *)element = (float)creal(x);
+            else if (type == ORTHON_FLOAT64)
+                *(double *)element = creal(x);
+            else if (type == ORTHON_COMPLEX64)
+                *(float complex *)element = (float complex)x;
+            else
+                *(double complex *)element = x;
         }
     }
 }
@@ -103,39 +117,55 @@ void array_set(const array *a, int64_t index, matrix value)
 matrix array_get(const array *a, int64_t index)
 {
     const int64_t type = a->view.type;
+    const int64_t step = row_step(a);
     const matrix value = matrix_new(a->view.rows, a->view.columns);
     for (int64_t j = 0; j < value.columns; j++) {
-        for (int64_t i = 0; i < value.rows; i++) {
-            float complex single = 0;
-            void *target = type_is_double(type) ? (void *)&AT(value, i, j) : &single;
-            memcpy(target, array_element(a, index, i, j), (size_t)element_bytes(type));
-            if (!type_is_double(type))
-                AT(value, i, j) = (double complex)single;
-        }
+        const char *element = array_element(a, index, 0, j);
+        for (int64_t i = 0; i < value.rows; i++, element += step)
+            AT(value, i, j) = type == ORTHON_FLOAT32     ? (double)*(const float *)element
+                              : type == ORTHON_FLOAT64   ? *(const double *)element
+                              : type == ORTHON_COMPLEX64 ? (double complex) * (const float complex *)element
+                                                         : *(const double complex *)element;
     }
     return value;
 }
 
-static bool is_pattern(const char *bytes, size_t count)
+static int64_t count_written(const char *bytes, int64_t words)
 {
-    return (unsigned char)bytes[0] == PATTERN && memcmp(bytes, bytes + 1, count - 1) == 0;
+    int64_t count = 0;
+    for (int64_t i = 0; i < words; i++) {
+        uint32_t word = 0;
+        memcpy(&word, bytes + i * (int64_t)sizeof word, sizeof word);
+        count += word != PATTERN * 0x01010101U;
+    }
+    return count;
 }
 
+/* Nothing else is written if the elements hold all the words that differ from the pattern. */
 bool array_is_exactly_written(const array *a)
 {
     const orthon_view *v = &a->view;
-    const size_t size = (size_t)element_bytes(v->type);
-    char *rest = memcpy(malloc(a->bytes), a->mirror, a->bytes);
-    bool is_written = true;
-    for (int64_t at = 0; at < v->batch * v->rows * v->columns; at++) {
-        const char *element =
-            array_element(a, at / v->columns / v->rows, at / v->columns % v->rows, at % v->columns);
-        is_written &= !is_pattern(element, size);
-        memset(rest + (element - a->mirror), PATTERN, size);
+    const int64_t words = element_bytes(v->type) / (int64_t)sizeof(uint32_t);
+    const int64_t step = v->column_stride * element_bytes(v->type);
+    int64_t in_elements = 0;
+    for (int64_t index = 0; index < v->batch; index++) {
+        for (int64_t i = 0; i < v->rows; i++) {
+            const char *element = array_element(a, index, i, 0);
+            for (int64_t j = 0; j < v->columns; j++, element += step) {
+                const int64_t written = count_written(element, words);
+                if (written == 0)
+                    return false;
+                in_elements += written;
+            }
+        }
     }
-    const bool is_rest_intact = is_pattern(rest, a->bytes);
-    free(rest);
-    return is_written && is_rest_intact;
+    return in_elements == count_written(a->mirror, (int64_t)(a->bytes / sizeof(uint32_t)));
+}
+
+bool array_has_guard_bands(const array *a)
+{
+    const int64_t words = GUARD_BYTES / sizeof(uint32_t);
+    return count_written(a->mirror, words) + count_written(a->mirror + a->bytes - GUARD_BYTES, words) == 0;
 }
 
 bool array_same_bits(const array *a, const array *b, int64_t index)

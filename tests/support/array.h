@@ -33,5 +33,8 @@ matrix array_get(const array *a, int64_t index);
 /* Whether every element has been written, and nothing else. */
 bool array_is_exactly_written(const array *a);
 
+/* Whether the memory before the first element and after the last is unwritten. */
+bool array_has_guard_bands(const array *a);
+
 /* Whether matrix `index` has the same bits in two arrays of one shape. */
 bool array_same_bits(const array *a, const array *b, int64_t index);

@@ -116,12 +116,13 @@ static bool obeys_sign_rule(const double complex *x, int64_t length, int64_t str
 {
     double largest = 0;
     for (int64_t i = 0; i < length; i++)
-        largest = fmax(largest, cabs(x[i * stride]));
+        largest = MAX(squared_modulus(x[i * stride]), largest);
+    largest = sqrt(largest);
     for (int64_t i = 0; i < length; i++) {
         const double complex entry = x[i * stride];
         if (cimag(entry) == 0 && creal(entry) >= (0.999 - 1e-6) * largest)
             return true;
-        if (cabs(entry) >= (0.999 + 1e-6) * largest)
+        if (sqrt(squared_modulus(entry)) >= (0.999 + 1e-6) * largest)
             return false;
     }
     return false;

@@ -1,5 +1,6 @@
 #include "support/matrix.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,12 @@ matrix matrix_copy(matrix a)
 void matrix_free(matrix a)
 {
     free(a.at);
+}
+
+void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
 }
 
 void matrix_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, matrix b)
@@ -74,8 +81,10 @@ void matrix_scale(matrix a, int exponent)
 int matrix_exponent(matrix a)
 {
     double largest = 0;
-    for (int64_t i = 0; i < a.rows * a.columns; i++)
-        largest = fmax(largest, fmax(fabs(creal(a.at[i])), fabs(cimag(a.at[i]))));
+    for (int64_t i = 0; i < a.rows * a.columns; i++) {
+        const double part = MAX(fabs(creal(a.at[i])), fabs(cimag(a.at[i])));
+        largest = MAX(part, largest);
+    }
     int exponent = 0;
     frexp(largest, &exponent);
     return exponent;
@@ -85,7 +94,7 @@ double matrix_norm(matrix a)
 {
     double sum = 0;
     for (int64_t i = 0; i < a.rows * a.columns; i++)
-        sum += creal(a.at[i]) * creal(a.at[i]) + cimag(a.at[i]) * cimag(a.at[i]);
+        sum += squared_modulus(a.at[i]);
     return sqrt(sum);
 }
 

@@ -12,10 +12,19 @@ typedef struct {
 
 #define AT(a, i, j) ((a).at[(i) + (j) * (a).rows])
 
+static inline double squared_modulus(double complex x)
+{
+    return creal(x) * creal(x) + cimag(x) * cimag(x);
+}
+
 /* Of zeros. */
 matrix matrix_new(int64_t rows, int64_t columns);
 matrix matrix_copy(matrix a);
 void matrix_free(matrix a);
+
+/* Has malloc keep freed memory. Otherwise a program that checks many results spends a third of its time on
+ * page faults. */
+void keep_freed_memory(void);
 
 /* c = α op(a) op(b) + c, where an op is 'N' for none or 'C' for the adjoint. Sums go in parts of
  * SHORT_SUM terms: in one long sum, the roundings of equal terms would add up to more than the errors sought.

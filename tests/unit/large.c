@@ -135,6 +135,7 @@ int main(int argc, char **argv)
     const bool takes_all = argc == 2 && strcmp(argv[1], "all") == 0;
     if (argc > 1 && !takes_few && !takes_all)
         give_up("usage: test-large [few|all]");
+    keep_freed_memory();
     for (int i = 0; i < COUNT(shapes); i++) {
         shape t = shapes[i];
         const int families[] = {family_called(t.family), family_called("constant"), GAUSSIAN};
