@@ -35,5 +35,5 @@ clean:
 
 .venv/installed: requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(TOOLS)/python -m pip install --quiet -r $<
+	$(TOOLS)/python -m pip install --quiet --no-compile -r $<
 	touch $@

@@ -24,6 +24,9 @@ set(CMAKE_CUDA_IMPLICIT_LINK_LIBRARIES "")
 target_compile_options(orthon_options INTERFACE
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
 
+# nvcc has every file include <cmath>, whose unused special functions are a fifth of a small kernel's build time.
+target_compile_definitions(orthon_options INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:_GLIBCXX_BITS_SPECFUN_H>)
+
 # A GPU with clusters may be given PTX for 8.x, which cannot use them.
 if(CMAKE_CUDA_ARCHITECTURES MATCHES "(^|;)8[0-9](-virtual)?(;|$)")
     target_compile_definitions(orthon_options INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:HAS_CLUSTER_CODE=0>)
