@@ -100,14 +100,14 @@ endfunction()
 function(orthon_add_gpu_sources target platform language)
     orthon_sources(routes
         gpu/routes/blocked.c gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/gram.c gpu/routes/householder.c
-        gpu/routes/ql.c gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
+        gpu/routes/packed.c gpu/routes/ql.c gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
         gpu/drivers/apply_reflectors.c gpu/drivers/blocked_qr.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c
         gpu/drivers/chunks.c gpu/drivers/resident_plan.c gpu/drivers/tridiagonalize.c)
     orthon_sources(typed
         gpu/kernels/copy_view.c gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/multiply_right.c
-        gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c
+        gpu/kernels/packed_eigh.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c
         gpu/kernels/skinny_qr.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c)
-    orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/solve_leaves.c)
+    orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/packed_leaves.c gpu/kernels/solve_leaves.c)
     orthon_sources(single gpu/kernels/convert.c gpu/kernels/split_product.c)
     orthon_sources(resident gpu/kernels/resident_tridiagonal.c)
     orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)

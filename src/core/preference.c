@@ -16,6 +16,10 @@ static const struct {
 } ranges[] = {
     {"ql", 7, 65536, true, 0, 0},
     {"golub_kahan", 7, 65536, true, 0, 0},
+    {"packed", 40, 1, false, 0, 0},
+    {"packed", 56, 1, true, 12800, 0},
+    {"packed", 80, 128, false, 25600, 0},
+    {"packed", 96, 128, true, 51200, 0},
     {"lanes", 11, 1, false, 0, 0},
     {"lanes", 16, 2, false, 0, 0},
     {"lanes", 32, 4, false, 0, 0},

@@ -20,8 +20,8 @@ typedef struct {
     orthon_status (*run)(const queue *q, const problem *p, arena *scratch);
 } route;
 
-extern const route thread_route, divide_route, ql_route, golub_kahan_route, householder_route, tridiag_route,
-    blocked_route, gram_route, through_host_route, lanes_route, cores_route, lapack_route;
+extern const route thread_route, divide_route, ql_route, golub_kahan_route, householder_route, packed_route,
+    tridiag_route, blocked_route, gram_route, through_host_route, lanes_route, cores_route, lapack_route;
 
 /* The route called `forced`, or with NULL the preferred one, among those that take the problem. */
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen);

@@ -1,10 +1,11 @@
 /* Divide and conquer, level by level over the whole batch. Bands are padded with zeros to a leaf's size times
- * a power of two, which adds less than a sixteenth, so all blocks of a level are alike. Deflation is folded
+ * a power of two, which adds less than a fifth, so all blocks of a level are alike. Deflation is folded
  * into the merges' factors, so the products have fixed sizes and the host never waits. */
 #include "gpu/drivers/divide_and_conquer.h"
 
 #include "core/view.h"
 #include "gpu/drivers/gemm.h"
+#include "gpu/packed_launchers.h"
 
 typedef struct {
     int levels, leaf, padded;
@@ -16,10 +17,14 @@ typedef struct {
     void *products;
 } memory;
 
+/* Large leaves save levels, but take long on an idle GPU. Their sizes keep the products' columns aligned. */
 static tree tree_for(const orthon_view *band)
 {
-    const int levels = bits_for(DIVIDE_UP(band->columns, WARP));
-    const int leaf = (int)DIVIDE_UP(band->columns, (int64_t)1 << levels);
+    enum { MANY_ROWS = 16384, ALIGNED_BYTES = 16 };
+    const int64_t largest = band->batch * band->columns >= MANY_ROWS ? LARGEST_LEAF : LARGEST_LEAF / 2;
+    const int levels = MAX(bits_for(DIVIDE_UP(band->columns, largest)), 1);
+    const int64_t least = DIVIDE_UP(band->columns, (int64_t)1 << levels);
+    const int leaf = (int)ROUND_UP(least, ALIGNED_BYTES / element_bytes(band->type));
     return (tree){levels, leaf, leaf << levels};
 }
 
@@ -71,13 +76,14 @@ orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectr
                                  arena scratch)
 {
     static level_launcher *const solve[] = {EACH_REAL_TYPE(solve_leaves)};
+    static level_launcher *const solve_packed[] = {EACH_REAL_TYPE(packed_leaves)};
     static level_launcher *const merge[] = {EACH_REAL_TYPE(merge_halves)};
     const bool is_double = band->type == ORTHON_FLOAT64;
     const tree t = tree_for(band);
     const memory m = carve(band, &scratch);
     void *vectors[] = {z.data, m.spare};
     level_job job = {*band, t.padded, t.leaf, m.arrays, vectors[t.levels % 2], m.factors, out};
-    TRY(solve[is_double](q, &job));
+    TRY((t.leaf > WARP ? solve_packed : solve)[is_double](q, &job));
     for (int to_go = t.levels - 1; to_go >= 0; to_go--) {
         job.size *= 2;
         TRY(merge[is_double](q, &job));

@@ -24,20 +24,19 @@ INLINE void prepare_terms(const arguments *p)
 {
     const orthon_view *band = &p->job.band;
     const int index = (int)block_index();
-    uint32_t magnitude = real_magnitude(EPSILON * EPSILON); /* only the zero matrix has nothing above it */
+    uint32_t magnitude = 0;
     bool is_coupled = false;
     for (int k = thread_index(); k < band->columns; k += block_threads()) {
         const band_entry entry = band_at(band, index, k);
         magnitude = include_magnitude(include_magnitude(magnitude, entry.above), entry.diagonal);
         is_coupled |= entry.above != 0;
     }
-    const scaling by = scaling_for(block_max(magnitude, (uint32_t *)shared_memory()));
+    const scaling by = sturm_scaling(block_max(magnitude, (uint32_t *)shared_memory()));
     is_coupled = block_barrier_any(is_coupled);
 
-    const real factor = by.apply * power_of_two(STURM_EXPONENT - 3);
     for (int k = thread_index(); k < p->padded; k += block_threads())
-        terms_of(p, index)[k] = sturm_term(band_at(band, index, k), factor, k >= band->columns);
-    const band_entry summary = {REAL(is_coupled), by.undo * power_of_two(3 - STURM_EXPONENT)};
+        terms_of(p, index)[k] = sturm_term(band_at(band, index, k), by.apply, k >= band->columns);
+    const band_entry summary = {REAL(is_coupled), by.undo};
     if (thread_index() == 0)
         terms_of(p, index)[p->padded] = summary;
 }

@@ -6,10 +6,23 @@
 #include "math/bisection.h"
 #include "math/chase.h"
 
-enum { TERM_GROUP = 4 };
+enum { TERM_GROUP = 4, TERMS_IN_PACK = PACK_BYTES / sizeof(band_entry) };
 
-/* With the largest entry times `factor` below 2^(STURM_EXPONENT - 2), no value exceeds three quarters of the
- * bound, and the padding lies above it. */
+typedef struct {
+    alignas(PACK_BYTES) band_entry at[TERMS_IN_PACK];
+} term_pack;
+
+/* For the largest magnitude in the band. No value then exceeds three quarters of the bound, and the padding
+ * lies above it. */
+INLINE scaling sturm_scaling(uint32_t magnitude)
+{
+    const scaling by =
+        scaling_for(MAX(magnitude, real_magnitude(EPSILON * EPSILON))); /* only zero has nothing above that */
+    const scaling s = {by.apply * power_of_two(STURM_EXPONENT - 3),
+                       by.undo * power_of_two(3 - STURM_EXPONENT)};
+    return s;
+}
+
 INLINE band_entry sturm_term(band_entry entry, real factor, bool is_padding)
 {
     const band_entry term = {floored_square(entry.above * factor),
@@ -22,9 +35,9 @@ INLINE void run_terms(sturm_sequence *s, const band_entry *terms, int count, rea
 {
     UNROLL
     for (int k = 0; k < count; k++) {
-        const pack packed = ((const pack *)terms)[2 * k / PACK];
-        sturm_step(s, packed.at[(2 * k + 1) % PACK] - x, packed.at[2 * k % PACK], WARP + k,
-                   ends ? WARP + count : 0);
+        const term_pack packed = ((const term_pack *)terms)[k / TERMS_IN_PACK];
+        const band_entry term = packed.at[k % TERMS_IN_PACK];
+        sturm_step(s, term.diagonal - x, term.above, WARP + k, ends ? WARP + count : 0);
     }
 }
 

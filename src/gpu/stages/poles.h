@@ -54,7 +54,7 @@ INLINE int next_pole(const merge *g, int terms)
     UNROLL_BY(4)
     for (int j = g->t.lane; j < terms; j += g->t.lanes) {
         const real pole = poles[j];
-        const bool is_lower = (j > g->k ? pole >= own : pole > own) && pole < lowest;
+        const bool is_lower = ((pole > own) | ((pole == own) & (j > g->k))) & (pole < lowest);
         lowest = is_lower ? pole : lowest;
         next = is_lower ? j : next;
     }
@@ -79,7 +79,7 @@ INLINE secular_sums sum_poles(const merge *g, int terms, int origin, real mu)
     UNROLL_BY(4)
     for (int j = g->t.lane; j < terms; j += g->t.lanes) {
         const real to_pole = distance(g, poles[j], from, places) - mu;
-        add_pole(&sums, weights[j], j == origin ? NOWHERE : to_pole);
+        add_pole(&sums, weights[j], places == 0 ? NOWHERE : to_pole);
         places += REAL(g->t.lanes);
     }
     for (int mask = 1; mask < g->t.lanes; mask *= 2) {
@@ -149,7 +149,7 @@ INLINE void make_z_exact(const merge *g)
     real places = REAL(g->t.lane - g->k);
     UNROLL_BY(4)
     for (int j = g->t.lane; j < terms; j += g->t.lanes) {
-        const real inverse_distance = j == g->k ? 0 : reciprocal(distance(g, poles[j], own, places));
+        const real inverse_distance = reciprocal(places == 0 ? NOWHERE : distance(g, poles[j], own, places));
         const real change = lifts[j] * inverse_distance;
         if (change > REAL(-0.5)) {
             product = fused(product, change, product);
@@ -172,5 +172,6 @@ INLINE real vector_entry(const merge *g, int j, int origin, real from, real mu)
 {
     const real z = array_of(g, ZS)[j];
     const real to_root = distance(g, array_of(g, POLES)[j], from, REAL(j - origin)) - mu;
-    return j != origin ? z * (mu * reciprocal(to_root)) : mu != 0 ? -z : 1;
+    const real entry = z * (mu * reciprocal(to_root));
+    return choose_real(j != origin, entry, choose_real(mu != 0, -z, 1));
 }

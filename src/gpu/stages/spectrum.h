@@ -14,14 +14,27 @@ INLINE band_entry band_at(const orthon_view *band, int index, int k)
     return k >= band->columns ? none : k == 0 ? first : *at;
 }
 
+/* Entry k of the tridiagonal leaf of `size` rows from `first` on. A tear takes |e| from the two diagonal
+ * entries beside it. */
+INLINE band_entry torn_entry(const orthon_view *band, int index, int first, int size, int k)
+{
+    const band_entry entry = band_at(band, index, first + k);
+    const real torn = k == 0 ? entry.above : k == size - 1 ? band_at(band, index, first + size).above : 0;
+    const band_entry left = {k > 0 && k < size ? entry.above : 0,
+                             k < size ? entry.diagonal - absolute(torn) : 0};
+    return left;
+}
+
 /* The place of value k among `count` that lie `pitch` apart. Equal ones keep their order. */
 INLINE int place_among(team t, const real *values, int pitch, int count, int k)
 {
     const real mine = values[(ptrdiff_t)k * pitch];
     int place = 0;
     UNROLL_BY(4)
-    for (int j = t.lane; j < count; j += t.lanes)
-        place += j < k ? values[(ptrdiff_t)j * pitch] <= mine : values[(ptrdiff_t)j * pitch] < mine;
+    for (int j = t.lane; j < count; j += t.lanes) {
+        const real other = values[(ptrdiff_t)j * pitch];
+        place += (other < mine) | ((other == mine) & (j < k));
+    }
     for (int mask = 1; mask < t.lanes; mask *= 2)
         place += (int)shuffle_word_xor((uint32_t)place, mask);
     return place;
