@@ -137,12 +137,13 @@ static void test_routing(void)
     CHECK(gets_route(ORTHON_QR_REDUCED, 128, 32, "householder", "on the chip"));
     CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "lapack", "copies the batch to the host"));
     CHECK(gets_route(ORTHON_QR_COMPLETE, 5000, 33, "blocked", "Not householder"));
-    CHECK(gets_route(ORTHON_EIGH, 33, 33, "tridiag", "Not divide"));
+    CHECK(gets_route(ORTHON_EIGH, 33, 33, "packed", "Not divide"));
+    CHECK(gets_route(ORTHON_EIGH, 257, 257, "tridiag", "Not packed"));
 
     /* Without cuBLAS, only the values of a matrix that fits on the chip stay on the GPU. */
     emulator.lacks_products = true;
-    CHECK(gets_route(ORTHON_EIGH, 33, 33, "lapack", "needs cuBLAS"));
-    CHECK(gets_route(ORTHON_EIGVALSH, 33, 33, "tridiag", "multisection"));
+    CHECK(gets_route(ORTHON_EIGH, 160, 160, "lapack", "needs cuBLAS"));
+    CHECK(gets_route(ORTHON_EIGVALSH, 160, 160, "tridiag", "multisection"));
     CHECK(gets_route(ORTHON_EIGVALSH, 500, 500, "lapack", "needs cuBLAS"));
     emulator.lacks_products = false;
 }

@@ -1,5 +1,5 @@
 /* Divide and conquer, level by level over the whole batch. Bands are padded with zeros to a leaf's size times
- * a power of two, which adds less than a fifth, so all blocks of a level are alike. Deflation is folded
+ * a power of two, which adds little, so all blocks of a level are alike. Deflation is folded
  * into the merges' factors, so the products have fixed sizes and the host never waits. */
 #include "gpu/drivers/divide_and_conquer.h"
 
@@ -17,14 +17,15 @@ typedef struct {
     void *products;
 } memory;
 
-/* Large leaves save levels, but take long on an idle GPU. Their sizes keep the products' columns aligned. */
+/* Large leaves save levels, but take long on an idle GPU. Where it adds few rows, their size keeps the
+ * columns of all products aligned. */
 static tree tree_for(const orthon_view *band)
 {
     enum { MANY_ROWS = 16384, ALIGNED_BYTES = 16 };
     const int64_t largest = band->batch * band->columns >= MANY_ROWS ? LARGEST_LEAF : LARGEST_LEAF / 2;
     const int levels = MAX(bits_for(DIVIDE_UP(band->columns, largest)), 1);
     const int64_t least = DIVIDE_UP(band->columns, (int64_t)1 << levels);
-    const int leaf = (int)ROUND_UP(least, ALIGNED_BYTES / element_bytes(band->type));
+    const int leaf = (int)ROUND_UP(least, levels <= 2 ? ALIGNED_BYTES / element_bytes(band->type) : 1);
     return (tree){levels, leaf, leaf << levels};
 }
 
