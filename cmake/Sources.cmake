@@ -102,7 +102,7 @@ function(orthon_add_gpu_sources target platform language)
         gpu/routes/blocked.c gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/gram.c gpu/routes/householder.c
         gpu/routes/packed.c gpu/routes/ql.c gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
         gpu/drivers/apply_reflectors.c gpu/drivers/blocked_qr.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c
-        gpu/drivers/chunks.c gpu/drivers/resident_plan.c gpu/drivers/tridiagonalize.c)
+        gpu/drivers/chunks.c gpu/drivers/reduction.c gpu/drivers/resident_plan.c gpu/drivers/through_band.c gpu/drivers/tridiagonalize.c)
     orthon_sources(typed
         gpu/kernels/copy_view.c gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/multiply_right.c
         gpu/kernels/packed_eigh.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c

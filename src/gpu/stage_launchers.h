@@ -27,11 +27,11 @@ typedef struct {
     orthon_view vectors, gammas;
 } reflectors;
 
-/* A trailing matrix, and the parts of T and Q that come from it. `band` is real and has a column for each
- * band_entry, without padding. Nothing reads the first entry's `above`. */
+/* A trailing matrix, and the parts of Q T Qᴴ or Q B Pᴴ that come from it. `band` is real and has a column for
+ * each band_entry, without padding. Nothing reads the first entry's `above`. */
 typedef struct {
     orthon_view matrix, band;
-    reflectors q;
+    reflectors q, p; /* `p` is conjugated, and only for a bidiagonal band */
 } reduction;
 
 /* How the blocks that share a matrix reach each other. */
@@ -39,7 +39,7 @@ typedef enum { ONE_BLOCK, IN_CLUSTER, IN_GRID } team_kind;
 
 enum { RESIDENT_WARPS = 8 };
 
-/* Steps of a tridiagonalization with the matrix in registers. */
+/* Steps of a reduction with the matrix in registers. */
 typedef struct {
     team_kind kind;
     int blocks; /* for a matrix */
@@ -134,10 +134,18 @@ enum { SPLIT_TERMS = 1024 };
 typedef orthon_status product_launcher(const queue *q, const blas_product *p);
 product_launcher split_product_f32, split_product_c64;
 
+/* Of two singular vectors, the one that is stored first obeys the sign rule, and leaves its factor in
+ * `phases`. The other follows, with the conjugate. Other vectors have no `phases`. */
+typedef struct {
+    void *phases; /* an element for each column of each matrix */
+    bool follows;
+} pairing;
+
 /* The store stage for vectors: the sign rule, and NaNs for a matrix that failed. */
 typedef struct {
     orthon_view target, source; /* the source is row-major */
     const uint32_t *magnitudes;
+    pairing pair;
 } store_job;
 typedef orthon_status store_launcher(const queue *q, const store_job *job);
 store_launcher EACH_TYPE(store_vectors);
@@ -152,6 +160,7 @@ typedef struct {
     const uint32_t *magnitudes; /* unless it is NULL, this is the store stage too */
     int count;                  /* of reflectors */
     bool is_triangle;           /* whether the source has zeros below its diagonal */
+    pairing pair;
 } reflect_job;
 typedef orthon_status reflect_launcher(const queue *q, const reflect_job *job);
 reflect_launcher EACH_TYPE(reflect_columns);

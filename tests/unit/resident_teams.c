@@ -75,7 +75,7 @@ static void test_team(const resident_class *tiles, int64_t type, const char *fam
         holding(type, matrix_new(m, 1))};
     const matrix a = array_get(&results[0], 0);
     const resident_job job = {
-        {results[0].view, results[1].view, {results[2].view, results[3].view}},
+        {.matrix = results[0].view, .band = results[1].view, .q = {results[2].view, results[3].view}},
         shape,
         calloc((size_t)4 * (size_t)(shape.blocks * block_rows), (size_t)element_bytes(type))};
     check(tiles->launch(&q, &job) == ORTHON_OK, "%s", orthon_message());

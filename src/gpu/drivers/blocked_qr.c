@@ -156,7 +156,7 @@ orthon_status form_q(const queue *q, const qr_job *job, orthon_view x, arena scr
         if (forms_by_products(job, &s))
             TRY(apply_reflectors(q, &s.h, s.is_root ? BY_Q_ON_TRIANGLE : BY_Q, part, rest));
         else
-            TRY(reflect[x.type](q, &(reflect_job){s.h, part, part, NULL, (int)s.count, s.is_root}));
+            TRY(reflect[x.type](q, &(reflect_job){s.h, part, part, NULL, (int)s.count, s.is_root, {0}}));
     }
     return ORTHON_OK;
 }

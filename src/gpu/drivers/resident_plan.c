@@ -6,23 +6,8 @@
 
 #include "core/view.h"
 
-static const resident_class *const classes[] = {EACH_RESIDENT_CLASS(&resident)};
-
 static const int stops[] = {1, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1280, 1536};
 
-/* Microseconds, fitted to timings of every team on an H100, of which nine in ten are within 8%. */
-typedef struct {
-    double exchange[IN_GRID + 1], span, mail_row; /* the latency of a step */
-    double entry, row, column, warp;              /* what each warp of a scheduler adds to it */
-    double moved_entry;                           /* of a tile, in a launch */
-} costs;
-
-static const costs by_type[TYPE_COUNT] = {
-    {{0.20, 0.46, 0.82}, 0.17, 0.9e-4, 0.0016, 0.004, 0.012, 0.016, 0.05},
-    {{0.23, 0.55, 1.03}, 0.19, 1.4e-4, 0.0027, 0.012, 0.017, 0.026, 0.07},
-    {{0.19, 0.47, 0.95}, 0.15, 1.9e-4, 0.0061, 0.012, 0.027, 0.038, 0.06},
-    {{0.10, 0.52, 0.87}, 0.20, 1.4e-4, 0.0003, 0.073, 0.072, 0.054, 0.10},
-};
 static const double LAUNCH[] = {[ONE_BLOCK] = 3, [IN_CLUSTER] = 5, [IN_GRID] = 9};
 
 enum { SCHEDULERS = 4, SHARED_GRAIN = 1024 /* which a block also needs for itself */ };
@@ -33,7 +18,7 @@ typedef struct {
 } offer;
 
 /* For a team of a given shape, or with a `wave` of 0 if the GPU has no room for it. */
-static offer price(const queue *q, int64_t type, int64_t batch, const resident_class *tiles,
+static offer price(const queue *q, const resident_costs *c, int64_t batch, const resident_class *tiles,
                    resident_shape shape)
 {
     const int64_t by_registers = q->gpu.registers / (tiles->registers * WARP * shape.warps);
@@ -47,7 +32,6 @@ static offer price(const queue *q, int64_t type, int64_t batch, const resident_c
     if (at_once == 0)
         return (offer){.stage.wave = 0};
 
-    const costs *c = &by_type[type];
     const int64_t waves = DIVIDE_UP(batch, at_once);
     const int64_t wave = DIVIDE_UP(batch, waves);
     const int64_t blocks = DIVIDE_UP(wave * shape.blocks, usable);
@@ -69,42 +53,44 @@ static void keep_better(offer *best, offer o)
 }
 
 /* The team with the quickest steps. */
-static offer best_offer(const queue *q, int64_t type, int64_t batch, int m)
+static offer best_offer(const queue *q, const resident_method *method, int64_t type, int64_t batch, int m)
 {
+    const resident_costs *c = &method->costs[type];
     offer best = {.each_step = HUGE_VAL};
-    for (int64_t i = type; i < COUNT(classes); i += TYPE_COUNT) {
-        const resident_class *tiles = classes[i];
+    for (int64_t i = type; i < method->class_count; i += TYPE_COUNT) {
+        const resident_class *tiles = method->classes[i];
         const int span = DIVIDE_UP(m, tiles->columns * tiles->lanes);
         for (int warps = span; warps <= RESIDENT_WARPS; warps += span) {
             const int blocks = DIVIDE_UP(m, warps * WARP / (span * tiles->lanes) * tiles->rows);
             const int cluster = 1 << bits_for(blocks);
             if (tiles->is_alone && blocks == 1 && span == 1) {
                 keep_better(&best,
-                            price(q, type, batch, tiles, (resident_shape){ONE_BLOCK, 1, 1, warps, m - 1}));
+                            price(q, c, batch, tiles, (resident_shape){ONE_BLOCK, 1, 1, warps, m - 1}));
                 break;
             }
             if (tiles->is_alone || blocks == 1)
                 continue;
             keep_better(&best,
-                        price(q, type, batch, tiles, (resident_shape){IN_GRID, blocks, span, warps, m - 1}));
+                        price(q, c, batch, tiles, (resident_shape){IN_GRID, blocks, span, warps, m - 1}));
             if (tiles->has_clusters && cluster <= q->gpu.cluster_blocks)
-                keep_better(&best, price(q, type, batch, tiles,
+                keep_better(&best, price(q, c, batch, tiles,
                                          (resident_shape){IN_CLUSTER, cluster, span, warps, m - 1}));
         }
     }
     return best;
 }
 
-int64_t resident_limit(const queue *q, int64_t type)
+int64_t resident_limit(const queue *q, const resident_method *method, int64_t type)
 {
     int low = 0;
     for (int step = 2048; step >= WARP; step /= 2)
-        if (best_offer(q, type, 1, low + step).stage.wave > 0)
+        if (best_offer(q, method, type, 1, low + step).stage.wave > 0)
             low += step;
     return low;
 }
 
-resident_plan plan_resident(const queue *q, int64_t type, int64_t batch, int64_t m)
+resident_plan plan_resident(const queue *q, const resident_method *method, int64_t type, int64_t batch,
+                            int64_t m)
 {
     /* For each size, the least time to finish from there, and the first stage of that. */
     struct {
@@ -116,7 +102,7 @@ resident_plan plan_resident(const queue *q, int64_t type, int64_t batch, int64_t
     while (from[last].size < m) {
         last++;
         const int size = last < COUNT(stops) ? (int)MIN(stops[last], m) : (int)m;
-        const offer o = best_offer(q, type, batch, size);
+        const offer o = best_offer(q, method, type, batch, size);
         from[last].size = size;
         from[last].time = HUGE_VAL;
         from[last].stage = o.stage;

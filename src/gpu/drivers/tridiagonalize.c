@@ -4,7 +4,27 @@
 
 #include "core/view.h"
 #include "gpu/drivers/gemm.h"
-#include "gpu/drivers/resident_plan.h"
+#include "gpu/drivers/reduction.h"
+
+static const resident_class *const classes[] = {EACH_RESIDENT_CLASS(&resident)};
+
+/* Fitted to timings of every team on an H100, of which nine in ten are within 8%. */
+static const resident_costs costs[TYPE_COUNT] = {
+    {{0.20, 0.46, 0.82}, 0.17, 0.9e-4, 0.0016, 0.004, 0.012, 0.016, 0.05},
+    {{0.23, 0.55, 1.03}, 0.19, 1.4e-4, 0.0027, 0.012, 0.017, 0.026, 0.07},
+    {{0.19, 0.47, 0.95}, 0.15, 1.9e-4, 0.0061, 0.012, 0.027, 0.038, 0.06},
+    {{0.10, 0.52, 0.87}, 0.20, 1.4e-4, 0.0003, 0.073, 0.072, 0.054, 0.10},
+};
+
+/* A team in a grid has room for fewer than a block's rows more than its matrix has. */
+static int64_t mail_bytes(const orthon_view *matrices, int blocks)
+{
+    (void)blocks;
+    return matrices->batch * 4 * (matrices->rows + (int64_t)RESIDENT_WARPS * WARP) *
+           element_bytes(matrices->type);
+}
+
+static const resident_method method = {classes, COUNT(classes), costs, mail_bytes};
 
 typedef struct {
     panel_job panel;
@@ -14,19 +34,12 @@ typedef struct {
 
 bool tridiagonalize_needs_products(const queue *q, int64_t type, int64_t n)
 {
-    return n > resident_limit(q, type);
-}
-
-/* A team in a grid has room for fewer than a block's rows more than its matrix has. */
-static int64_t mail_bytes(const orthon_view *matrices)
-{
-    return matrices->batch * 4 * (matrices->rows + (int64_t)RESIDENT_WARPS * WARP) *
-           element_bytes(matrices->type);
+    return n > resident_limit(q, &method, type);
 }
 
 static memory carve(const queue *q, const orthon_view *a, bool has_panels, arena *scratch)
 {
-    memory m = {.mail = arena_take(scratch, mail_bytes(a))};
+    memory m = {.mail = arena_take(scratch, mail_bytes(a, 0))};
     if (!has_panels)
         return m;
     const int64_t strips = DIVIDE_UP(a->rows * element_bytes(a->type), STRIP_BYTES);
@@ -49,27 +62,6 @@ size_t tridiagonalize_bytes(const queue *q, const orthon_view *matrices)
     return counter.used;
 }
 
-static orthon_view past(orthon_view view, int64_t rows, int64_t columns)
-{
-    return view_is_empty(&view) ? view
-                                : view_block(view, rows, columns, view.rows - rows, view.columns - columns);
-}
-
-/* What is left after so many steps. */
-static reduction after(const reduction *r, int64_t steps)
-{
-    return (reduction){past(r->matrix, steps, steps),
-                       past(r->band, 0, steps),
-                       {past(r->q.vectors, steps, steps), past(r->q.gammas, steps, 0)}};
-}
-
-static reduction slice(const reduction *r, int64_t first, int64_t count)
-{
-    return (reduction){view_slice(r->matrix, first, count),
-                       view_slice(r->band, first, count),
-                       {view_slice(r->q.vectors, first, count), view_slice(r->q.gammas, first, count)}};
-}
-
 static orthon_status reduce_panels(const queue *q, reduction one, int64_t panels, const memory *m)
 {
     static panel_launcher *const launchers[] = {EACH_TYPE(tridiagonal_panel)};
@@ -78,7 +70,7 @@ static orthon_status reduce_panels(const queue *q, reduction one, int64_t panels
     TRY(gpu_clear(q, job.arrivals, sizeof *job.arrivals));
     for (; job.earlier_panels < panels; job.earlier_panels++) {
         TRY(launchers[one.matrix.type](q, &job));
-        job.r = after(&job.r, PANEL_STEPS);
+        job.r = reduction_after(&job.r, PANEL_STEPS);
         const int64_t rows = job.r.matrix.rows;
         const orthon_view u_w = view_block(job.panel, PANEL_STEPS, 0, rows, (int64_t)2 * PANEL_STEPS);
         const orthon_view w_u =
@@ -88,28 +80,12 @@ static orthon_status reduce_panels(const queue *q, reduction one, int64_t panels
     return ORTHON_OK;
 }
 
-static orthon_status reduce_resident(const queue *q, reduction r, void *mail)
-{
-    const int64_t batch = r.matrix.batch;
-    const resident_plan plan = plan_resident(q, r.matrix.type, batch, r.matrix.rows);
-    for (const resident_stage *stage = plan.stages; stage < plan.stages + plan.count; stage++) {
-        for (int64_t first = 0; first < batch; first += stage->wave) {
-            const resident_job job = {slice(&r, first, MIN(stage->wave, batch - first)), stage->shape, mail};
-            if (stage->shape.kind == IN_GRID)
-                TRY(gpu_clear(q, mail, (size_t)mail_bytes(&job.r.matrix)));
-            TRY(stage->tiles->launch(q, &job));
-        }
-        r = after(&r, stage->shape.steps);
-    }
-    return ORTHON_OK;
-}
-
 orthon_status tridiagonalize(const queue *q, const reduction *r, arena scratch)
 {
-    const int64_t excess = r->matrix.rows - resident_limit(q, r->matrix.type);
+    const int64_t excess = r->matrix.rows - resident_limit(q, &method, r->matrix.type);
     const int64_t panels = DIVIDE_UP(MAX(excess, 0), PANEL_STEPS);
     const memory m = carve(q, &r->matrix, panels > 0, &scratch);
     for (int64_t index = 0; panels > 0 && index < r->matrix.batch; index++)
-        TRY(reduce_panels(q, slice(r, index, 1), panels, &m));
-    return reduce_resident(q, after(r, panels * PANEL_STEPS), m.mail);
+        TRY(reduce_panels(q, reduction_slice(r, index, 1), panels, &m));
+    return reduce_resident(q, &method, reduction_after(r, panels * PANEL_STEPS), m.mail);
 }

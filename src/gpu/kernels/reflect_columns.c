@@ -15,7 +15,8 @@ INLINE void reflect_batch(const slab *s, scalar x[COLUMNS][ENTRIES], int first, 
         reflect(s, x, j, false, skipped);
 }
 
-INLINE void follow_sign_rule(const slab *s, scalar x[ENTRIES], real poison)
+/* Returns the factor that it applies. */
+INLINE scalar follow_sign_rule(const slab *s, scalar x[ENTRIES], real poison)
 {
     real largest = 0;
     UNROLL
@@ -45,6 +46,25 @@ INLINE void follow_sign_rule(const slab *s, scalar x[ENTRIES], real poison)
         const scalar turned = mul(factor, x[i]);
         x[i] = choose(i == entry, from_real(real_part(turned)), turned);
     }
+    return factor;
+}
+
+INLINE void turn_column(const slab *s, const reflect_job *job, scalar x[ENTRIES], int c)
+{
+    const int columns = (int)job->source.columns;
+    const int at = (int)s->t.index * columns + MIN(column_of(s, c), columns - 1);
+    scalar *phases = (scalar *)job->pair.phases;
+    if (job->pair.follows) {
+        const scalar factor = conjugate(phases[at]);
+        UNROLL
+        for (int i = 0; i < ENTRIES; i++)
+            x[i] = mul(factor, x[i]);
+        return;
+    }
+    const scalar factor =
+        follow_sign_rule(s, x, unless_failed(info_for_magnitude(job->magnitudes[s->t.index]), 1));
+    if (phases && s->t.lane == 0 && column_of(s, c) < columns)
+        phases[at] = factor;
 }
 
 /* The last slabs of a triangle have the most to do, and go first. */
@@ -72,9 +92,8 @@ INLINE void transform(const arguments *p)
     }
 
     if (job->magnitudes) {
-        const real poison = unless_failed(info_for_magnitude(job->magnitudes[s.t.index]), 1);
-        follow_sign_rule(&s, x[0], poison);
-        follow_sign_rule(&s, x[1], poison);
+        turn_column(&s, job, x[0], 0);
+        turn_column(&s, job, x[1], 1);
     }
     store_slab(&s, x, &job->target);
 }

@@ -9,12 +9,11 @@
  * all threads. Finished rows and columns take part to the end, with zeros in the vectors. The caller hands
  * the matrix on to a smaller team before that wastes much. */
 #include "gpu/stages/exchange.h"
+#include "gpu/stages/tiling.h"
 #include "gpu/stages/two_sided.h"
 
 /* The classes: R, C, the lanes of a group, and the warps for which a multiprocessor has registers. The first
  * four are for one block. Small tiles make for short steps, and large ones for many matrices at once. */
-#define TILE(rows, columns, lanes, warps) ((((rows)*100 + (columns)) * 100 + (lanes)) * 100 + (warps))
-#define BY_ELEMENT(of_4, of_8, of_16) (sizeof(scalar) == 4 ? (of_4) : sizeof(scalar) == 8 ? (of_8) : (of_16))
 enum {
     SHAPE_0 = BY_ELEMENT(TILE(8, 4, 8, 16), TILE(8, 4, 8, 12), TILE(4, 4, 8, 8)),
     SHAPE_1 = BY_ELEMENT(TILE(4, 4, 16, 16), TILE(4, 4, 16, 16), TILE(2, 2, 16, 16)),

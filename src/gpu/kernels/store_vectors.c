@@ -63,11 +63,15 @@ INLINE void store(const store_job *p)
     const int columns = (int)p->target.columns;
     const int index = (int)block_index() / DIVIDE_UP(columns, WARP);
     const int first = (int)block_index() % DIVIDE_UP(columns, WARP) * WARP;
-    const vector v = {matrix_at(&p->source, index) + MIN(first + lane_index(), columns - 1),
-                      p->source.row_stride, (int)p->target.rows};
-    const int leader = leading_row(v, memory);
+    const int column = MIN(first + lane_index(), columns - 1);
+    const vector v = {matrix_at(&p->source, index) + column, p->source.row_stride, (int)p->target.rows};
+    const int leader = p->pair.follows ? -1 : leading_row(v, memory);
+    scalar *phases = (scalar *)p->pair.phases;
     const real poison = unless_failed(info_for_magnitude(p->magnitudes[index]), 1);
-    const scalar factor = scale(poison, conjugate(phase_of(entry_of(v, leader))));
+    const scalar factor = p->pair.follows ? conjugate(phases[index * columns + column])
+                                          : scale(poison, conjugate(phase_of(entry_of(v, leader))));
+    if (phases && !p->pair.follows && first + thread_index() == column)
+        phases[index * columns + column] = factor;
 
     const tile s = {(scalar *)((char *)(memory + 1) + (ptrdiff_t)warp_index() * TILE_BYTES), WARP + 1, 1};
     for (int top = warp_index() * WARP; top < v.length; top += block_threads()) {

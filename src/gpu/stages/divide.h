@@ -64,10 +64,10 @@ INLINE real distance(pole to, pole from)
 
 /* The new row is (d, e). The pivot is deflated only with all the others; otherwise its z is
  * kept from zero. */
-INLINE void couple_bidiagonal(merge *g, real edge, real d, real e)
+INLINE void couple_bidiagonal(merge *g, real edge, real d, real e, bool lacks_last_row)
 {
     const int last = g->t.lanes - 1;
-    const bool has_null = g->first + last < N - 1;
+    const bool has_null = lacks_last_row || g->first + last < N - 1;
     g->c.z = edge * (g->t.lane > pivot_of(g) ? e : d);
     const real of_pivot = real_from_lane(g->c.z, pivot_of(g), g->t.lanes);
     const real of_last = real_from_lane(g->c.z, last, g->t.lanes);
@@ -208,7 +208,7 @@ INLINE void form_vectors(const merge *g, int origin, real mu, real w[N], real ve
 /* Merges the halves of the lane's group of `lanes`. The lane's vectors grow to that length. Returns its
  * value. */
 INLINE real merge_groups(team t, int lanes, band_entry entry, real value, real vectors[SIDES][N],
-                         divide_memory *memory)
+                         divide_memory *memory, bool lacks_last_row)
 {
     merge g = {{lanes, t.lane & (lanes - 1), t.number, t.index, t.stores},
                t.lane & -lanes,
@@ -223,7 +223,7 @@ INLINE real merge_groups(team t, int lanes, band_entry entry, real value, real v
     if (BAND_KIND == TRIDIAGONAL)
         g.c = couple_tridiagonal(edge, e * by.apply, g.t.lane > pivot_of(&g));
     else
-        couple_bidiagonal(&g, edge, d * by.apply, e * by.apply);
+        couple_bidiagonal(&g, edge, d * by.apply, e * by.apply, lacks_last_row);
 
     const real coarse = on_grid(g.c, value * by.apply);
     memory->poles[t.lane] = coarse;
@@ -253,8 +253,10 @@ INLINE real merge_groups(team t, int lanes, band_entry entry, real value, real v
 }
 
 /* Returns the lane's value, in no order, and leaves its left and right vector in `vectors`. No lane may be
- * using `memory` before, and none is afterwards. */
-INLINE real divide_and_conquer(team t, reduced *r, real vectors[SIDES][N], divide_memory *memory)
+ * using `memory` before, and none is afterwards. A block of a larger bidiagonal matrix may lack its last row,
+ * and then has a zero for it. */
+INLINE real divide_block(team t, reduced *r, real vectors[SIDES][N], divide_memory *memory,
+                         bool lacks_last_row)
 {
     normalize_band(t, r, 0);
     const band_entry entry = r->entry;
@@ -267,14 +269,20 @@ INLINE real divide_and_conquer(team t, reduced *r, real vectors[SIDES][N], divid
     vectors[0][0] = BAND_KIND == BIDIAGONAL && is_last ? with_sign_of(1, entry.diagonal) : 1;
 
     /* Not a loop: the loops within must see constant lengths, or their arrays leave the registers. */
-    value = merge_groups(t, 2, entry, value, vectors, memory);
-    value = merge_groups(t, 4, entry, value, vectors, memory);
-    value = merge_groups(t, 8, entry, value, vectors, memory);
+    value = merge_groups(t, 2, entry, value, vectors, memory, lacks_last_row);
+    value = merge_groups(t, 4, entry, value, vectors, memory, lacks_last_row);
+    value = merge_groups(t, 8, entry, value, vectors, memory, lacks_last_row);
 #if SIZE_CLASS >= 16
-    value = merge_groups(t, 16, entry, value, vectors, memory);
+    value = merge_groups(t, 16, entry, value, vectors, memory, lacks_last_row);
 #endif
 #if SIZE_CLASS >= 32
-    value = merge_groups(t, 32, entry, value, vectors, memory);
+    value = merge_groups(t, 32, entry, value, vectors, memory, lacks_last_row);
 #endif
     return value;
+}
+
+/* The same for a whole band. */
+INLINE real divide_and_conquer(team t, reduced *r, real vectors[SIDES][N], divide_memory *memory)
+{
+    return divide_block(t, r, vectors, memory, false);
 }

@@ -1,0 +1,16 @@
+/* The stages for a chunk of square matrices past a warp's size: load, reduce to a band, solve that, transform
+ * its vectors back, and store. */
+#pragma once
+
+#include "core/workspace.h"
+#include "gpu/stage_launchers.h"
+
+/* The first two stages. */
+typedef struct {
+    load_launcher *load[TYPE_COUNT];
+    size_t (*reduction_bytes)(const queue *q, const orthon_view *matrices);
+    orthon_status (*reduce)(const queue *q, const reduction *r, arena scratch);
+} band_method;
+
+size_t through_band_bytes(const queue *q, const band_method *method, const problem *p);
+orthon_status solve_through_band(const queue *q, const band_method *method, const problem *p, arena scratch);
