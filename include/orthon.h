@@ -73,6 +73,13 @@ typedef enum {
     ORTHON_STAGE_BACK_TRANSFORM
 } orthon_stage;
 
+/* What the errors of eigenvalues and singular values are small beside. Other operations ignore it. */
+typedef enum {
+    ORTHON_ACCURACY_NORM = 0, /* the norm of the matrix */
+    ORTHON_ACCURACY_RELATIVE  /* each value itself, for a well-conditioned matrix with scaled columns, or a
+                                 positive definite one scaled on both sides. This takes the route "jacobi" */
+} orthon_accuracy;
+
 /* How a call is run. Start from {0}, which means the same as passing NULL. The library only reads it. */
 typedef struct {
     void *stream;      /* a cudaStream_t */
@@ -82,7 +89,8 @@ typedef struct {
     orthon_allocator allocator; /* used when `workspace` is NULL */
     int threads;                /* at most so many CPU threads; 0 leaves it to orthon_set_threads */
     orthon_stage last_stage;    /* for profiling: stop after this stage, with the outputs undefined */
-    void *reserved[8];
+    orthon_accuracy accuracy;
+    void *reserved[7];
 } orthon_context;
 
 typedef enum { ORTHON_LOWER = 0, ORTHON_UPPER } orthon_triangle;

@@ -130,11 +130,13 @@ static PyObject *explain(PyObject *module, PyObject *arguments)
     long long device = 0;
     long long sizes[3];
     PyObject *route = NULL;
+    int is_relative = 0;
     orthon_context context = {.stream = NULL};
-    if (!PyArg_ParseTuple(arguments, "iLLLLLO", &operation, &type, &device, &sizes[0], &sizes[1], &sizes[2],
-                          &route) ||
+    if (!PyArg_ParseTuple(arguments, "iLLLLLOp", &operation, &type, &device, &sizes[0], &sizes[1], &sizes[2],
+                          &route, &is_relative) ||
         !read_route(route, &context))
         return NULL;
+    context.accuracy = is_relative ? ORTHON_ACCURACY_RELATIVE : ORTHON_ACCURACY_NORM;
     const orthon_view a = orthon_row_major(NULL, type, device, sizes[0], sizes[1], sizes[2]);
     orthon_plan plan;
     const orthon_status status = orthon_explain(&context, operation, &a, &plan);

@@ -34,19 +34,30 @@ class _HasDLPack(Protocol):
 _ForNumPy: TypeAlias = np.ndarray[Any, Any] | Sequence[Any]
 _A = TypeVar("_A", bound=_HasDLPack)
 _Triangle: TypeAlias = Literal["L", "U", "l", "u"]
+_Accuracy: TypeAlias = Literal["norm", "relative"]
 
 @overload
-def eigh(a: _ForNumPy, UPLO: _Triangle = "L", *, route: str | None = None) -> EighResult[NDArray[Any]]: ...
+def eigh(
+    a: _ForNumPy, UPLO: _Triangle = "L", *, accuracy: _Accuracy = "norm", route: str | None = None
+) -> EighResult[NDArray[Any]]: ...
 @overload
-def eigh(a: _A, UPLO: _Triangle = "L", *, route: str | None = None) -> EighResult[_A]: ...
+def eigh(
+    a: _A, UPLO: _Triangle = "L", *, accuracy: _Accuracy = "norm", route: str | None = None
+) -> EighResult[_A]: ...
 @overload
-def eigh(a: object, UPLO: str = "L", *, route: str | None = None) -> EighResult[Any]: ...
+def eigh(
+    a: object, UPLO: str = "L", *, accuracy: str = "norm", route: str | None = None
+) -> EighResult[Any]: ...
 @overload
-def eigvalsh(a: _ForNumPy, UPLO: _Triangle = "L", *, route: str | None = None) -> NDArray[Any]: ...
+def eigvalsh(
+    a: _ForNumPy, UPLO: _Triangle = "L", *, accuracy: _Accuracy = "norm", route: str | None = None
+) -> NDArray[Any]: ...
 @overload
-def eigvalsh(a: _A, UPLO: _Triangle = "L", *, route: str | None = None) -> _A: ...
+def eigvalsh(
+    a: _A, UPLO: _Triangle = "L", *, accuracy: _Accuracy = "norm", route: str | None = None
+) -> _A: ...
 @overload
-def eigvalsh(a: object, UPLO: str = "L", *, route: str | None = None) -> Any: ...
+def eigvalsh(a: object, UPLO: str = "L", *, accuracy: str = "norm", route: str | None = None) -> Any: ...
 @overload
 def svd(
     a: _ForNumPy,
@@ -54,6 +65,7 @@ def svd(
     compute_uv: Literal[True] = True,
     hermitian: bool = False,
     *,
+    accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> SVDResult[NDArray[Any]]: ...
 @overload
@@ -63,6 +75,7 @@ def svd(
     *,
     compute_uv: Literal[False],
     hermitian: bool = False,
+    accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> NDArray[Any]: ...
 @overload
@@ -72,6 +85,7 @@ def svd(
     compute_uv: Literal[True] = True,
     hermitian: bool = False,
     *,
+    accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> SVDResult[_A]: ...
 @overload
@@ -81,6 +95,7 @@ def svd(
     *,
     compute_uv: Literal[False],
     hermitian: bool = False,
+    accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> _A: ...
 @overload
@@ -90,14 +105,15 @@ def svd(
     compute_uv: bool = True,
     hermitian: bool = False,
     *,
+    accuracy: str = "norm",
     route: str | None = None,
 ) -> Any: ...
 @overload
-def svdvals(a: _ForNumPy, *, route: str | None = None) -> NDArray[Any]: ...
+def svdvals(a: _ForNumPy, *, accuracy: _Accuracy = "norm", route: str | None = None) -> NDArray[Any]: ...
 @overload
-def svdvals(a: _A, *, route: str | None = None) -> _A: ...
+def svdvals(a: _A, *, accuracy: _Accuracy = "norm", route: str | None = None) -> _A: ...
 @overload
-def svdvals(a: object, *, route: str | None = None) -> Any: ...
+def svdvals(a: object, *, accuracy: str = "norm", route: str | None = None) -> Any: ...
 @overload
 def qr(
     a: _ForNumPy, mode: Literal["reduced", "complete"] = "reduced", *, route: str | None = None

@@ -35,6 +35,21 @@ def is_upper(triangle: str) -> bool:
     raise ValueError(f"UPLO must be 'L' or 'U', not {triangle!r}")
 
 
+def is_relative(accuracy: str) -> bool:
+    if accuracy not in ("norm", "relative"):
+        raise ValueError(f"accuracy must be 'norm' or 'relative', not {accuracy!r}")
+    return accuracy == "relative"
+
+
+def route_for(accuracy: str, route: str | None) -> str | None:
+    """Relative accuracy is one route, and goes by its name through operators, derivatives and task graphs."""
+    if not is_relative(accuracy):
+        return route
+    if route not in (None, "jacobi"):
+        raise ValueError(f"route {route!r} does not give relative accuracy: only 'jacobi' does")
+    return "jacobi"
+
+
 def svd_operation(full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> int:
     if not compute_uv:
         return op.SVDVALS
@@ -47,18 +62,19 @@ def qr_operation(mode: str = "reduced") -> int:
     return QR_MODES[mode]
 
 
-def eigh(a: Any, UPLO: str = "L", *, route: str | None = None) -> EighResult[Any]:
+def eigh(a: Any, UPLO: str = "L", *, accuracy: str = "norm", route: str | None = None) -> EighResult[Any]:
     """Eigenvalues (..., n), ascending, and eigenvectors (..., n, n), as columns, of Hermitian matrices.
 
     Only the triangle `UPLO` of `a` is used. The largest entry of each vector is real and positive.
+    With `accuracy` "relative", even the least values of a badly scaled positive definite matrix are accurate.
     """
-    vectors, values, _ = adapter_for(a).decompose(op.EIGH, a, is_upper(UPLO), route)
+    vectors, values, _ = adapter_for(a).decompose(op.EIGH, a, is_upper(UPLO), route_for(accuracy, route))
     return EighResult(values, vectors)
 
 
-def eigvalsh(a: Any, UPLO: str = "L", *, route: str | None = None) -> Any:
+def eigvalsh(a: Any, UPLO: str = "L", *, accuracy: str = "norm", route: str | None = None) -> Any:
     """Eigenvalues (..., n), ascending, of Hermitian matrices, of which only the triangle `UPLO` is used."""
-    return adapter_for(a).decompose(op.EIGVALSH, a, is_upper(UPLO), route)[1]
+    return adapter_for(a).decompose(op.EIGVALSH, a, is_upper(UPLO), route_for(accuracy, route))[1]
 
 
 def svd(
@@ -67,20 +83,23 @@ def svd(
     compute_uv: bool = True,
     hermitian: bool = False,
     *,
+    accuracy: str = "norm",
     route: str | None = None,
 ) -> Any:
     """The singular value decomposition a = U diag(S) Vh, with S descending.
 
     For m x n matrices and k = min(m, n), U is m x m and Vh is n x n, or without `full_matrices` m x k and
     k x n. Without `compute_uv`, the result is S alone. `hermitian` changes nothing: all of `a` is read.
+    With `accuracy` "relative", even the least values of a matrix with badly scaled columns are accurate.
     """
-    u, values, vh = adapter_for(a).decompose(svd_operation(full_matrices, compute_uv), a, False, route)
+    operation = svd_operation(full_matrices, compute_uv)
+    u, values, vh = adapter_for(a).decompose(operation, a, False, route_for(accuracy, route))
     return SVDResult(u, values, vh) if compute_uv else values
 
 
-def svdvals(a: Any, *, route: str | None = None) -> Any:
+def svdvals(a: Any, *, accuracy: str = "norm", route: str | None = None) -> Any:
     """Singular values (..., min(m, n)), descending."""
-    return adapter_for(a).decompose(op.SVDVALS, a, False, route)[1]
+    return adapter_for(a).decompose(op.SVDVALS, a, False, route_for(accuracy, route))[1]
 
 
 def qr(a: Any, mode: str = "reduced", *, route: str | None = None) -> Any:

@@ -16,7 +16,15 @@ def decompose(
     /,
 ) -> Results | None: ...
 def explain(
-    operation: int, element_type: int, device: int, batch: int, rows: int, columns: int, route: str | None, /
+    operation: int,
+    element_type: int,
+    device: int,
+    batch: int,
+    rows: int,
+    columns: int,
+    route: str | None,
+    relative: bool,
+    /,
 ) -> tuple[str, str, int, bool]: ...
 def route_name(operation: int, index: int, /) -> str | None: ...
 def xla_handlers() -> dict[str, Any]: ...

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._adapters import adapter_for
-from ._linalg import is_upper, qr_operation, svd_operation
+from ._linalg import is_relative, is_upper, qr_operation, svd_operation
 from ._operations import EIGH, EIGVALSH, SVDVALS, result_shapes
 
 
@@ -56,9 +56,12 @@ def routes(op: str | Callable[..., Any]) -> list[str]:
 
 def explain(op: str | Callable[..., Any], a: Any, *, route: str | None = None, **options: Any) -> Explanation:
     """The route that `op(a, route=route, **options)` would get, and why. Nothing is computed."""
+    relative = "accuracy" in options and "jacobi" in routes(op) and is_relative(options.pop("accuracy"))
     operation = _operation(op, options)
     element_type, device, shape = adapter_for(a).describe(a)
     result_shapes(operation, shape)  # refuses the shapes that the call would
     return Explanation(
-        *_native.explain(operation, element_type, device, prod(shape[:-2]), shape[-2], shape[-1], route)
+        *_native.explain(
+            operation, element_type, device, prod(shape[:-2]), shape[-2], shape[-1], route, relative
+        )
     )

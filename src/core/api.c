@@ -38,6 +38,14 @@ static size_t arena_bytes(const route *r, const queue *q, const problem *p)
     return r->workspace && p->a.batch > 0 ? r->workspace(q, p) : 0;
 }
 
+static orthon_status choose_route(const orthon_context *context, const queue *q, const problem *p,
+                                  const route **r)
+{
+    const char *name = NULL;
+    TRY(route_required(context, p, &name));
+    return route_choose(q, p, name, r);
+}
+
 static orthon_status run(const orthon_context *context, const route *r, const queue *q, const problem *p)
 {
     if (r->waits && gpu_is_capturing(q))
@@ -67,7 +75,7 @@ static orthon_status decompose(const orthon_context *context, orthon_operation o
         p.last_stage = (int)context->last_stage;
 
     const route *r = NULL;
-    TRY(route_choose(&q, &p, context->route, &r));
+    TRY(choose_route(context, &q, &p, &r));
     if (!has_results(&p))
         return ORTHON_OK;
     if (q.device == ORTHON_HOST)
@@ -128,11 +136,11 @@ orthon_status orthon_explain(const orthon_context *context, orthon_operation ope
     problem_normalize(&p, ORTHON_LOWER);
 
     const route *r = NULL;
-    TRY(route_choose(&q, &p, context->route, &r));
+    TRY(choose_route(context, &q, &p, &r));
     plan->route = r->name;
     plan->workspace_bytes = workspace_bytes(arena_bytes(r, &q, &p));
     plan->waits = r->waits;
-    route_explain(&q, &p, r, context->route != NULL, plan->reason, sizeof plan->reason);
+    route_explain(&q, &p, r, context, plan->reason, sizeof plan->reason);
     return ORTHON_OK;
 }
 

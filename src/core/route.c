@@ -10,10 +10,10 @@
 /* Rows for host and for device arrays may share a name. */
 static const route *const table[] = {
 #if HAS_GPU
-    &thread_route, &ql_route,      &golub_kahan_route, &divide_route, &householder_route,
-    &packed_route, &tridiag_route, &blocked_route,     &gram_route,   &through_host_route,
+    &thread_route, &ql_route,      &golub_kahan_route, &divide_route,      &householder_route,
+    &packed_route, &tridiag_route, &blocked_route,     &gram_route,        &through_host_route,
 #endif
-    &lanes_route,  &cores_route,   &lapack_route,
+    &lanes_route,  &cores_route,   &lapack_route,      &host_jacobi_route,
 };
 
 static bool computes(const route *r, decomposition kind)
@@ -73,6 +73,20 @@ static const char *objection(const route *r, const queue *q, const problem *p)
     return refusal || is_preferred(r->name, p) ? refusal : "it is slower at this size and batch";
 }
 
+static bool needs_jacobi(const orthon_context *context, const problem *p)
+{
+    return context->accuracy == ORTHON_ACCURACY_RELATIVE && computes(&host_jacobi_route, p->kind);
+}
+
+orthon_status route_required(const orthon_context *context, const problem *p, const char **name)
+{
+    *name = needs_jacobi(context, p) ? host_jacobi_route.name : context->route;
+    if (context->route && strcmp(context->route, *name) != 0)
+        return FAIL(ORTHON_BAD_ROUTE, "route \"%.64s\" does not give relative accuracy: only \"%s\" does",
+                    context->route, *name);
+    return ORTHON_OK;
+}
+
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen)
 {
     const char *refusal = p->a.device == ORTHON_HOST ? "it needs arrays on a GPU" : "it needs host arrays";
@@ -91,12 +105,13 @@ orthon_status route_choose(const queue *q, const problem *p, const char *forced,
     return FAIL(ORTHON_BAD_ROUTE, "route \"%s\" cannot take a: %s", forced, refusal);
 }
 
-void route_explain(const queue *q, const problem *p, const route *chosen, bool forced, char *text,
-                   size_t size)
+void route_explain(const queue *q, const problem *p, const route *chosen, const orthon_context *context,
+                   char *text, size_t size)
 {
     snprintf(text, size, "%s.", chosen->method);
-    if (forced) {
-        append(text, size, " The route was forced.");
+    if (context->route || needs_jacobi(context, p)) {
+        append(text, size,
+               context->route ? " The route was forced." : " It is the route for relative accuracy.");
         return;
     }
     append(text, size, " It is the first route for %s arrays that suits this input.",

@@ -22,10 +22,14 @@ typedef struct {
 
 extern const route thread_route, divide_route, ql_route, golub_kahan_route, householder_route, packed_route,
     tridiag_route, blocked_route, gram_route, through_host_route, lanes_route, cores_route, lapack_route;
+extern const route host_jacobi_route;
+
+/* The name of the route that the context forces, or that its accuracy needs, or NULL for any. */
+orthon_status route_required(const orthon_context *context, const problem *p, const char **name);
 
 /* The route called `forced`, or with NULL the preferred one, among those that take the problem. */
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen);
 
 /* Says in words what `chosen` does and why the problem got it. */
-void route_explain(const queue *q, const problem *p, const route *chosen, bool forced, char *text,
-                   size_t size);
+void route_explain(const queue *q, const problem *p, const route *chosen, const orthon_context *context,
+                   char *text, size_t size);

@@ -38,6 +38,8 @@ orthon_status validate_context(const orthon_context *context)
         return FAIL(ORTHON_BAD_ARGUMENT, "workspace is NULL, but workspace_bytes is not zero");
     if ((unsigned)context->last_stage > ORTHON_STAGE_BACK_TRANSFORM)
         return FAIL(ORTHON_BAD_ARGUMENT, "last_stage is unknown: %d", (int)context->last_stage);
+    if ((unsigned)context->accuracy > ORTHON_ACCURACY_RELATIVE)
+        return FAIL(ORTHON_BAD_ARGUMENT, "accuracy is unknown: %d", (int)context->accuracy);
     return ORTHON_OK;
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/problem.h"
 #include "math/scaling.h"
+#include "math/sign_rule.h"
 
 typedef struct {
     scalar *at;
@@ -72,4 +73,34 @@ INLINE void scale_all(real factor, scalar *x, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
         x[i] = scale(factor, x[i]);
+}
+
+/* Loads the lower triangle, with zeros above it and a real diagonal. Returns its magnitude. */
+INLINE uint32_t load_hermitian(const problem *p, int64_t index, scalar *a)
+{
+    const int64_t n = p->a.rows;
+    load_matrix(a, &p->a, index);
+    for (int64_t j = 0; j < n; j++) {
+        scalar *column = a + j * n;
+        memset(column, 0, (size_t)j * sizeof *column);
+        column[j] = from_real(real_part(column[j]));
+        for (int64_t i = j + 1; IS_COMPLEX && p->conjugated && i < n; i++)
+            column[i] = conjugate(column[i]);
+    }
+    return magnitude_of(a, n * n);
+}
+
+/* Stores a dense U and a row-major Vh. The sign rule holds for the rows of Vh, and the columns of U follow.
+ */
+INLINE void store_singular_vectors(const problem *p, int64_t index, scalar *u, scalar *vh)
+{
+    const int64_t m = p->a.rows;
+    const int64_t n = p->a.columns;
+    for (int64_t j = 0; j < n; j++) {
+        const scalar factor = conjugate(apply_sign_rule(vh + j * n, n));
+        for (int64_t i = 0; i < m; i++)
+            u[i + j * m] = mul(factor, u[i + j * m]);
+    }
+    store_matrix(&p->left, index, dense(u, m));
+    store_matrix(&p->right, index, (strided){vh, n, 1});
 }

@@ -34,6 +34,11 @@
 #define unmtr ROUTINE(ormtr, unmtr)
 #define gesdd ROUTINE(gesdd, gesdd)
 #define gesvd ROUTINE(gesvd, gesvd)
+#define gesvj ROUTINE(gesvj, gesvj)
+#define geqp3 ROUTINE(geqp3, geqp3)
+#define unmqr ROUTINE(ormqr, unmqr)
+#define lapmr ROUTINE(lapmr, lapmr)
+#define pstrf ROUTINE(pstrf, pstrf)
 #define geqrf ROUTINE(geqrf, geqrf)
 #define ungqr ROUTINE(orgqr, ungqr)
 
@@ -64,6 +69,17 @@ void gesdd(const char *job, number m, number n, scalar *a, number lda, real *val
 void gesvd(const char *job_u, const char *job_vh, number m, number n, scalar *a, number lda, real *values,
            scalar *u, number ldu, scalar *vh, number ldvh, scalar *work, number work_size,
            IF_COMPLEX(real *real_work) lapack_int *info, size_t, size_t);
+void gesvj(const char *form, const char *job_u, const char *job_v, number m, number n, scalar *a, number lda,
+           real *values, number v_rows, scalar *v, number ldv, scalar *work, number work_size,
+           IF_COMPLEX(real *real_work, number real_work_size) lapack_int *info, size_t, size_t, size_t);
+void geqp3(number m, number n, scalar *a, number lda, lapack_int *order, scalar *tau, scalar *work,
+           number work_size, IF_COMPLEX(real *real_work) lapack_int *info);
+void unmqr(const char *side, const char *op, number m, number n, number k, scalar *a, number lda,
+           const scalar *tau, scalar *c, number ldc, scalar *work, number work_size, lapack_int *info, size_t,
+           size_t);
+void lapmr(number is_forward, number m, number n, scalar *a, number lda, lapack_int *order);
+void pstrf(const char *triangle, number n, scalar *a, number lda, lapack_int *order, lapack_int *rank,
+           const real *least_pivot, real *work, lapack_int *info, size_t);
 void geqrf(number m, number n, scalar *a, number lda, scalar *tau, scalar *work, number work_size,
            lapack_int *info);
 void ungqr(number m, number n, number k, scalar *a, number lda, const scalar *tau, scalar *work,

@@ -22,21 +22,6 @@ static lapack_sizes sizes(const problem *p)
                           .integer_work = 3 + 5 * n};
 }
 
-/* Loads the lower triangle, with zeros above it and a real diagonal. Returns its magnitude. */
-static uint32_t load_hermitian(const problem *p, int64_t index, scalar *a)
-{
-    const int64_t n = p->a.rows;
-    load_matrix(a, &p->a, index);
-    for (int64_t j = 0; j < n; j++) {
-        scalar *column = a + j * n;
-        memset(column, 0, (size_t)j * sizeof *column);
-        column[j] = from_real(real_part(column[j]));
-        for (int64_t i = j + 1; IS_COMPLEX && p->conjugated && i < n; i++)
-            column[i] = conjugate(column[i]);
-    }
-    return magnitude_of(a, n * n);
-}
-
 static bool fast_solver_works(const problem *p, const real *band, real *d, const lapack_scratch *s)
 {
     const int64_t n = p->a.rows;

@@ -1,5 +1,5 @@
-/* The route `lapack` for host arrays. The pool's threads each take whole matrices, or, when the matrices are
- * few and large, LAPACK takes them one after another on all the threads. */
+/* The routes `lapack` and `jacobi` for host arrays. The pool's threads each take whole matrices, or, when the
+ * matrices are few and large, LAPACK takes them one after another on all the threads. */
 #include "core/pool.h"
 #include "core/route.h"
 #include "core/view.h"
@@ -71,9 +71,9 @@ static const char *refusal(const queue *q, const problem *p)
                                      : NULL;
 }
 
-static size_t workspace_size(const queue *q, const problem *p)
+static size_t workspace_for(const lapack_solver *solver, const queue *q, const problem *p)
 {
-    const lapack_sizes sizes = solver_for(p)->sizes(p);
+    const lapack_sizes sizes = solver->sizes(p);
     arena counter = {NULL, 0, 0};
     carve(&counter, &sizes, p->a.type);
     return counter.used * (size_t)schedule_for(q, p).workers;
@@ -87,12 +87,12 @@ static void solve_matrix(const void *shared_job, int seat, int64_t index)
         job->p->info[index] = info;
 }
 
-static orthon_status run(const queue *q, const problem *p, arena *scratch)
+static orthon_status run_solver(const lapack_solver *solver, const queue *q, const problem *p, arena *scratch)
 {
     const schedule plan = schedule_for(q, p);
     batch_job job;
     job.p = p;
-    job.solver = solver_for(p);
+    job.solver = solver;
 
     /* The affinity mask may have grown since the workspace was sized. */
     const lapack_sizes sizes = job.solver->sizes(p);
@@ -108,6 +108,16 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
     return ORTHON_OK;
 }
 
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    return workspace_for(solver_for(p), q, p);
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    return run_solver(solver_for(p), q, p, scratch);
+}
+
 const route lapack_route = {
     .name = "lapack",
     .method = "LAPACK on the CPU, with the batch spread over the cores",
@@ -116,4 +126,31 @@ const route lapack_route = {
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,
+};
+
+static const lapack_solver *jacobi_solver_for(const problem *p)
+{
+    static const lapack_solver *const solvers[][TYPE_COUNT] = {
+        [EIGH] = {EACH_TYPE(&lapack_jacobi_eigh)}, [SVD] = {EACH_TYPE(&lapack_jacobi_svd)}};
+    return solvers[p->kind][p->a.type];
+}
+
+static size_t jacobi_workspace_size(const queue *q, const problem *p)
+{
+    return workspace_for(jacobi_solver_for(p), q, p);
+}
+
+static orthon_status run_jacobi(const queue *q, const problem *p, arena *scratch)
+{
+    return run_solver(jacobi_solver_for(p), q, p, scratch);
+}
+
+const route host_jacobi_route = {
+    .name = "jacobi",
+    .method = "LAPACK's one-sided Jacobi on the CPU, after a pivoted QR, or for eigh after Cholesky",
+    .decompositions = 1U << EIGH | 1U << SVD,
+    .arrays = ON_HOST,
+    .refusal = refusal,
+    .workspace = jacobi_workspace_size,
+    .run = run_jacobi,
 };

@@ -22,3 +22,4 @@ typedef struct {
 } lapack_solver;
 
 extern const lapack_solver EACH_TYPE(lapack_eigh), EACH_TYPE(lapack_svd), EACH_TYPE(lapack_qr);
+extern const lapack_solver EACH_TYPE(lapack_jacobi_eigh), EACH_TYPE(lapack_jacobi_svd);

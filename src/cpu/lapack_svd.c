@@ -4,7 +4,6 @@
 #include "cpu/lapack_calls.h"
 #include "cpu/lapack_solver.h"
 #include "cpu/probe.h"
-#include "math/sign_rule.h"
 
 static const char *job(const problem *p)
 {
@@ -118,21 +117,11 @@ static bool converges(const problem *p, int64_t index, real factor, const lapack
     return true;
 }
 
-/* The rule holds for the rows of Vh, and the columns of U follow them. */
 static void store_vectors(const problem *p, int64_t index, const lapack_scratch *s)
 {
-    const int64_t m = p->a.rows;
     const int64_t n = p->a.columns;
-    scalar *u = s->left;
-    const strided rows_of_vh = {s->a, n, 1};
-    copy_matrix(rows_of_vh, dense(s->right, n), n, n);
-    for (int64_t j = 0; j < n; j++) {
-        const scalar factor = conjugate(apply_sign_rule(rows_of_vh.at + j * n, n));
-        for (int64_t i = 0; i < m; i++)
-            u[i + j * m] = mul(factor, u[i + j * m]);
-    }
-    store_matrix(&p->left, index, dense(u, m));
-    store_matrix(&p->right, index, rows_of_vh);
+    copy_matrix((strided){s->a, n, 1}, dense(s->right, n), n, n);
+    store_singular_vectors(p, index, s->left, s->a);
 }
 
 static int solve(const problem *p, int64_t index, const lapack_scratch *s)

@@ -223,16 +223,38 @@ static worst_errors mean_errors(const call *c)
     return mean;
 }
 
+/* LAPACK's one Jacobi routine is the thin SVD of a tall matrix, which stands in for the other forms. */
+static call solved_by_gesvj(call_shape s, const sample *samples)
+{
+    const call c = call_new((call_shape){ORTHON_SVD_THIN, s.type, ORTHON_HOST, s.batch, MAX(s.m, s.n),
+                                         MIN(s.m, s.n), COLUMN_MAJOR, COLUMN_MAJOR, ORTHON_LOWER});
+    for (int64_t index = 0; index < s.batch; index++) {
+        const matrix tall = s.m < s.n ? matrix_adjoint(samples[index].a) : matrix_copy(samples[index].a);
+        call_set_input(&c, index, tall);
+        matrix_free(tall);
+    }
+    run_lapack_loop(&c, JACOBI);
+    return c;
+}
+
+static call solved_by_lapack(trial t, const sample *samples)
+{
+    const call_shape s = t.shape;
+    if (is_listed(t.route, "jacobi"))
+        return solved_by_gesvj(s, samples);
+    const call c = filled((call_shape){s.operation, s.type, ORTHON_HOST, s.batch, s.m, s.n, COLUMN_MAJOR,
+                                       COLUMN_MAJOR, ORTHON_LOWER},
+                          samples);
+    const bool sweeps = is_listed(t.route, "thread,ql,golub_kahan,lanes");
+    run_lapack_loop(&c, sweeps ? QR_ITERATION : DIVIDE_AND_CONQUER);
+    return c;
+}
+
 void check_against_lapack(trial t, const sample *samples)
 {
     call ours = filled(t.shape, samples);
     run_guarded(t, &ours, 0xFF);
-    const call_shape s = t.shape;
-    call theirs = filled((call_shape){s.operation, s.type, ORTHON_HOST, s.batch, s.m, s.n, COLUMN_MAJOR,
-                                      COLUMN_MAJOR, ORTHON_LOWER},
-                         samples);
-    const bool sweeps = is_listed(t.route, "thread,ql,golub_kahan,lanes");
-    run_lapack_loop(&theirs, sweeps ? QR_ITERATION : DIVIDE_AND_CONQUER);
+    call theirs = solved_by_lapack(t, samples);
 
     const worst_errors a = mean_errors(&ours);
     const worst_errors b = mean_errors(&theirs);

@@ -48,6 +48,20 @@ static lapack_int run_svd(const call *c, int64_t index, const room *r, lapack_me
     return info;
 }
 
+static lapack_int run_jacobi(const call *c, int64_t index, const room *r)
+{
+    scalar *u = memcpy(matrix_at(&c->left.view, index), r->a, (size_t)(r->m * r->n) * sizeof *u);
+    scalar *vh = matrix_at(&c->right.view, index);
+    lapack_int info = 0;
+    gesvj("G", "U", "V", NUMBER(r->m), NUMBER(r->n), u, NUMBER(r->m), value_at(&c->values.view, index, 0),
+          NUMBER(0), r->a, NUMBER(r->n), r->work, NUMBER(r->size),
+          IF_COMPLEX(r->real_work, NUMBER(r->size))(&info), 1, 1, 1);
+    for (int64_t j = 0; j < r->n; j++)
+        for (int64_t i = 0; i < r->n; i++)
+            vh[i + j * r->n] = conjugate(r->a[j + i * r->n]);
+    return info;
+}
+
 static lapack_int run_qr(const call *c, int64_t index, const room *r)
 {
     lapack_int info = 0;
@@ -82,6 +96,7 @@ void TYPED(lapack_loop)(const call *c, lapack_method method)
         memcpy(r.a, matrix_at(&c->a.view, index), (size_t)(r.m * r.n) * sizeof *r.a);
         const lapack_int info = is_eigh(operation) ? run_eigh(c, index, &r, method)
                                 : is_qr(operation) ? run_qr(c, index, &r)
+                                : method == JACOBI ? run_jacobi(c, index, &r)
                                                    : run_svd(c, index, &r, method);
         if (info != 0)
             give_up("LAPACK failed with info %d", (int)info);

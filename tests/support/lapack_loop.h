@@ -3,7 +3,8 @@
 
 #include "support/call.h"
 
-typedef enum { DIVIDE_AND_CONQUER, QR_ITERATION } lapack_method;
+/* JACOBI is for the thin SVD with m ≥ n alone. */
+typedef enum { DIVIDE_AND_CONQUER, QR_ITERATION, JACOBI } lapack_method;
 
 /* Fills the results of a call whose arrays are column-major, on the host, with the lower triangle. */
 typedef void lapack_loop(const call *c, lapack_method method);
