@@ -64,7 +64,7 @@ endfunction()
 
 function(orthon_add_cpu_sources target)
     orthon_sources(plain
-        core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/route.c core/status.c core/validate.c
+        core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/quota.c core/route.c core/status.c core/validate.c
         core/view.c core/workspace.c cpu/blas.c cpu/cores_route.c cpu/crew.c cpu/lanes_route.c cpu/lapack_route.c
         cpu/width.c)
     orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_jacobi.c cpu/lapack_qr.c cpu/lapack_svd.c

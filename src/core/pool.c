@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/quota.h"
 #include "core/status.h"
 
 enum { MAX_CORES = 8192 };
@@ -57,8 +58,10 @@ static void prepare(void)
 {
     pthread_atfork(NULL, NULL, forget_helpers);
     const char *text = getenv("ORTHON_NUM_THREADS");
-    if (!text || !*text)
+    if (!text || !*text) {
+        environment_cap = quota_in_cores("");
         return;
+    }
     char *end = NULL;
     environment_cap = strtol(text, &end, 10);
     if (*end || environment_cap < 1)

@@ -3,7 +3,8 @@
 
 #include "core/common.h"
 
-/* ORTHON_NUM_THREADS as it was at the first call, or 0 if it was not set. */
+/* ORTHON_NUM_THREADS as it was at the first call, or else the CPU quota, or 0. Threads beyond a quota would
+ * spend it on spinning. */
 orthon_status pool_default_cap(int *cap);
 
 /* The cores in the calling thread's affinity mask, or `cap` if that is smaller and not 0. */

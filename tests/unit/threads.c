@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/quota.h"
 #include "support/check.h"
 #include "support/families.h"
 #include "support/gate.h"
@@ -37,6 +38,12 @@ static int cores(void)
     cpu_set_t mask;
     sched_getaffinity(0, sizeof mask, &mask);
     return CPU_COUNT(&mask);
+}
+
+static int default_threads(void)
+{
+    const int quota = quota_in_cores("");
+    return quota > 0 ? MIN(quota, cores()) : cores();
 }
 
 static const char *route;
@@ -87,7 +94,7 @@ static bool tiny_call_starts_no_thread(void)
 
 static bool batch_takes_every_core(void)
 {
-    return pool_size_after(512, 24, 0) == MIN(cores(), 64) - 1;
+    return pool_size_after(512, 24, 0) == MIN(default_threads(), 64) - 1;
 }
 
 static bool context_caps(void)
@@ -168,7 +175,7 @@ static void test_callers_and_forks(void)
 
 static bool lone_matrix_takes_a_crew(void)
 {
-    return (pool_size_after(1, 260, 0) > 0) == (cores() > 1);
+    return (pool_size_after(1, 260, 0) > 0) == (default_threads() > 1);
 }
 
 static bool lanes_repeat_on_any_threads(void)
