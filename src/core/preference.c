@@ -20,6 +20,7 @@ static const struct {
     {"packed", 56, 1, true, 12800, 0},
     {"packed", 80, 128, false, 25600, 0},
     {"packed", 96, 128, true, 51200, 0},
+    {"packed", 160, 128, true, 102400, 129},
     {"lanes", 11, 1, false, 0, 0},
     {"lanes", 16, 2, false, 0, 0},
     {"lanes", 32, 4, false, 0, 0},

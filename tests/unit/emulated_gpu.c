@@ -143,7 +143,7 @@ static void test_routing(void)
     /* Without cuBLAS, only the values of a matrix that fits on the chip stay on the GPU. */
     emulator.lacks_products = true;
     CHECK(gets_route(ORTHON_EIGH, 160, 160, "lapack", "needs cuBLAS"));
-    CHECK(gets_route(ORTHON_EIGVALSH, 160, 160, "tridiag", "multisection"));
+    CHECK(gets_route(ORTHON_EIGVALSH, 50, 50, "tridiag", "multisection"));
     CHECK(gets_route(ORTHON_EIGVALSH, 500, 500, "lapack", "needs cuBLAS"));
     emulator.lacks_products = false;
 }
