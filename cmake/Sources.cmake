@@ -103,6 +103,15 @@ function(orthon_add_gpu_sources target platform language)
         gpu/routes/packed.c gpu/routes/ql.c gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
         gpu/drivers/apply_reflectors.c gpu/drivers/blocked_qr.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c
         gpu/drivers/chunks.c gpu/drivers/reduction.c gpu/drivers/resident_plan.c gpu/drivers/through_band.c gpu/drivers/tridiagonalize.c)
+    orthon_sources(svd_routes gpu/routes/bidiag.c gpu/drivers/bidiagonalize.c gpu/drivers/part.c)
+    orthon_sources(svd_typed gpu/kernels/bidiagonal_panel.c gpu/kernels/load_square.c)
+    orthon_sources(svd_real gpu/kernels/merge_bidiagonal.c gpu/kernels/solve_bidiagonal_leaves.c)
+    orthon_sources(svd_resident gpu/kernels/resident_bidiagonal.c)
+    set_source_files_properties(${svd_typed} ${svd_real} ${svd_resident} PROPERTIES LANGUAGE ${language})
+    target_sources(${target} PRIVATE ${svd_routes})
+    orthon_add_typed(${target} svd ${platform} SOURCES ${svd_typed} OPTIONS ${ARGN})
+    orthon_add_typed(${target} svd_band ${platform} SOURCES ${svd_real} TYPES 0 1 OPTIONS ${ARGN})
+    orthon_add_typed(${target} svd_resident ${platform} SOURCES ${svd_resident} CLASSES 0 1 2 3 4 5 OPTIONS ${ARGN})
     orthon_sources(typed
         gpu/kernels/copy_view.c gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/multiply_right.c
         gpu/kernels/packed_eigh.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c

@@ -31,8 +31,33 @@ static const struct {
     {"cores", INT64_MAX, 1, false, 0, 5},
 };
 
+/* Where `gram` beats `bidiag`. Its steps wait for one exchange and not two, and a tall matrix costs it a
+ * product and not a QR. But all its work is in double precision. */
+static const struct {
+    bool with_vectors;
+    int64_t min_columns;
+    int64_t min_percent; /* rows, as a share of the columns */
+    int64_t max_columns_in_batch;
+} gram_ranges[] = {
+    {false, 129, 100, 4096},
+    {false, 1, 300, INT64_MAX},
+};
+
+static bool prefers_gram(const problem *p)
+{
+    const int64_t n = p->a.columns;
+    for (int i = 0; i < COUNT(gram_ranges); i++)
+        if (p->wants_vectors == gram_ranges[i].with_vectors && n >= gram_ranges[i].min_columns &&
+            100 * p->a.rows >= gram_ranges[i].min_percent * n &&
+            p->a.batch * n <= gram_ranges[i].max_columns_in_batch)
+            return true;
+    return false;
+}
+
 bool is_preferred(const char *route, const problem *p)
 {
+    if (strcmp(route, "gram") == 0)
+        return prefers_gram(p);
     const int64_t bytes = p->a.rows * p->a.columns * element_bytes(real_type(p->a.type));
     bool has_rows = false;
     for (int i = 0; i < COUNT(ranges); i++) {

@@ -37,6 +37,16 @@ def assert_within_gate(a):
     assert (alone.diff() >= 0).all()
 
 
+def assert_svd_within_gate(a, route):
+    u, s, vh = orthon.svd(a, full_matrices=False, route=route)
+    alone = orthon.svdvals(a, route=route)
+    assert_factors(a, u, s[..., None] * vh)
+    assert_factors(a.mT, vh.mT, s[..., None] * u.mT)
+    assert ((alone - s).norm(dim=1) <= gate(a) * torch.linalg.matrix_norm(a)).all()
+    assert (s.diff() <= 0).all()
+    assert (alone.diff() <= 0).all()
+
+
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize("n", [33, 64, 90, 129, 176, 256, 352, 513, 769, 1025, 1537, 2049])
 def test_batches_of_every_size(dtype, n):
@@ -45,6 +55,8 @@ def test_batches_of_every_size(dtype, n):
             a = hermitian(batch, n, dtype)
             assert_within_gate(a)
             assert_within_gate(a[:, :1, :1].expand(batch, n, n))
+            assert_svd_within_gate(a.roll(1, 2), "bidiag")
+            assert_svd_within_gate(a[:, :1, :1].expand(batch, n, n), "bidiag")
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -73,15 +85,24 @@ def test_qr_and_svd_of_every_shape(dtype, m, n):
         assert_factors(a, q, r)
         assert torch.equal(r, r.triu())
         assert torch.equal(r, orthon.qr(a, "r", route="blocked"))
-        if dtype in (torch.float32, torch.complex64):
-            u, s, vh = orthon.svd(a, full_matrices=False, route="gram")
-            assert_factors(a, u, s[..., None] * vh)
-            assert_factors(a.mT, vh.mT, s[..., None] * u.mT)
+        for route in ["bidiag", "gram"] if dtype in (torch.float32, torch.complex64) else ["bidiag"]:
+            assert_svd_within_gate(a, route)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(("m", "n"), [(3000, 200), (600, 600)])
+def test_a_nan_spoils_only_its_own_svd(dtype, m, n):
+    a = hermitian(9, m, dtype)[..., :n].contiguous()
+    clean = orthon.svd(a, full_matrices=False, route="bidiag")
+    a[4, 7, 5] = torch.nan
+    for spoiled, expected in zip(orthon.svd(a, full_matrices=False, route="bidiag"), clean, strict=True):
+        assert spoiled[4].isnan().all()
+        assert torch.equal(spoiled[:4], expected[:4])
+        assert torch.equal(spoiled[5:], expected[5:])
 
 
 def decompose(a):
-    results = [*orthon.eigh(a), orthon.eigvalsh(a), *orthon.qr(a)]
-    return results + list(orthon.svd(a)) if a.dtype == torch.float32 else results
+    return [*orthon.eigh(a), orthon.eigvalsh(a), *orthon.qr(a), *orthon.svd(a), orthon.svdvals(a)]
 
 
 @pytest.mark.parametrize(("batch", "n"), [(300, 64), (40, 256), (150, 500), (3, 700), (1, 2200)])

@@ -119,12 +119,17 @@ static void test_capture(void)
     call_free(&waiting);
 }
 
+static bool goes_through_host(const char *route)
+{
+    return strcmp(route, "cores") == 0 || strcmp(route, "lapack") == 0;
+}
+
 static bool gets_route(orthon_operation operation, int64_t m, int64_t n, const char *route, const char *words)
 {
     orthon_plan plan;
     const orthon_view a = orthon_row_major(NULL, ORTHON_COMPLEX128, ORTHON_CUDA(0), 10, m, n);
     return orthon_explain(NULL, operation, &a, &plan) == ORTHON_OK && strcmp(plan.route, route) == 0 &&
-           plan.waits == (strcmp(route, "lapack") == 0) && strstr(plan.reason, words);
+           plan.waits == goes_through_host(route) && strstr(plan.reason, words);
 }
 
 static void test_routing(void)
@@ -132,19 +137,21 @@ static void test_routing(void)
     CHECK(gets_route(ORTHON_EIGH, 3, 3, "thread", "Jacobi"));
     CHECK(gets_route(ORTHON_SVD_FULL, 3, 60, "thread", "QR first"));
     CHECK(gets_route(ORTHON_EIGVALSH, 32, 32, "divide", "Not thread"));
-    CHECK(gets_route(ORTHON_SVD_FULL, 128, 32, "lapack", "shared memory"));
+    CHECK(gets_route(ORTHON_SVD_FULL, 128, 32, "bidiag", "shared memory"));
     CHECK(gets_route(ORTHON_SVD_THIN, 32, 128, "divide", "divide and conquer"));
     CHECK(gets_route(ORTHON_QR_REDUCED, 128, 32, "householder", "on the chip"));
-    CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "lapack", "copies the batch to the host"));
+    CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "bidiag", "Not gram: it takes single precision"));
     CHECK(gets_route(ORTHON_QR_COMPLETE, 5000, 33, "blocked", "Not householder"));
     CHECK(gets_route(ORTHON_EIGH, 33, 33, "packed", "Not divide"));
     CHECK(gets_route(ORTHON_EIGH, 257, 257, "tridiag", "Not packed"));
 
     /* Without cuBLAS, only the values of a matrix that fits on the chip stay on the GPU. */
     emulator.lacks_products = true;
-    CHECK(gets_route(ORTHON_EIGH, 160, 160, "lapack", "needs cuBLAS"));
+    CHECK(gets_route(ORTHON_EIGH, 160, 160, "cores", "needs cuBLAS"));
     CHECK(gets_route(ORTHON_EIGVALSH, 50, 50, "tridiag", "multisection"));
-    CHECK(gets_route(ORTHON_EIGVALSH, 500, 500, "lapack", "needs cuBLAS"));
+    CHECK(gets_route(ORTHON_EIGVALSH, 500, 500, "cores", "needs cuBLAS"));
+    CHECK(gets_route(ORTHON_SVDVALS, 64, 64, "bidiag", "multisection"));
+    CHECK(gets_route(ORTHON_SVD_THIN, 64, 64, "cores", "copies the batch to the host"));
     emulator.lacks_products = false;
 }
 
@@ -169,6 +176,25 @@ static void test_tridiag_workspace(void)
         orthon_plan plan;
         CHECK(orthon_explain(NULL, ORTHON_EIGH, &a, &plan) == ORTHON_OK &&
               (int64_t)plan.workspace_bytes <= chunk * (4 * n * n + 500 * n) * element_bytes(a.type));
+    }
+}
+
+/* 6k² + 2mn, and what grows only with k. A tall matrix may need more for its QR. */
+static void test_bidiag_workspace(void)
+{
+    const orthon_context context = {.route = "bidiag"};
+    for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 3 * 8; at++) {
+        const int64_t k = ((int64_t)128 << at / TYPE_COUNT / 3) + 1;
+        const int64_t m = at / TYPE_COUNT % 3 == 0 ? k : at / TYPE_COUNT % 3 == 1 ? k + 1 : 40 * k;
+        const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1, m, k);
+        orthon_plan plan;
+        orthon_plan qr;
+        CHECK(orthon_explain(&context, ORTHON_SVD_THIN, &a, &plan) == ORTHON_OK &&
+              orthon_explain(NULL, ORTHON_QR_REDUCED, &a, &qr) == ORTHON_OK);
+        const int64_t elements = (int64_t)plan.workspace_bytes / element_bytes(a.type);
+        const int64_t with_qr = m > k ? (int64_t)qr.workspace_bytes / element_bytes(a.type) : 0;
+        check(elements <= MAX(6 * k * k + 2 * m * k, with_qr) + 700 * k, "the SVD of %d x %d takes %.2f k²",
+              (int)m, (int)k, (double)elements / (double)(k * k));
     }
 }
 
@@ -213,7 +239,7 @@ static void test_stages(orthon_operation operation, int64_t m, int64_t n)
             check(status == ORTHON_OK || status == ORTHON_BAD_ROUTE, "%s: %s", route, orthon_message());
             call_download(&c);
             /* The way back from the host writes whatever is there. */
-            CHECK(stage > ORTHON_STAGE_LOAD || strcmp(route, "lapack") == 0 ||
+            CHECK(stage > ORTHON_STAGE_LOAD || goes_through_host(route) ||
                   !array_is_exactly_written(&c.left));
             call_free(&c);
         }
@@ -227,9 +253,11 @@ int main(void)
     test_failures(ORTHON_SVD_THIN, 3, 40, 34, "lapack");
     test_failures(ORTHON_SVD_THIN, 1, 9, 6, "gram");
     test_failures(ORTHON_EIGH, 2, 33, 33, "tridiag");
+    test_failures(ORTHON_SVD_THIN, 1, 35, 33, "bidiag");
     test_capture();
     test_routing();
     test_tridiag_workspace();
+    test_bidiag_workspace();
     test_tall_workspace(ORTHON_QR_REDUCED, 30000000, 3, 5);
     test_tall_workspace(ORTHON_QR_REDUCED, 3, 1000000, 5);
     test_tall_workspace(ORTHON_QR_REDUCED, 100000, 256, 5);
@@ -240,6 +268,7 @@ int main(void)
     test_stages(ORTHON_EIGH, 4, 4);
     test_stages(ORTHON_EIGH, 33, 33);
     test_stages(ORTHON_SVD_THIN, 4, 4);
+    test_stages(ORTHON_SVD_THIN, 34, 33);
     test_stages(ORTHON_QR_REDUCED, 4, 3);
     return check_summary();
 }

@@ -4,6 +4,7 @@
 #include "gpu/drivers/divide_and_conquer.h"
 
 #include "core/view.h"
+#include "gpu/bidiagonal_launchers.h"
 #include "gpu/drivers/gemm.h"
 #include "gpu/packed_launchers.h"
 
@@ -19,76 +20,79 @@ typedef struct {
 
 /* Large leaves save levels, but take long on an idle GPU. Where it adds few rows, their size keeps the
  * columns of all products aligned. */
-static tree tree_for(const orthon_view *band)
+static tree tree_for(const orthon_view *band, int sides)
 {
     enum { MANY_ROWS = 16384, ALIGNED_BYTES = 16 };
     const int64_t largest = band->batch * band->columns >= MANY_ROWS ? LARGEST_LEAF : LARGEST_LEAF / 2;
-    const int levels = MAX(bits_for(DIVIDE_UP(band->columns, largest)), 1);
+    const int levels = MAX(bits_for(DIVIDE_UP(band->columns, sides == 2 ? WARP : largest)), 1);
     const int64_t least = DIVIDE_UP(band->columns, (int64_t)1 << levels);
     const int leaf = (int)ROUND_UP(least, levels <= 2 ? ALIGNED_BYTES / element_bytes(band->type) : 1);
     return (tree){levels, leaf, leaf << levels};
 }
 
-static int64_t square_bytes(const orthon_view *band)
+static int64_t square_bytes(const orthon_view *band, int sides)
 {
-    const int64_t padded = tree_for(band).padded;
-    return band->batch * padded * padded * element_bytes(band->type);
+    const int64_t padded = tree_for(band, sides).padded;
+    return sides * band->batch * padded * padded * element_bytes(band->type);
 }
 
-orthon_view take_band_vectors(arena *scratch, const orthon_view *band)
+orthon_view take_band_vectors(arena *scratch, const orthon_view *band, int sides)
 {
-    const int64_t padded = tree_for(band).padded;
-    orthon_view z = orthon_row_major(arena_take(scratch, square_bytes(band)), band->type, band->device,
-                                     band->batch, padded, padded);
+    const int64_t padded = tree_for(band, sides).padded;
+    orthon_view z = orthon_row_major(arena_take(scratch, square_bytes(band, sides)), band->type, band->device,
+                                     sides * band->batch, padded, padded);
     z.rows = z.columns = band->columns;
     return z;
 }
 
-static memory carve(const orthon_view *band, arena *scratch)
+static memory carve(const orthon_view *band, int sides, arena *scratch)
 {
     memory m;
-    m.arrays =
-        arena_take(scratch, MERGE_ARRAYS * band->batch * tree_for(band).padded * element_bytes(band->type));
-    m.factors = arena_take(scratch, square_bytes(band));
-    m.spare = arena_take(scratch, square_bytes(band) / 2);
+    m.arrays = arena_take(scratch, MERGE_ARRAYS * band->batch * tree_for(band, sides).padded *
+                                       element_bytes(band->type));
+    m.factors = arena_take(scratch, square_bytes(band, sides));
+    m.spare = arena_take(scratch, square_bytes(band, sides) / 2);
     m.products = gemm_take(scratch);
     return m;
 }
 
-size_t divide_and_conquer_bytes(const orthon_view *band)
+size_t divide_and_conquer_bytes(const orthon_view *band, int sides)
 {
     arena counter = {NULL, 0, 0};
-    carve(band, &counter);
+    carve(band, sides, &counter);
     return counter.used;
 }
 
 /* The rows of a block's vectors that belong to a half are the half's vectors times its factor. */
-static orthon_status combine_halves(const queue *q, const level_job *job, void *merged, void *products)
+static orthon_status combine_halves(const queue *q, const level_job *job, int sides, void *merged,
+                                    void *products)
 {
     const int64_t type = job->band.type;
     const int64_t half = job->size / 2;
-    const int64_t halves = job->band.batch * (job->padded / half);
+    const int64_t halves = sides * job->band.batch * (job->padded / half);
     return gemm(q, orthon_row_major(merged, type, q->device, halves, half, job->size), SET_TO,
                 plain(orthon_row_major(job->vectors, type, q->device, halves, half, half)),
                 plain(orthon_column_major(job->factors, type, q->device, halves, half, job->size)), products);
 }
 
-orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectrum out, orthon_view z,
-                                 arena scratch)
+orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int sides, spectrum out,
+                                 orthon_view z, arena scratch)
 {
-    static level_launcher *const solve[] = {EACH_REAL_TYPE(solve_leaves)};
+    static level_launcher *const solve[] = {EACH_REAL_TYPE(solve_leaves),
+                                            EACH_REAL_TYPE(solve_bidiagonal_leaves)};
     static level_launcher *const solve_packed[] = {EACH_REAL_TYPE(packed_leaves)};
-    static level_launcher *const merge[] = {EACH_REAL_TYPE(merge_halves)};
-    const bool is_double = band->type == ORTHON_FLOAT64;
-    const tree t = tree_for(band);
-    const memory m = carve(band, &scratch);
+    static level_launcher *const merge[] = {EACH_REAL_TYPE(merge_halves),
+                                            EACH_REAL_TYPE(merge_bidiagonal_halves)};
+    const int kind = 2 * (sides - 1) + (band->type == ORTHON_FLOAT64);
+    const tree t = tree_for(band, sides);
+    const memory m = carve(band, sides, &scratch);
     void *vectors[] = {z.data, m.spare};
     level_job job = {*band, t.padded, t.leaf, m.arrays, vectors[t.levels % 2], m.factors, out};
-    TRY((t.leaf > WARP ? solve_packed : solve)[is_double](q, &job));
+    TRY((t.leaf > WARP ? solve_packed : solve)[kind](q, &job));
     for (int to_go = t.levels - 1; to_go >= 0; to_go--) {
         job.size *= 2;
-        TRY(merge[is_double](q, &job));
-        TRY(combine_halves(q, &job, vectors[to_go % 2], m.products));
+        TRY(merge[kind](q, &job));
+        TRY(combine_halves(q, &job, sides, vectors[to_go % 2], m.products));
         job.vectors = vectors[to_go % 2];
     }
     return ORTHON_OK;

@@ -1,13 +1,15 @@
-/* The solve stage of eigh with vectors: T = Z Λ Zᵀ, for bands of more than WARP rows. */
+/* The solve stage with vectors, for bands of more than WARP rows: T = Z Λ Zᵀ, or with two `sides` B = X Σ Yᵀ.
+ */
 #pragma once
 
 #include "core/workspace.h"
 #include "gpu/stage_launchers.h"
 
-/* Room for the Z of each band, which is real and row-major. */
-orthon_view take_band_vectors(arena *scratch, const orthon_view *band);
+/* Room for the Z of each band, which is real and row-major. With two sides, the batch has every Y and then
+ * every X. */
+orthon_view take_band_vectors(arena *scratch, const orthon_view *band, int sides);
 
-size_t divide_and_conquer_bytes(const orthon_view *band);
+size_t divide_and_conquer_bytes(const orthon_view *band, int sides);
 
-orthon_status divide_and_conquer(const queue *q, const orthon_view *band, spectrum out, orthon_view z,
-                                 arena scratch);
+orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int sides, spectrum out,
+                                 orthon_view z, arena scratch);

@@ -1,18 +1,23 @@
 #include "gpu/drivers/through_band.h"
 
 #include "core/view.h"
+#include "gpu/bidiagonal_launchers.h"
 #include "gpu/drivers/apply_reflectors.h"
 #include "gpu/drivers/divide_and_conquer.h"
+#include "gpu/drivers/reduction.h"
 
-/* What outlives a stage. The stages take the rest of the arena in turn. */
+/* What outlives a stage. The stages take the rest of the arena in turn. The SVD has two sides, and its
+ * batches of reflectors and vectors have the right sides and then the left. */
 typedef struct {
+    int sides;
     load_job load;
     reduction r;
-    void *terms;
+    reflectors h;
+    void *terms, *phases;
     orthon_view z; /* real */
     orthon_view v; /* for a real type the same */
     arena reducing, solving, transforming;
-    size_t bytes;
+    size_t bytes, last_bytes;
 } memory;
 
 /* Longer columns go faster by products. */
@@ -26,18 +31,20 @@ static void carve_for_vectors(memory *m, arena scratch)
     const orthon_view *a = &m->r.matrix;
     const bool is_complex = a->type != m->r.band.type;
     if (is_complex) {
-        m->v = view_transposed(arena_take_matrices(&scratch, a->type, a->device, a->batch, a->rows, a->rows));
+        m->v = view_transposed(
+            arena_take_matrices(&scratch, a->type, a->device, m->sides * a->batch, a->rows, a->rows));
         m->transforming = scratch;
     }
-    m->z = take_band_vectors(&scratch, &m->r.band);
+    m->z = take_band_vectors(&scratch, &m->r.band, m->sides);
     m->solving = scratch;
     if (!is_complex) {
         m->v = m->z;
         m->transforming = scratch;
     }
-    m->bytes = MAX(m->bytes, m->solving.used + divide_and_conquer_bytes(&m->r.band));
-    if (!is_reflected_in_registers(a))
-        m->bytes = MAX(m->bytes, m->transforming.used + apply_reflectors_bytes(&m->r.q, a->rows));
+    m->last_bytes =
+        m->transforming.used + (is_reflected_in_registers(a) ? 0 : apply_reflectors_bytes(&m->h, a->rows));
+    m->bytes = MAX(m->bytes, m->solving.used + divide_and_conquer_bytes(&m->r.band, m->sides));
+    m->bytes = MAX(m->bytes, m->last_bytes);
 }
 
 static memory carve(const queue *q, const band_method *method, const problem *p, arena scratch)
@@ -46,14 +53,20 @@ static memory carve(const queue *q, const band_method *method, const problem *p,
     const int64_t batch = p->a.batch;
     const int64_t type = p->a.type;
     const int64_t entry_bytes = 2 * element_bytes(real_type(type));
-    memory m = {.load.p = *p};
+    memory m = {.sides = p->kind == SVD ? 2 : 1, .load.p = *p};
     m.load.magnitudes = arena_take(&scratch, batch * (int64_t)sizeof(uint32_t));
     m.r.band = orthon_column_major(arena_take(&scratch, batch * n * entry_bytes), real_type(type), q->device,
                                    batch, 2, n);
-    if (p->wants_vectors)
-        m.r.q = take_reflectors(&scratch, type, q->device, batch, n, n - 1);
-    else
-        m.terms = arena_take(&scratch, batch * (ROUND_UP(n, WARP) + 2) * entry_bytes);
+    if (!p->wants_vectors) {
+        m.terms = arena_take(&scratch, batch * (ROUND_UP(m.sides * n, WARP) + 2) * entry_bytes);
+    } else if (p->kind == SVD) {
+        m.h = take_reflectors(&scratch, type, q->device, 2 * batch, n, n);
+        m.r.p = reflectors_slice(&m.h, 0, batch);
+        m.r.q = reflectors_slice(&m.h, batch, batch);
+        m.phases = arena_take(&scratch, batch * n * element_bytes(type));
+    } else {
+        m.h = m.r.q = take_reflectors(&scratch, type, q->device, batch, n, n - 1);
+    }
 
     m.reducing = scratch;
     m.load.parts = arena_take(&m.reducing, batch * n * (int64_t)sizeof(uint32_t));
@@ -69,12 +82,45 @@ size_t through_band_bytes(const queue *q, const band_method *method, const probl
     return carve(q, method, p, (arena){NULL, 0, 0}).bytes;
 }
 
-orthon_status solve_through_band(const queue *q, const band_method *method, const problem *p, arena scratch)
+size_t through_band_last_bytes(const queue *q, const band_method *method, const problem *p)
 {
-    static multisection_launcher *const multisect[] = {EACH_REAL_TYPE(multisect)};
+    return carve(q, method, p, (arena){NULL, 0, 0}).last_bytes;
+}
+
+/* The rows of Vh are the columns of conj(P) Y. They go first, as they have the sign rule. */
+static orthon_status transform_back(const queue *q, const problem *p, const memory *m)
+{
     static reflect_launcher *const reflect[] = {EACH_TYPE(reflect_columns)};
     static pair_launcher *const copy[] = {EACH_TYPE(copy_view)};
     static store_launcher *const store[] = {EACH_TYPE(store_vectors)};
+    const int64_t type = p->a.type;
+    const int64_t batch = p->a.batch;
+    const bool is_in_registers = is_reflected_in_registers(&p->a);
+    if (m->v.type != m->z.type)
+        TRY(copy[type](q, &(view_pair){m->v, m->z}));
+    if (!is_in_registers)
+        TRY(apply_reflectors(q, &m->h, BY_Q, m->v, m->transforming));
+    if (!is_in_registers && stops_before(p, STAGE_STORE))
+        return ORTHON_OK;
+
+    for (int side = 0; side < m->sides; side++) {
+        const orthon_view target = side == m->sides - 1 ? p->left : view_transposed(p->right);
+        const orthon_view source = view_slice(m->v, side * batch, batch);
+        const reflectors h = reflectors_slice(&m->h, side * batch, batch);
+        const int count = (int)p->a.rows - 1 + side;
+        const pairing pair = {m->phases, side == 1};
+        if (is_in_registers)
+            TRY(reflect[type](q, &(reflect_job){h, target, source, m->load.magnitudes, count, false, pair}));
+        else
+            TRY(store[type](q, &(store_job){target, source, m->load.magnitudes, pair}));
+    }
+    return ORTHON_OK;
+}
+
+orthon_status solve_through_band(const queue *q, const band_method *method, const problem *p, arena scratch)
+{
+    static multisection_launcher *const multisect[][2] = {{EACH_REAL_TYPE(multisect)},
+                                                          {EACH_REAL_TYPE(multisect_bidiagonal)}};
     const int64_t type = p->a.type;
     const memory m = carve(q, method, p, scratch);
     const spectrum values = {p->values, m.load.magnitudes};
@@ -84,24 +130,15 @@ orthon_status solve_through_band(const queue *q, const band_method *method, cons
         return ORTHON_OK;
 
     if (p->wants_vectors)
-        TRY(clear_reflectors(q, &m.r.q));
+        TRY(clear_reflectors(q, &m.h));
     TRY(method->reduce(q, &m.r, m.reducing));
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_OK;
 
     if (!p->wants_vectors)
-        return multisect[real_type(type)](q, &(multisection_job){m.r.band, m.terms, values});
-    TRY(divide_and_conquer(q, &m.r.band, values, m.z, m.solving));
+        return multisect[m.sides - 1][real_type(type)](q, &(multisection_job){m.r.band, m.terms, values});
+    TRY(divide_and_conquer(q, &m.r.band, m.sides, values, m.z, m.solving));
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
-
-    if (m.v.type != m.z.type)
-        TRY(copy[type](q, &(view_pair){m.v, m.z}));
-    if (is_reflected_in_registers(&p->a))
-        return reflect[type](
-            q, &(reflect_job){m.r.q, p->left, m.v, m.load.magnitudes, (int)p->a.rows - 1, false, {0}});
-    TRY(apply_reflectors(q, &m.r.q, BY_Q, m.v, m.transforming));
-    if (stops_before(p, STAGE_STORE))
-        return ORTHON_OK;
-    return store[type](q, &(store_job){p->left, m.v, m.load.magnitudes, {0}});
+    return transform_back(q, p, &m);
 }

@@ -13,4 +13,8 @@ typedef struct {
 } band_method;
 
 size_t through_band_bytes(const queue *q, const band_method *method, const problem *p);
+
+/* What is still in use when the vectors are stored. They may go to the arena beyond that. */
+size_t through_band_last_bytes(const queue *q, const band_method *method, const problem *p);
+
 orthon_status solve_through_band(const queue *q, const band_method *method, const problem *p, arena scratch);

@@ -3,23 +3,15 @@
  * Squaring loses half the digits, and double precision has twice as many. R is Σ to within single precision's
  * rounding of A, and QR makes U orthonormal at any rank. The squares of all floats are in range, and a NaN or
  * an infinity reaches all results by itself. */
-#include <stdlib.h>
-
 #include "core/route.h"
 #include "core/view.h"
 #include "gpu/drivers/chunks.h"
 #include "gpu/drivers/gemm.h"
+#include "gpu/drivers/part.h"
 #include "gpu/stage_launchers.h"
 
 /* Up to here, the roundings in the Gram matrix stay within single precision even if they all add up. */
 enum { MAX_COLUMNS = 16384 };
-
-/* A problem for another route. */
-typedef struct {
-    problem p;
-    const route *by;
-    arena scratch;
-} part;
 
 typedef struct {
     orthon_view a, b;    /* A and A V, in double precision */
@@ -30,36 +22,12 @@ typedef struct {
     size_t bytes;
 } memory;
 
-/* Laid out as `like` is, so that copies between the two coalesce. The room is the same either way. */
-static orthon_view take_like(arena *scratch, const orthon_view *like, int64_t type, int64_t rows,
-                             int64_t columns)
-{
-    if (columns < PITCH_ELEMENTS) /* such rows would be mostly padding */
-        return arena_take_matrices(scratch, type, like->device, like->batch, rows, columns);
-    arena turned = *scratch;
-    const orthon_view by_rows =
-        view_transposed(arena_take_matrices(&turned, type, like->device, like->batch, columns, rows));
-    const orthon_view by_columns =
-        arena_take_matrices(scratch, type, like->device, like->batch, rows, columns);
-    scratch->used = MAX(scratch->used, turned.used);
-    return llabs(like->row_stride) < llabs(like->column_stride) ? by_columns : by_rows;
-}
-
 static orthon_view with_rows_reversed(orthon_view view)
 {
     if (view.data)
         view = view_block(view, view.rows - 1, 0, view.rows, view.columns);
     view.row_stride = -view.row_stride;
     return view;
-}
-
-/* Returns where the part's workspace ends. The default routes for these shapes wait for nothing. */
-static size_t plan_part(const queue *q, part *of, arena scratch)
-{
-    problem_normalize(&of->p, ORTHON_LOWER);
-    route_choose(q, &of->p, NULL, &of->by);
-    of->scratch = scratch;
-    return scratch.used + (of->by->workspace ? of->by->workspace(q, &of->p) : 0);
 }
 
 static memory carve(const queue *q, const problem *p, arena scratch)
@@ -126,7 +94,7 @@ static orthon_status convert(const queue *q, const problem *p, conversion_job jo
 
 static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
 {
-    memory m = carve(q, p, scratch);
+    const memory m = carve(q, p, scratch);
     TRY(convert(q, p, (conversion_job){WIDEN, m.a, p->a, m.squares}));
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_OK;
@@ -135,14 +103,14 @@ static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_OK;
 
-    TRY(m.eigh.by->run(q, &m.eigh.p, &m.eigh.scratch));
+    TRY(run_part(q, m.eigh));
     TRY(convert(q, p, (conversion_job){TAKE_ROOTS, p->values, m.squares, m.squares}));
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
 
     TRY(gemm(q, m.b, SET_TO, plain(m.a), plain(m.v), m.products));
     TRY(convert(q, p, (conversion_job){NARROW_SCALED, m.qr.p.a, m.b, m.squares}));
-    TRY(m.qr.by->run(q, &m.qr.p, &m.qr.scratch));
+    TRY(run_part(q, m.qr));
     if (stops_before(p, STAGE_STORE))
         return ORTHON_OK;
     return convert(q, p, (conversion_job){NARROW_CONJUGATE, p->right, view_transposed(m.v), m.squares});

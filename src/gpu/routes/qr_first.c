@@ -7,8 +7,7 @@ static bool is_tall(const problem *p)
     return p->a.rows > p->a.columns;
 }
 
-/* The QR, with no memory for R yet. R is n × n, even where Q is square. */
-static problem qr_of(const problem *p)
+problem qr_of(const problem *p)
 {
     problem qr = problem_for(ORTHON_QR_R, &p->a);
     qr.wants_vectors = p->wants_vectors;

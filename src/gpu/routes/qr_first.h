@@ -5,6 +5,9 @@
 #include "core/route.h"
 #include "gpu/launchers.h"
 
+/* The QR, with no memory for R yet. R is n × n, even where Q is square. */
+problem qr_of(const problem *p);
+
 const char *qr_first_refusal(const queue *q, const problem *p);
 size_t qr_first_workspace(const queue *q, const problem *p);
 orthon_status qr_first_run(const queue *q, const problem *p, arena *scratch, launcher *solve_square);

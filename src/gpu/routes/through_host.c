@@ -1,6 +1,6 @@
-/* The route `lapack` for device arrays. A chunk of the batch at a time is packed on the device, copied to the
- * host and solved there; its results come back the same way. The packed arrays lie alike on both sides, the
- * input first, so each way takes one copy. */
+/* The routes `cores` and `lapack` for device arrays. A chunk of the batch at a time is packed on the device,
+ * copied to the host and solved there; its results come back the same way. The packed arrays lie alike on
+ * both sides, the input first, so each way takes one copy. */
 #include "core/route.h"
 #include "core/view.h"
 #include "gpu/launchers.h"
@@ -37,11 +37,6 @@ static problem packed(arena *scratch, const problem *p, int64_t device)
     return result;
 }
 
-static const char *refusal(const queue *q, const problem *p)
-{
-    return lapack_route.refusal(q, p);
-}
-
 static size_t workspace_size(const queue *q, const problem *p)
 {
     problem chunk = *p;
@@ -57,17 +52,17 @@ static orthon_status copy_on_device(const queue *q, orthon_view target, orthon_v
     return view_is_empty(&target) ? ORTHON_OK : launchers[target.type](q, &(view_pair){target, source});
 }
 
-static orthon_status solve_on_host(const queue *host, const problem *p)
+static orthon_status solve_on_host(const route *by, const queue *host, const problem *p)
 {
     workspace w;
-    TRY(workspace_acquire(&host_context, host, lapack_route.workspace(host, p), &w));
-    const orthon_status status = lapack_route.run(host, p, &w.scratch);
+    TRY(workspace_acquire(&host_context, host, by->workspace(host, p), &w));
+    const orthon_status status = by->run(host, p, &w.scratch);
     workspace_release(&host_context, host, &w);
     return status;
 }
 
-static orthon_status solve_chunk(const queue *q, const queue *host, const problem *p, arena on_device,
-                                 arena on_host)
+static orthon_status solve_chunk(const route *by, const queue *q, const queue *host, const problem *p,
+                                 arena on_device, arena on_host)
 {
     const problem there = packed(&on_device, p, q->device);
     const problem here = packed(&on_host, p, ORTHON_HOST);
@@ -76,7 +71,7 @@ static orthon_status solve_chunk(const queue *q, const queue *host, const proble
 
     TRY(copy_on_device(q, there.a, p->a));
     TRY(gpu_copy(q, here.a.data, there.a.data, (size_t)(p->a.batch * matrix_bytes(&p->a))));
-    TRY(solve_on_host(host, &here));
+    TRY(solve_on_host(by, host, &here));
     TRY(gpu_copy(q, there.left.data, here.left.data, output_bytes));
     TRY(copy_on_device(q, p->left, there.left));
     TRY(copy_on_device(q, p->values, there.values));
@@ -84,7 +79,7 @@ static orthon_status solve_chunk(const queue *q, const queue *host, const proble
     return copy_on_device(q, problem_info_view(p), problem_info_view(&there));
 }
 
-static orthon_status run(const queue *q, const problem *p, arena *scratch)
+static orthon_status run(const route *by, const queue *q, const problem *p, arena *scratch)
 {
     const queue host = {.device = ORTHON_HOST, .thread_cap = q->thread_cap};
     workspace mirror;
@@ -92,21 +87,52 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
     const int64_t size = chunk_size(p);
     for (int64_t first = 0; status == ORTHON_OK && first < p->a.batch; first += size) {
         const problem chunk = problem_slice(p, first, MIN(size, p->a.batch - first));
-        status = solve_chunk(q, &host, &chunk, *scratch, mirror.scratch);
+        status = solve_chunk(by, q, &host, &chunk, *scratch, mirror.scratch);
     }
     workspace_release(&host_context, &host, &mirror);
     return status;
 }
 
-const route through_host_route = {
-    .name = "lapack",
-    .method =
-        "LAPACK on the CPU: the call waits for the stream, copies the batch to the host, and copies the "
-        "results back",
+#define ROUND_TRIP "the call waits for the stream, copies the batch to the host, and copies the results back"
+
+static const char *cores_refusal(const queue *q, const problem *p)
+{
+    return cores_route.refusal(q, p);
+}
+
+static orthon_status run_cores(const queue *q, const problem *p, arena *scratch)
+{
+    return run(&cores_route, q, p, scratch);
+}
+
+const route cores_through_host_route = {
+    .name = "cores",
+    .method = "Blocked reflectors on the CPU: " ROUND_TRIP,
     .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
     .arrays = ON_GPU,
     .waits = true,
-    .refusal = refusal,
+    .refusal = cores_refusal,
     .workspace = workspace_size,
-    .run = run,
+    .run = run_cores,
+};
+
+static const char *lapack_refusal(const queue *q, const problem *p)
+{
+    return lapack_route.refusal(q, p);
+}
+
+static orthon_status run_lapack(const queue *q, const problem *p, arena *scratch)
+{
+    return run(&lapack_route, q, p, scratch);
+}
+
+const route through_host_route = {
+    .name = "lapack",
+    .method = "LAPACK on the CPU: " ROUND_TRIP,
+    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
+    .arrays = ON_GPU,
+    .waits = true,
+    .refusal = lapack_refusal,
+    .workspace = workspace_size,
+    .run = run_lapack,
 };

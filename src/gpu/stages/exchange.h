@@ -13,6 +13,7 @@
 #pragma once
 
 #include "gpu/stages/block.h"
+#include "word_pairs.h"
 
 /* Numbers in the mail must be finite and below 2^41. Those above 2^-86 arrive unchanged. */
 #define MAIL_SCALE REAL(0x1p-40)
@@ -29,16 +30,26 @@ INLINE uint64_t scale_word(real factor, uint64_t word)
     return IS_DOUBLE ? low : low | (uint64_t)bits_of(factor * from_bits((real_bits)(word >> 32))) << 32;
 }
 
+INLINE uint64_t tagged(uint64_t word, int step)
+{
+    return (scale_word(MAIL_SCALE, word) & ~MAIL_TAG) | tag_for(step);
+}
+
 INLINE void post_to_grid(uint64_t *to, const uint64_t *words, int count, int step)
 {
     UNROLL
     for (int i = 0; i < count; i++)
-        post_word(to + i, (scale_word(MAIL_SCALE, words[i]) & ~MAIL_TAG) | tag_for(step));
+        post_word(to + i, tagged(words[i], step));
 }
 
 typedef struct {
     alignas(PACK_BYTES) uint64_t words[2];
 } word_pair;
+
+INLINE void post_pair_to_grid(word_pair *to, const uint64_t words[2], int step)
+{
+    post_two_words(to->words, tagged(words[0], step), tagged(words[1], step));
+}
 
 /* Copies a step's `pairs` to shared memory, for the whole block. A thread awaits up to `depth` at once, which
  * is a constant of at most MAIL_DEPTH. */

@@ -6,6 +6,12 @@
 #include "gpu/stages/team.h"
 #include "math/merge.h"
 
+/* The including file may set this, for the merges of a bidiagonal matrix. Distances, offsets and lifts are
+ * then between squares. */
+#ifndef POLES_ARE_SQUARED
+#define POLES_ARE_SQUARED 0
+#endif
+
 /* `lifts` are roots less their own poles, and `offsets` less their origins. A merge's first two `summary`
  * entries are its total weight, and the factor that undoes its scaling. */
 enum { VALUES, POLES, WEIGHTS, ZS, LIFTS, OFFSETS, ORIGINS, SUMMARY };
@@ -33,10 +39,12 @@ INLINE void set_pole(const merge *g, int k, coupling c, scaling by)
         array_of(g, SUMMARY)[k] = k == 0 ? c.total_weight : by.undo;
 }
 
-/* From a pole to one that is `places` further on in the arrays. */
-INLINE real distance(const merge *g, real to, real from, real places)
+/* From pole number `start` to one that is `places` further on in the arrays. */
+INLINE real distance(const merge *g, real to, real from, int start, real places)
 {
-    return fused(places, g->fine_step, to - from);
+    const real difference = fused(places, g->fine_step, to - from);
+    return POLES_ARE_SQUARED ? difference * (difference + 2 * fused(REAL(start), g->fine_step, from))
+                             : difference;
 }
 
 INLINE bool is_live(const merge *g)
@@ -78,7 +86,7 @@ INLINE secular_sums sum_poles(const merge *g, int terms, int origin, real mu)
     real places = REAL(g->t.lane - origin);
     UNROLL_BY(4)
     for (int j = g->t.lane; j < terms; j += g->t.lanes) {
-        const real to_pole = distance(g, poles[j], from, places) - mu;
+        const real to_pole = distance(g, poles[j], from, origin, places) - mu;
         add_pole(&sums, weights[j], places == 0 ? NOWHERE : to_pole);
         places += REAL(g->t.lanes);
     }
@@ -100,7 +108,8 @@ INLINE int choose_origin(const merge *g, secular_search *search)
     const real *weights = array_of(g, WEIGHTS);
     const int terms = is_live(g) ? g->size : 0;
     const int next = next_pole(g, terms);
-    const real to_next = next == g->k ? FAR_AWAY : distance(g, poles[next], poles[g->k], REAL(next - g->k));
+    const real to_next =
+        next == g->k ? NOWHERE : distance(g, poles[next], poles[g->k], g->k, REAL(next - g->k));
     const real gap = root_interval(to_next, array_of(g, SUMMARY)[0]);
     const real halfway =
         sum_poles(g, terms, g->k, gap * REAL(0.5)).value - 2 * weights[g->k] * rough_reciprocal(gap);
@@ -126,10 +135,13 @@ INLINE void find_root(const merge *g)
     const real mu = is_live(g) ? search.direction * search.offset : 0;
     array_of(g, OFFSETS)[g->k] = mu;
     array_of(g, ORIGINS)[g->k] = from_bits((real_bits)origin);
-    array_of(g, LIFTS)[g->k] = distance(g, poles[origin], poles[g->k], REAL(origin - g->k)) + mu;
-    if (is_live(g))
-        array_of(g, VALUES)[g->k] =
-            (poles[origin] + fused(REAL(origin), g->fine_step, mu)) * array_of(g, SUMMARY)[1];
+    array_of(g, LIFTS)[g->k] = distance(g, poles[origin], poles[g->k], g->k, REAL(origin - g->k)) + mu;
+    if (!is_live(g))
+        return;
+    const real at_origin = fused(REAL(origin), g->fine_step, poles[origin]);
+    const real value = POLES_ARE_SQUARED ? root(fused(at_origin, at_origin, mu))
+                                         : poles[origin] + fused(REAL(origin), g->fine_step, mu);
+    array_of(g, VALUES)[g->k] = value * array_of(g, SUMMARY)[1];
 }
 
 INLINE int origin_of(const merge *g, int k)
@@ -149,14 +161,16 @@ INLINE void make_z_exact(const merge *g)
     real places = REAL(g->t.lane - g->k);
     UNROLL_BY(4)
     for (int j = g->t.lane; j < terms; j += g->t.lanes) {
-        const real inverse_distance = reciprocal(places == 0 ? NOWHERE : distance(g, poles[j], own, places));
+        const real inverse_distance =
+            reciprocal(places == 0 ? NOWHERE : distance(g, poles[j], own, g->k, places));
         const real change = lifts[j] * inverse_distance;
         if (change > REAL(-0.5)) {
             product = fused(product, change, product);
         } else {
             const int origin = origin_of(g, j);
-            product *= (distance(g, poles[origin], own, REAL(origin - g->k)) + array_of(g, OFFSETS)[j]) *
-                       inverse_distance;
+            product *=
+                (distance(g, poles[origin], own, g->k, REAL(origin - g->k)) + array_of(g, OFFSETS)[j]) *
+                inverse_distance;
         }
         places += REAL(g->t.lanes);
     }
@@ -171,7 +185,7 @@ INLINE void make_z_exact(const merge *g)
 INLINE real vector_entry(const merge *g, int j, int origin, real from, real mu)
 {
     const real z = array_of(g, ZS)[j];
-    const real to_root = distance(g, array_of(g, POLES)[j], from, REAL(j - origin)) - mu;
+    const real to_root = distance(g, array_of(g, POLES)[j], from, origin, REAL(j - origin)) - mu;
     const real entry = z * (mu * reciprocal(to_root));
     return choose_real(j != origin, entry, choose_real(mu != 0, -z, 1));
 }

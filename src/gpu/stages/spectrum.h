@@ -40,6 +40,13 @@ INLINE int place_among(team t, const real *values, int pitch, int count, int k)
     return place;
 }
 
+/* The same with the largest first. */
+INLINE int descending_place(team t, const real *values, int pitch, int count, int k)
+{
+    const int last = count - 1;
+    return last - place_among(t, values + (ptrdiff_t)last * pitch, -pitch, count, last - k);
+}
+
 INLINE void store_in_spectrum(team t, const spectrum *out, int index, int place, real value)
 {
     const uint32_t magnitude = out->magnitudes[index];

@@ -1,0 +1,156 @@
+/* The route `bidiag`: the SVD of any shape. A square matrix is A = Q B Pᴴ, B = X Σ Yᵀ, U = Q X, V = P Y. A
+ * tall one goes through QR first: A = Q R, R = W Σ Vᴴ, U = Q W. */
+#include "core/route.h"
+#include "core/view.h"
+#include "gpu/drivers/bidiagonalize.h"
+#include "gpu/drivers/chunks.h"
+#include "gpu/drivers/gemm.h"
+#include "gpu/drivers/part.h"
+#include "gpu/drivers/through_band.h"
+#include "gpu/routes/qr_first.h"
+
+/* Up to here the merges' numbers stay in single precision's range. */
+enum { MAX_COLUMNS = 1 << 17 };
+
+/* For larger matrices, overlapping chunks is not worth a second workspace. */
+enum { MAX_OVERLAPPED_ROWS = 1024 };
+
+static const band_method method = {{EACH_TYPE(load_square)}, bidiagonalize_bytes, bidiagonalize};
+
+/* The three steps take the arena in turn. */
+typedef struct {
+    part qr;
+    problem square;
+    orthon_view q, u; /* the copy of Q that is multiplied, and the product */
+    void *products;
+    arena rest;
+    size_t bytes;
+} memory;
+
+static bool is_tall(const problem *p)
+{
+    return p->a.rows > p->a.columns;
+}
+
+/* The same method has one kernel for such squares, which needs no workspace. */
+static bool fits_warp(const problem *p)
+{
+    return p->a.columns <= TEAM_LIMIT;
+}
+
+static orthon_view take_squares(arena *scratch, const orthon_view *a)
+{
+    return view_transposed(
+        arena_take_matrices(scratch, a->type, a->device, a->batch, a->columns, a->columns));
+}
+
+/* W lies past all that is in use from its store on. */
+static void carve_for_u(const queue *q, const problem *p, memory *m)
+{
+    const orthon_view *a = &p->a;
+    arena last = m->rest;
+    if (!fits_warp(p)) {
+        m->products = gemm_take(&last);
+        m->q = take_like(&last, &p->left, a->type, a->rows, a->columns);
+        m->u = take_like(&last, &p->left, a->type, a->rows, a->columns);
+        const size_t storing = m->rest.used + through_band_last_bytes(q, &method, &m->square);
+        last.used = MAX(last.used, storing);
+    }
+    m->square.left = take_squares(&last, a);
+    m->bytes = MAX(m->bytes, last.used);
+}
+
+/* Q goes where U does, and R where Vh does. */
+static memory carve(const queue *q, const problem *p, arena scratch)
+{
+    memory m = {.square = *p, .rest = scratch};
+    if (!is_tall(p))
+        return m;
+    m.qr.p = qr_of(p);
+    m.qr.p.right = m.square.a = p->wants_vectors ? p->right : take_squares(&m.rest, &p->a);
+    m.bytes = plan_part(q, &m.qr, m.rest);
+    if (p->wants_vectors)
+        carve_for_u(q, p, &m);
+    return m;
+}
+
+static int64_t matrix_bytes(const problem *p)
+{
+    return p->a.rows * ROUND_UP(MAX(p->a.columns, p->left.columns), PITCH_ELEMENTS) *
+           element_bytes(p->a.type);
+}
+
+static size_t chunk_bytes(const queue *q, const problem *p)
+{
+    const memory m = carve(q, p, (arena){NULL, 0, 0});
+    const size_t solving = m.rest.used + (fits_warp(p) ? 0 : through_band_bytes(q, &method, &m.square));
+    return MAX(m.bytes, solving);
+}
+
+/* For views that are laid out alike. The kernel goes along rows. */
+static orthon_status copy(const queue *q, orthon_view target, orthon_view source, bool by_columns)
+{
+    static pair_launcher *const launchers[] = {EACH_TYPE(copy_view)};
+    const view_pair turned = {view_transposed(target), view_transposed(source)};
+    return launchers[target.type](q, by_columns ? &turned : &(view_pair){target, source});
+}
+
+static orthon_status form_u(const queue *q, const problem *p, const memory *m)
+{
+    static pair_launcher *const multiply[] = {EACH_TYPE(multiply_right)};
+    if (fits_warp(p))
+        return multiply[p->a.type](q, &(view_pair){p->left, m->square.left});
+    const orthon_view thin = view_block(p->left, 0, 0, p->a.rows, p->a.columns);
+    const bool by_columns = m->q.row_stride == 1;
+    TRY(copy(q, m->q, thin, by_columns));
+    TRY(gemm(q, m->u, SET_TO, plain(m->q), plain(m->square.left), m->products));
+    return copy(q, thin, m->u, by_columns);
+}
+
+static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
+{
+    memory m = carve(q, p, scratch);
+    m.qr.p.last_stage = p->last_stage == ORTHON_STAGE_LOAD ? ORTHON_STAGE_LOAD : STAGE_STORE;
+    if (is_tall(p))
+        TRY(run_part(q, m.qr));
+    if (is_tall(p) && stops_before(p, ORTHON_STAGE_REDUCE))
+        return ORTHON_OK;
+
+    TRY(fits_warp(p) ? divide_route.run(q, &m.square, &m.rest)
+                     : solve_through_band(q, &method, &m.square, m.rest));
+    return is_tall(p) && p->wants_vectors && !stops_before(p, STAGE_STORE) ? form_u(q, p, &m) : ORTHON_OK;
+}
+
+static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, MAX_OVERLAPPED_ROWS};
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    if (p->a.columns < 1 || p->a.columns > MAX_COLUMNS || p->a.rows > 1 << 30)
+        return "the shorter side must be 1 to 131072, and the longer at most 2^30";
+    const bool needs_products =
+        is_tall(p) ||
+        (!fits_warp(p) && (p->wants_vectors || bidiagonalize_needs_products(q, p->a.type, p->a.rows)));
+    return needs_products ? gpu_products_obstacle() : NULL;
+}
+
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    return chunks_workspace(&solver, q, p);
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    return solve_chunks(&solver, q, p, *scratch);
+}
+
+const route bidiag_route = {
+    .name = "bidiag",
+    .method =
+        "Bidiagonalization by teams of the GPU's blocks, after a QR unless the matrix is square, then divide "
+        "and conquer, or multisection for the values alone",
+    .decompositions = 1U << SVD,
+    .arrays = ON_GPU,
+    .refusal = refusal,
+    .workspace = workspace_size,
+    .run = run,
+};
