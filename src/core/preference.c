@@ -34,22 +34,24 @@ static const struct {
 /* Where `gram` beats `bidiag`. Its steps wait for one exchange and not two, and a tall matrix costs it a
  * product and not a QR. But all its work is in double precision. */
 static const struct {
-    bool with_vectors;
-    int64_t min_columns;
-    int64_t min_percent; /* rows, as a share of the columns */
-    int64_t max_columns_in_batch;
+    bool with_vectors, is_square;
+    int64_t min_columns, max_columns;
+    int64_t max_values; /* of the batch */
+    int64_t max_aspect; /* rows over columns */
 } gram_ranges[] = {
-    {false, 129, 100, 4096},
-    {false, 1, 300, INT64_MAX},
+    {false, true, 65, 1280, 2048, 1},
+    {false, true, 2800, INT64_MAX, INT64_MAX, 1},
+    {false, false, 1, INT64_MAX, INT64_MAX, INT64_MAX},
+    {true, false, 65, 1280, 2048, 16},
 };
 
 static bool prefers_gram(const problem *p)
 {
     const int64_t n = p->a.columns;
     for (int i = 0; i < COUNT(gram_ranges); i++)
-        if (p->wants_vectors == gram_ranges[i].with_vectors && n >= gram_ranges[i].min_columns &&
-            100 * p->a.rows >= gram_ranges[i].min_percent * n &&
-            p->a.batch * n <= gram_ranges[i].max_columns_in_batch)
+        if (p->wants_vectors == gram_ranges[i].with_vectors && (p->a.rows == n) == gram_ranges[i].is_square &&
+            n >= gram_ranges[i].min_columns && n <= gram_ranges[i].max_columns &&
+            p->a.batch * n <= gram_ranges[i].max_values && p->a.rows / n <= gram_ranges[i].max_aspect)
             return true;
     return false;
 }
