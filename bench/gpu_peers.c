@@ -173,11 +173,12 @@ static void time_routine(const vendor_routine *routine, const call *input, peer_
     tear_down(&c);
 }
 
-peer_result TYPED(time_gpu_peers)(const call *c)
+peer_result TYPED(time_gpu_peers)(const call *c, bool is_jacobi)
 {
     peer_result result = {.approximate_ms = (double)NAN};
     call input = column_major_copy(c, c->shape.device, c->shape.batch);
-    for (const vendor_routine *routine = TYPED(vendor_routines); routine->name; routine++)
+    const vendor_routine *routines = is_jacobi ? TYPED(vendor_jacobi_routines) : TYPED(vendor_routines);
+    for (const vendor_routine *routine = routines; routine->name; routine++)
         if (routine->operation == with_vectors(c->shape.operation) &&
             (!routine->takes || routine->takes(c->shape)))
             time_routine(routine, &input, &result);

@@ -21,7 +21,7 @@ static const char usage[] =
     "  OP              eigh, eigvalsh, svd, svd_full, svdvals, qr, qr_complete or qr_r\n"
     "  TYPE            f32, f64, c64 or c128\n"
     "  --cpu           host arrays, even if there is a GPU\n"
-    "  --route NAME    force a route\n"
+    "  --route NAME    force a route; on a GPU, jacobi has cuSOLVER's Jacobi routines as its peers\n"
     "  --threads N     at most N threads, for Orthon and for LAPACK\n"
     "  --layout NAME   row-major (default), column-major, sliced, reversed or batch-innermost\n"
     "  --family NAME   a family of the accuracy gate, such as \"low rank\", in place of Gaussian\n"
@@ -74,7 +74,7 @@ static peer_result time_peers(const settings *s, const call *c)
 #ifdef WITH_CUDA
     static gpu_peers *const on_gpu[] = {EACH_TYPE(time_gpu_peers)};
     if (s->device != ORTHON_HOST)
-        return on_gpu[c->shape.type](c);
+        return on_gpu[c->shape.type](c, s->context.route && strcmp(s->context.route, "jacobi") == 0);
 #endif
     return time_cpu_peers(c, s->context.threads);
 }

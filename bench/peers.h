@@ -11,6 +11,6 @@ typedef struct {
 /* LAPACK in a loop over the batch, with up to `threads` threads inside each call. */
 peer_result time_cpu_peers(const call *c, int threads);
 
-/* cuSOLVER and cuBLAS. */
-typedef peer_result gpu_peers(const call *c);
+/* cuSOLVER and cuBLAS, or of those only the routines of Jacobi's method. */
+typedef peer_result gpu_peers(const call *c, bool is_jacobi);
 gpu_peers EACH_TYPE(time_gpu_peers);

@@ -35,6 +35,18 @@ static int syevj_batched(vendor_call *v)
                                               work_size(v), v->info, v->syevj, v->batch);
 }
 
+static int syevj(vendor_call *v)
+{
+    int size = 0;
+    if (!v->work)
+        return needs(v,
+                     SOLVER(syevj_bufferSize, heevj_bufferSize)(v->solver, v->job, LOWER, v->n, v->a, v->n,
+                                                                v->values, &size, v->syevj),
+                     &size);
+    return SOLVER(syevj, heevj)(v->solver, v->job, LOWER, v->n, v->a, v->n, v->values, v->work, work_size(v),
+                                v->info, v->syevj);
+}
+
 static int syev_batched(vendor_call *v)
 {
     if (!v->work)
@@ -187,5 +199,13 @@ const vendor_routine TYPED(vendor_routines)[] = {
     {"gesvda", ORTHON_SVD_THIN, true, true, is_thin_and_not_wide, gesvda, U_AND_V},
     {"geqrf", ORTHON_QR_REDUCED, false, false, NULL, geqrf_and_orgqr, R_IN_A},
     {"geqrfBatched", ORTHON_QR_REDUCED, true, false, is_r_alone, geqrf_batched, R_IN_A},
+    {NULL, ORTHON_EIGH, false, false, NULL, NULL, VECTORS_IN_A},
+};
+
+const vendor_routine TYPED(vendor_jacobi_routines)[] = {
+    {"syevjBatched", ORTHON_EIGH, true, false, is_small, syevj_batched, VECTORS_IN_A},
+    {"syevj", ORTHON_EIGH, false, false, NULL, syevj, VECTORS_IN_A},
+    {"gesvdjBatched", ORTHON_SVD_THIN, true, false, is_small, gesvdj_batched, U_AND_V},
+    {"gesvdj", ORTHON_SVD_THIN, false, false, NULL, gesvdj, U_AND_V},
     {NULL, ORTHON_EIGH, false, false, NULL, NULL, VECTORS_IN_A},
 };

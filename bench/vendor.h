@@ -59,5 +59,5 @@ typedef struct {
     vendor_output output;
 } vendor_routine;
 
-/* Ends with a row of zeros. */
-extern const vendor_routine TYPED(vendor_routines)[];
+/* Each ends with a row of zeros. The second has the peers of the route `jacobi`. */
+extern const vendor_routine TYPED(vendor_routines)[], TYPED(vendor_jacobi_routines)[];

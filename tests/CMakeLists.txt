@@ -135,12 +135,26 @@ foreach(bits 128 256)
     add_check(cores-${bits} ${CMAKE_COMMAND} -E env ORTHON_VECTOR_BITS=${bits} $<TARGET_FILE:conformance> --route cores --sample 7 families)
     add_check(large-${bits} ${CMAKE_COMMAND} -E env ORTHON_VECTOR_BITS=${bits} $<TARGET_FILE:test-large> few)
 endforeach()
-add_check(relative test-relative host 50)
 add_check(quota test-quota)
 add_check(large test-large)
 add_check(large-sanitized test-large-sanitized few)
 add_check(host-layouts conformance --all-layouts --sample 9 families)
 add_check(emulated-layouts conformance-emulated --gpu --route ${small_routes},lapack --all-layouts --max-size 70 --sample 9 families)
+
+# Jacobi, and its promise of relative accuracy.
+add_check(relative test-relative host 50)
+add_check(gpu-relative test-relative gpu 260)
+add_check(emulated-relative test-relative-emulated gpu 40 f32)
+add_check(host-jacobi conformance --route jacobi --type f64 --size 130 --sample 3 families)
+add_check(host-jacobi-tall conformance --route jacobi --type c64 --size 2000 --columns 9 --sample 2 families)
+add_check(emulated-jacobi conformance-emulated --gpu --route jacobi --type f64 --max-size 17 --sample 3 families)
+add_check(emulated-jacobi-35 conformance-emulated --gpu --route jacobi --type f32 --size 35 --sample 4 families)
+add_check(gpu-jacobi-large conformance --gpu --route jacobi --type f32 --size 700 families)
+add_check(gpu-jacobi-clusters conformance --gpu --route jacobi --type f64 --size 2000 --family clusters families)
+add_large_check(jacobi-whole sanitized jacobi c128 19 19 "zero rows and columns")
+add_large_check(jacobi-slices sanitized jacobi c128 3 150 "graded columns")
+add_large_check(jacobi-batch sanitized jacobi f32 33 33 "sparse rank one" --rounds 2)
+add_large_check(jacobi-pairs emulated jacobi c64 67 67 Gaussian)
 
 # The conformance program must notice each kind of damage, and say what it is.
 foreach(damage "value;the residual is" "vector;the orthogonality is" "nan;is -?nan eps" "sign;breaks the sign rule"

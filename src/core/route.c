@@ -22,6 +22,7 @@ static const route *const table[] = {
     &bidiag_route,
     &cores_through_host_route,
     &through_host_route,
+    &jacobi_route,
 #endif
     &lanes_route,
     &cores_route,

@@ -35,9 +35,12 @@ static bool is_worth_trying(orthon_operation operation, int64_t m, int64_t n)
                                              : true;
 }
 
+/* LAPACK's Jacobi takes so long that it gets larger matrices only by name. */
 static bool is_wanted(const settings *s, trial t)
 {
-    return (!s->route || is_listed(t.route, s->route)) && route_takes(t);
+    const bool is_slow =
+        s->device == ORTHON_HOST && is_listed(t.route, "jacobi") && t.shape.m * t.shape.n > 1200;
+    return (s->route ? is_listed(t.route, s->route) : !is_slow) && route_takes(t);
 }
 
 /* Applies `run` for every operation that suits the samples, and every route that takes them. Layouts and

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
-#include "platform.h"
+#include "front_barrier.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
@@ -41,7 +41,7 @@ typedef struct {
     int alive;
     char *shared;
     warp warps[MAX_THREADS / WARP];
-    barrier meeting;
+    barrier meeting, front_meeting;
     bool any_so_far, any;
 } block;
 
@@ -222,7 +222,7 @@ static void start_block(int number, int64_t index)
     block *b = &group.blocks[number];
     b->index = index;
     b->alive = group.shape.threads;
-    b->meeting = (barrier){NULL, 0};
+    b->meeting = b->front_meeting = (barrier){NULL, 0};
     b->any_so_far = false;
     b->shared = memset(malloc(MAX(bytes, 1)), POISON, bytes);
     for (int i = 0; i < group.shape.threads; i++) {
@@ -318,6 +318,15 @@ bool block_barrier_any(bool condition)
 void block_barrier(void)
 {
     block_barrier_any(false);
+}
+
+void front_barrier(int threads)
+{
+    barrier *b = &current->block->front_meeting;
+    join(b);
+    if (b->count == threads)
+        release(b);
+    yield();
 }
 
 void cluster_barrier(void)

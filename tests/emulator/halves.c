@@ -1,6 +1,6 @@
-/* Half precision, and a matrix unit that cuts its sums off as real ones do. */
+/* Half precision, and matrix units that cut their sums off as real ones do. */
 #include "fibers.h"
-#include "platform.h"
+#include "matrix_units.h"
 
 enum { FRACTION = 10, LEAST_EXPONENT = -24, SIGN = 1 << 15, INFINITE = 0x7C00 };
 
@@ -43,5 +43,21 @@ void multiply_halves(float sums[4], const uint32_t a[4], const uint32_t b[2])
             sum += (double)of_row[k % 4 / 2 * 4 + e / 2 * 2 + k % 2] * (double)of_column[8 + k % 4];
         }
         sums[e] = (float)shortened(sum, 23);
+    }
+}
+
+void multiply_doubles(double sums[4], const double a[4], const double b[2])
+{
+    const double mine[] = {a[0], a[1], a[2], a[3], b[0], b[1]};
+    const lane_bytes *all = exchange_bytes(mine, sizeof mine);
+    const int lane = thread_index() % WARP;
+    for (int at = 0; at < 32; at++) {
+        const int e = at % 4;
+        const int k = at / 4;
+        double factors[2];
+        memcpy(&factors[0], &all[lane / 4 * 4 + k % 4].at[(ptrdiff_t)(k / 4 * 4 + e / 2 * 2)],
+               sizeof(double));
+        memcpy(&factors[1], &all[(lane % 4 * 2 + e % 2) * 4 + k % 4].at[8 + k / 4 * 2], sizeof(double));
+        sums[e] += factors[0] * factors[1];
     }
 }

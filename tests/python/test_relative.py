@@ -72,3 +72,20 @@ def test_options():
             function(GRADED, accuracy="high")
     with pytest.raises(TypeError, match="accuracy"):
         orthon.explain("qr", GRADED, accuracy="relative")
+
+
+@pytest.mark.parametrize("shape", [(300, 20, 12), (2, 200, 150)])
+def test_a_graph_sweeps_as_long_as_its_input_needs(shape):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    a = torch.zeros(shape, device="cuda")
+    orthon.svd(a, accuracy="relative")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = orthon.svd(a, accuracy="relative")
+    for seed in range(2):
+        a.copy_(torch.randn(shape, generator=torch.Generator().manual_seed(seed)))
+        graph.replay()
+        assert all(map(torch.equal, results, orthon.svd(a, accuracy="relative")))
+        torch.testing.assert_close(results.S, orthon.svdvals(a), rtol=1e-4, atol=0)

@@ -77,7 +77,7 @@ static long double *reference_values(matrix a, bool is_hermitian)
     const int64_t n = a.columns;
     wide *w = calloc((size_t)(m * n), sizeof *w);
     for (int64_t i = 0; i < m * n; i++)
-        w[i] = a.at[i];
+        w[i] = (wide)a.at[i];
     if (is_hermitian)
         factor(w, n);
     for (bool has_rotated = true; has_rotated;) {
