@@ -257,7 +257,7 @@ INLINE void solve(const jacobi_job *job, bool is_svd)
     if (stops_before(&job->p, ORTHON_STAGE_SOLVE))
         return;
 
-    step t = {&c, memory, join_sweep(&memory->swept, 5), {0, 0}, is_svd, 0, 0};
+    step t = {&c, memory, join_sweep(&memory->swept, SWEPT_SIZE, 5), {0, 0}, is_svd, 0, 0};
     bool is_busy = true;
     for (; is_busy && t.sweep < MAX_SWEEPS; t.sweep++) {
         t.limit = criterion_for(&job->p, range, t.sweep);

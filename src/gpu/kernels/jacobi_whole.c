@@ -187,7 +187,7 @@ INLINE member join_matrix(const arguments *a)
     member m;
     m.p = &a->p;
     m.memory = (block_memory *)shared_memory();
-    m.s = join_sweep(&m.memory->swept, a->bits);
+    m.s = join_sweep(&m.memory->swept, (int)a->p.a.columns, a->bits);
     m.size = 1 << a->bits;
     const int64_t index = block_index() * a->matrices + m.s.matrix;
     m.index = MIN(index, a->p.a.batch - 1);

@@ -14,7 +14,8 @@
 /* The least floor at which the entries that must be rotated away are normal numbers. */
 #define LEAST_FLOOR REAL(IS_DOUBLE ? 0x1p-960 : 0x1p-90)
 
-/* Gaussian matrices take 5 to 15, and those with rows graded over the whole range of doubles ten times as many. */
+/* Gaussian matrices take 5 to 15, and those with rows graded over the whole range of doubles ten times as
+ * many. */
 enum { MAX_SWEEPS = 500 };
 
 /* Entry (i, j) of the input: for eigh of its lower triangle, and zero anywhere else. */

@@ -42,6 +42,7 @@ typedef struct {
     stored_rotation *rotations;
     real *losses;
     int bits, pairs;
+    int used;        /* pairs, from the first: at least two. A sweep leaves anything in the others. */
     int threads;     /* the warps of all workers and rotators */
     int matrix;      /* within the block */
     int number;      /* among its workers or its rotators */
@@ -60,12 +61,13 @@ INLINE int plane_of(const sweeper *s)
     return triangle(s->pairs) + (s->pairs == 8 ? 2 : 4);
 }
 
-/* For matrices of size 2^bits. */
-INLINE sweeper join_sweep(sweep_memory *memory, int bits)
+/* For matrices of size n, padded to 2^bits. */
+INLINE sweeper join_sweep(sweep_memory *memory, int n, int bits)
 {
     sweeper s;
     s.bits = bits;
     s.pairs = 1 << (bits - 1);
+    s.used = MAX(DIVIDE_UP(n, 2), 2);
     s.is_worker = thread_index() < WORKERS;
     const int thread = thread_index() - (s.is_worker ? 0 : WORKERS);
     const int team_bits = s.is_worker ? 2 * bits - 3 : bits - 1;
@@ -73,7 +75,8 @@ INLINE sweeper join_sweep(sweep_memory *memory, int bits)
     s.threads = WORKERS + ROUND_UP(matrices * s.pairs, WARP);
     s.matrix = MIN(thread >> team_bits, matrices - 1);
     s.number = thread & ((1 << team_bits) - 1);
-    s.has_cell = s.is_worker ? s.number < triangle(s.pairs - 1) : thread >> team_bits < matrices;
+    s.has_cell =
+        s.is_worker ? s.number < triangle(s.used - 1) : s.number < s.used && thread >> team_bits < matrices;
     const int below = s.has_cell ? s.number : 0;
     s.row = s.is_worker ? (int)(sqrtf((float)(2 * below + 1)) + 0.5F) : s.number;
     s.column = s.is_worker ? below - triangle(s.row - 1) : s.number;
@@ -171,21 +174,28 @@ INLINE bool cell_needs_sweep(const sweeper *s, ordering order, criterion c)
 }
 
 /* The bottoms move down. In a sweep over every two, the tops from the second on join their ring. */
-INLINE int next_position(int position, int pairs, ordering order)
+INLINE int next_position(const sweeper *s, int position, ordering order)
 {
+    const int last = 2 * s->used - 1;
+    if (order == TOPS_WITH_BOTTOMS)
+        return position % 2 == 0 ? position : position > 1 ? position - 2 : last;
     if (position % 2)
-        return position > 1 ? position - 2 : order == EVERY_TWO ? 2 : 2 * pairs - 1;
-    return order != EVERY_TWO || position == 0 ? position : position + (position == 2 * pairs - 2 ? 1 : 2);
+        return position > 1 ? position - 2 : 2;
+    return position == 0 ? 0 : MIN(position + 2, last);
 }
 
 /* The same permutation, for a row in the workers' registers. */
 INLINE void move_segment(const sweeper *s, scalar x[SEGMENT], ordering order)
 {
     const int segment = segment_number(s);
+    const int ring_end = 2 * s->used;
     scalar last = from_lane(x[1], lane_index() + rows_in_warp(s), WARP);
+    UNROLL
+    for (int e = 2; e < SEGMENT && order == EVERY_TWO; e += 2)
+        x[e + 1] = choose(segment * SEGMENT + e == ring_end, x[e - 2], x[e + 1]);
     if (order == EVERY_TWO) {
         const scalar first = from_lane(x[6], lane_index() + WARP - rows_in_warp(s), WARP);
-        last = choose((segment + 1) * SEGMENT == 2 * s->pairs, x[6], last);
+        last = choose((segment + 1) * SEGMENT == ring_end, x[6], last);
         x[6] = x[4];
         x[4] = x[2];
         x[2] = choose(segment == 0, x[1], x[0]);
@@ -287,8 +297,8 @@ INLINE cell_path path_of(const sweeper *s, int row, int column, ordering order)
     path.is_open = s->has_cell;
     UNROLL
     for (int e = 0; e < 4; e++) {
-        const int i = next_position(2 * row + e / 2, s->pairs, order);
-        const int j = next_position(2 * column + e % 2, s->pairs, order);
+        const int i = next_position(s, 2 * row + e / 2, order);
+        const int j = next_position(s, 2 * column + e % 2, order);
         path.sources[e] = (const scalar *)pinned_shared(cell_entry(s, e));
         path.targets[e] = (scalar *)pinned_shared(s->entries + slot_of(s, i, j));
         path.crosses[e] = i < j;
@@ -342,7 +352,7 @@ INLINE void find_rotations(const sweeper *s, ordering order, int rounds, criteri
         UNROLL
         for (int e = 0; e < 2 && is_compensated; e++)
             if (path.is_open)
-                s->losses[next_position(2 * s->row + e, s->pairs, order)] = losses[e];
+                s->losses[next_position(s, 2 * s->row + e, order)] = losses[e];
         front_barrier(s->threads);
     }
     UNROLL
@@ -378,7 +388,7 @@ INLINE void apply_rotations(const sweeper *s, ordering order, int rounds, scalar
 INLINE void sweep(const sweeper *s, ordering order, criterion limit, bool is_compensated,
                   scalar rows[][SEGMENT], int count)
 {
-    const int rounds = order == EVERY_TWO ? 2 * s->pairs - 1 : s->pairs;
+    const int rounds = order == TOPS_WITH_BOTTOMS ? s->used : 2 * s->used - 1;
     if (s->is_worker)
         apply_rotations(s, order, rounds, rows, count);
     else if (thread_index() < s->threads)
