@@ -66,10 +66,11 @@ function(orthon_add_cpu_sources target)
     orthon_sources(plain
         core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/quota.c core/route.c core/status.c core/validate.c
         core/view.c core/workspace.c cpu/blas.c cpu/cores_route.c cpu/crew.c cpu/lanes_route.c cpu/lapack_route.c
-        cpu/width.c)
+        cpu/width.c core/functions.c core/signature.c composed/composer.c composed/recipes.c composed/route.c)
     orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_jacobi.c cpu/lapack_qr.c cpu/lapack_svd.c
         cpu/cores/bidiagonalize.c cpu/cores/eigh.c cpu/cores/factor.c cpu/cores/qr.c cpu/cores/reflectors.c
         cpu/cores/chase.c cpu/cores/svd.c cpu/cores/to_band.c cpu/cores/transfer.c cpu/cores/tridiagonalize.c)
+    list(APPEND typed ${PROJECT_SOURCE_DIR}/src/cpu/systems/entries.c ${PROJECT_SOURCE_DIR}/src/cpu/systems/lapack.c)
     orthon_sources(real cpu/cores/divide.c cpu/cores/merge.c)
     target_sources(${target} PRIVATE ${plain})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
@@ -81,6 +82,7 @@ function(orthon_add_cpu_sources target)
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
     orthon_add_typed(${target} cpu_real ${PROJECT_SOURCE_DIR}/src/cpu TYPES 0 1 SOURCES ${real} OPTIONS ${ARGN})
     orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c)
+    list(APPEND lanes ${PROJECT_SOURCE_DIR}/src/cpu/systems/lanes.c)
     orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c)
     # This one is scalar code for the compiler to vectorize.
     set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cpu/kernels/roots.c PROPERTIES
@@ -125,6 +127,10 @@ function(orthon_add_gpu_sources target platform language)
     orthon_sources(resident gpu/kernels/resident_tridiagonal.c)
     orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)
     orthon_sources(classed gpu/kernels/register_qr.c gpu/kernels/small_eigh.c gpu/kernels/small_svd.c)
+    orthon_sources(system_routes gpu/routes/panels.c gpu/routes/shared.c)
+    orthon_sources(systems gpu/kernels/entries.c gpu/kernels/pivot_panel.c gpu/kernels/shared_system.c gpu/kernels/system_passes.c)
+    list(APPEND routes ${system_routes})
+    list(APPEND typed ${systems})
     set_source_files_properties(${typed} ${tiny} ${classed} ${real} ${single} ${resident} PROPERTIES LANGUAGE ${language})
     target_sources(${target} PRIVATE ${routes})
     target_compile_definitions(${target} PRIVATE HAS_GPU=1)

@@ -1,4 +1,4 @@
-/* Orthon: eigh, SVD and QR of batches of dense matrices, on the CPU and on NVIDIA GPUs.
+/* Orthon: decompositions and linear systems for batches of dense matrices, on the CPU and on NVIDIA GPUs.
  *
  * The caller owns every array, and the input is never changed. Any number of threads may call at once.
  * A call on device arrays is queued on the context's stream and returns without waiting, unless its
@@ -28,8 +28,14 @@ typedef enum {
     ORTHON_GPU_ERROR
 } orthon_status;
 
-/* What became of one matrix. Unless it is ORTHON_INFO_OK, all results for that matrix are NaN. */
-enum { ORTHON_INFO_OK = 0, ORTHON_INFO_NOT_FINITE = -1, ORTHON_INFO_NOT_CONVERGED = -2 };
+/* What became of one matrix. Unless it is ORTHON_INFO_OK, all results for that matrix are NaN. A positive
+ * number is the first pivot, counted from 1, that is zero or for Cholesky not positive. */
+enum {
+    ORTHON_INFO_OK = 0,
+    ORTHON_INFO_NOT_FINITE = -1,
+    ORTHON_INFO_NOT_CONVERGED = -2,
+    ORTHON_INFO_BAD_PIVOTS = -3 /* one that was passed in is not a row */
+};
 
 /* A complex element is its real part followed by its imaginary part. */
 enum { ORTHON_FLOAT32 = 0, ORTHON_FLOAT64, ORTHON_COMPLEX64, ORTHON_COMPLEX128 };
@@ -88,7 +94,7 @@ typedef struct {
     size_t workspace_bytes;
     orthon_allocator allocator; /* used when `workspace` is NULL */
     int threads;                /* at most so many CPU threads; 0 leaves it to orthon_set_threads */
-    orthon_stage last_stage;    /* for profiling: stop after this stage, with the outputs undefined */
+    orthon_stage last_stage;    /* for profiling eigh, SVD and QR: stop after it, with outputs undefined */
     orthon_accuracy accuracy;
     void *reserved[7];
 } orthon_context;
@@ -114,6 +120,84 @@ ORTHON_API orthon_status orthon_svd(const orthon_context *context, const orthon_
 ORTHON_API orthon_status orthon_qr(const orthon_context *context, const orthon_view *a, const orthon_view *q,
                                    const orthon_view *r, int32_t *info);
 
+/* In the linear systems, A is n x n, B and X are n x r, and all have the same batch. `pivots` is an array
+ * [batch][n] on the device of the views: row j of A was exchanged with row pivots[j], for j = 1, ..., n in
+ * turn and counted from 1, as in LAPACK. */
+
+/* A = L L^H, or with ORTHON_UPPER A = U^H U, for a positive definite A of which only `triangle` is read. */
+ORTHON_API orthon_status orthon_cholesky(const orthon_context *context, const orthon_view *a,
+                                         orthon_triangle triangle, const orthon_view *factor, int32_t *info);
+
+/* P A = L U with partial pivoting. `lu` gets U, and below it L without its unit diagonal. A singular matrix
+ * has these factors too, with `info` at the first zero on U's diagonal. */
+ORTHON_API orthon_status orthon_lu_factor(const orthon_context *context, const orthon_view *a,
+                                          const orthon_view *lu, int32_t *pivots, int32_t *info);
+
+/* A X = B from the results of those two. */
+ORTHON_API orthon_status orthon_cholesky_solve(const orthon_context *context, const orthon_view *factor,
+                                               orthon_triangle triangle, const orthon_view *b,
+                                               const orthon_view *x, int32_t *info);
+ORTHON_API orthon_status orthon_lu_solve(const orthon_context *context, const orthon_view *lu,
+                                         const int32_t *pivots, const orthon_view *b, const orthon_view *x,
+                                         int32_t *info);
+
+/* A X = B, where A is zero outside `triangle`, and with `unit_diagonal` has ones on its diagonal. Entries
+ * that are known in this way are not read. */
+ORTHON_API orthon_status orthon_solve_triangular(const orthon_context *context, const orthon_view *a,
+                                                 orthon_triangle triangle, int unit_diagonal,
+                                                 const orthon_view *b, const orthon_view *x, int32_t *info);
+
+/* A X = B, and the inverse of A. */
+ORTHON_API orthon_status orthon_solve(const orthon_context *context, const orthon_view *a,
+                                      const orthon_view *b, const orthon_view *x, int32_t *info);
+ORTHON_API orthon_status orthon_inv(const orthon_context *context, const orthon_view *a,
+                                    const orthon_view *inverse, int32_t *info);
+
+/* det A, and the same as sign * exp(logabsdet). The results are batch x 1 x 1, and `logabsdet` is real. A
+ * singular matrix is no failure: its determinant and sign are 0. */
+ORTHON_API orthon_status orthon_det(const orthon_context *context, const orthon_view *a,
+                                    const orthon_view *det, int32_t *info);
+ORTHON_API orthon_status orthon_slogdet(const orthon_context *context, const orthon_view *a,
+                                        const orthon_view *sign, const orthon_view *logabsdet, int32_t *info);
+
+/* The functions below are built on decompositions. A is m x n, and k = min(m, n). */
+
+/* (A + eps I)^p for a Hermitian A, of which only `triangle` is read. Unless p is an integer, eigenvalues of A
+ * that are negative by at most sqrt(epsilon) of the largest count as zero, and others give an `info` of 1. */
+ORTHON_API orthon_status orthon_hermitian_power(const orthon_context *context, const orthon_view *a,
+                                                orthon_triangle triangle, double p, double eps,
+                                                const orthon_view *power, int32_t *info);
+
+/* A = U H. `u` is m x n with orthonormal columns or rows, and `h` is n x n and positive semidefinite, or
+ * NULL. With `rotation`, for a real square A, U is the nearest of determinant 1, and H may have a negative
+ * value. */
+ORTHON_API orthon_status orthon_polar(const orthon_context *context, const orthon_view *a, int rotation,
+                                      const orthon_view *u, const orthon_view *h, int32_t *info);
+
+/* Singular values up to `atol`, or up to `rtol` times the largest, count as zero. A negative `rtol` stands
+ * for max(m, n, 8) epsilon. `inverse` is n x m. `ranks` is an array like `info`, with -1 for a matrix that
+ * fails. */
+ORTHON_API orthon_status orthon_pinv(const orthon_context *context, const orthon_view *a, double rtol,
+                                     double atol, const orthon_view *inverse, int32_t *info);
+ORTHON_API orthon_status orthon_matrix_rank(const orthon_context *context, const orthon_view *a, double rtol,
+                                            double atol, int32_t *ranks, int32_t *info);
+
+/* The n x r X of least norm among those that minimize |B - A X|. A negative `rtol` stands for
+ * 4 (1 + sqrt(max(m, n))) epsilon, and leaves A its full rank if it has that with its columns scaled alike,
+ * or its rows if m < n. `residuals` gets the squared norms of the columns of B - A X, and `values` the
+ * singular values. Those are real, r x 1 and k x 1, or NULL. */
+ORTHON_API orthon_status orthon_lstsq(const orthon_context *context, const orthon_view *a,
+                                      const orthon_view *b, double rtol, const orthon_view *x,
+                                      const orthon_view *residuals, int32_t *ranks, const orthon_view *values,
+                                      int32_t *info);
+
+/* A V = B V diag(values) with V^H B V = I, for a positive definite B, and otherwise as orthon_eigh. A
+ * positive `info` is that of B's Cholesky factorization. */
+ORTHON_API orthon_status orthon_generalized_eigh(const orthon_context *context, const orthon_view *a,
+                                                 const orthon_view *b, orthon_triangle triangle,
+                                                 const orthon_view *values, const orthon_view *vectors,
+                                                 int32_t *info);
+
 typedef enum {
     ORTHON_EIGH = 0,
     ORTHON_EIGVALSH,
@@ -122,7 +206,23 @@ typedef enum {
     ORTHON_SVDVALS,
     ORTHON_QR_REDUCED,
     ORTHON_QR_COMPLETE,
-    ORTHON_QR_R
+    ORTHON_QR_R,
+    ORTHON_CHOLESKY,
+    ORTHON_LU_FACTOR,
+    ORTHON_CHOLESKY_SOLVE,
+    ORTHON_LU_SOLVE,
+    ORTHON_SOLVE_TRIANGULAR,
+    ORTHON_SOLVE,
+    ORTHON_INV,
+    ORTHON_DET,
+    ORTHON_SLOGDET,
+    ORTHON_HERMITIAN_POWER,
+    ORTHON_POLAR,
+    ORTHON_PINV,
+    ORTHON_MATRIX_RANK,
+    ORTHON_LSTSQ,
+    ORTHON_GENERALIZED_EIGH,
+    ORTHON_GENERALIZED_EIGVALSH
 } orthon_operation;
 
 /* What a call would do. */
@@ -136,6 +236,11 @@ typedef struct {
 /* Plans `operation` on matrices like `a`, whose data is not read and may be NULL. */
 ORTHON_API orthon_status orthon_explain(const orthon_context *context, orthon_operation operation,
                                         const orthon_view *a, orthon_plan *plan);
+
+/* The same with so many columns in B, where orthon_explain takes one. */
+ORTHON_API orthon_status orthon_explain_solve(const orthon_context *context, orthon_operation operation,
+                                              const orthon_view *a, int64_t right_hand_sides,
+                                              orthon_plan *plan);
 
 /* The name of route number `index` of `operation`, or NULL past the last. */
 ORTHON_API const char *orthon_route_name(orthon_operation operation, int index);

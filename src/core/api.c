@@ -1,6 +1,7 @@
 /* The public calls. Each goes one way: validate, choose a route, size the workspace, run. */
 #include <stdatomic.h>
 
+#include "core/call.h"
 #include "core/pool.h"
 #include "core/route.h"
 #include "core/status.h"
@@ -29,6 +30,8 @@ static orthon_status open_queue(const orthon_context *context, int64_t device, q
 static bool has_results(const problem *p)
 {
     const orthon_view info = problem_info_view(p);
+    if (p->kind >= SYSTEM)
+        return p->a.batch > 0;
     return !view_is_empty(&p->left) || !view_is_empty(&p->values) || !view_is_empty(&p->right) ||
            !view_is_empty(&info);
 }
@@ -59,12 +62,30 @@ static orthon_status run(const orthon_context *context, const route *r, const qu
     return status;
 }
 
+/* For a problem that has been validated. */
+static orthon_status choose_and_run(const orthon_context *context, const queue *q, const problem *p)
+{
+    const route *r = NULL;
+    TRY(choose_route(context, q, p, &r));
+    if (!has_results(p))
+        return ORTHON_OK;
+    if (q->device == ORTHON_HOST)
+        return run(context, r, q, p);
+
+    int64_t previous = 0;
+    TRY(gpu_enter(q->device, &previous));
+    const orthon_status status = run(context, r, q, p);
+    gpu_leave(q->device, previous);
+    return status;
+}
+
 static orthon_status decompose(const orthon_context *context, orthon_operation operation,
                                orthon_triangle triangle, arrays given)
 {
     context = context ? context : &default_context;
     problem p;
     queue q;
+    TRY(validate_triangle(triangle));
     TRY(validate_input(operation, given.a, &p));
     TRY(validate_arrays(&given, context, &p));
     TRY(open_queue(context, p.a.device, &q));
@@ -73,19 +94,20 @@ static orthon_status decompose(const orthon_context *context, orthon_operation o
     problem_normalize(&p, triangle);
     if (context->last_stage != ORTHON_STAGE_ALL)
         p.last_stage = (int)context->last_stage;
+    return choose_and_run(context, &q, &p);
+}
 
-    const route *r = NULL;
-    TRY(choose_route(context, &q, &p, &r));
-    if (!has_results(&p))
-        return ORTHON_OK;
-    if (q.device == ORTHON_HOST)
-        return run(context, r, &q, &p);
-
-    int64_t previous = 0;
-    TRY(gpu_enter(q.device, &previous));
-    const orthon_status status = run(context, r, &q, &p);
-    gpu_leave(q.device, previous);
-    return status;
+orthon_status call_task(const orthon_context *context, orthon_operation operation, task_arguments given)
+{
+    context = context ? context : &default_context;
+    task t;
+    queue q;
+    TRY(task_accept(operation, &given, context, &t));
+    TRY(open_queue(context, t.p.a.device, &q));
+    if (q.device != ORTHON_HOST)
+        TRY(task_check_residence(&t, context));
+    task_normalize(&t, &given);
+    return choose_and_run(context, &q, &t.p);
 }
 
 static bool is_square(const orthon_view *view)
@@ -96,9 +118,6 @@ static bool is_square(const orthon_view *view)
 orthon_status orthon_eigh(const orthon_context *context, const orthon_view *a, orthon_triangle triangle,
                           const orthon_view *values, const orthon_view *vectors, int32_t *info)
 {
-    if (triangle != ORTHON_LOWER && triangle != ORTHON_UPPER)
-        return FAIL(ORTHON_BAD_ARGUMENT, "triangle is neither ORTHON_LOWER nor ORTHON_UPPER: %d",
-                    (int)triangle);
     const orthon_operation operation = vectors ? ORTHON_EIGH : ORTHON_EIGVALSH;
     return decompose(context, operation, triangle, (arrays){a, vectors, values, NULL, info});
 }
@@ -123,25 +142,33 @@ orthon_status orthon_qr(const orthon_context *context, const orthon_view *a, con
     return decompose(context, operation, ORTHON_LOWER, (arrays){a, q, NULL, r, info});
 }
 
-orthon_status orthon_explain(const orthon_context *context, orthon_operation operation, const orthon_view *a,
-                             orthon_plan *plan)
+orthon_status orthon_explain_solve(const orthon_context *context, orthon_operation operation,
+                                   const orthon_view *a, int64_t right_hand_sides, orthon_plan *plan)
 {
     context = context ? context : &default_context;
     if (!plan)
         return FAIL(ORTHON_BAD_ARGUMENT, "plan is NULL");
-    problem p;
+    task t;
     queue q;
-    TRY(validate_input(operation, a, &p));
-    TRY(open_queue(context, p.a.device, &q));
-    problem_normalize(&p, ORTHON_LOWER);
+    problem *p = &t.p;
+    TRY(poses_task(operation) ? task_pose(operation, a, right_hand_sides, &t)
+                              : validate_input(operation, a, p));
+    TRY(open_queue(context, p->a.device, &q));
+    problem_normalize(p, ORTHON_LOWER);
 
     const route *r = NULL;
-    TRY(choose_route(context, &q, &p, &r));
+    TRY(choose_route(context, &q, p, &r));
     plan->route = r->name;
-    plan->workspace_bytes = workspace_bytes(arena_bytes(r, &q, &p));
+    plan->workspace_bytes = workspace_bytes(arena_bytes(r, &q, p));
     plan->waits = r->waits;
-    route_explain(&q, &p, r, context, plan->reason, sizeof plan->reason);
+    route_explain(&q, p, r, context, plan->reason, sizeof plan->reason);
     return ORTHON_OK;
+}
+
+orthon_status orthon_explain(const orthon_context *context, orthon_operation operation, const orthon_view *a,
+                             orthon_plan *plan)
+{
+    return orthon_explain_solve(context, operation, a, 1, plan);
 }
 
 void orthon_set_threads(int threads)

@@ -56,11 +56,16 @@ static bool prefers_gram(const problem *p)
     return false;
 }
 
+/* Beyond this, exchanging rows in lanes costs more than LAPACK's whole factorization. */
+enum { MAX_SYSTEM_IN_LANES = 32 };
+
 bool is_preferred(const char *route, const problem *p)
 {
     if (strcmp(route, "gram") == 0)
         return prefers_gram(p);
     const int64_t bytes = p->a.rows * p->a.columns * element_bytes(real_type(p->a.type));
+    if (p->kind == SYSTEM && p->a.rows > MAX_SYSTEM_IN_LANES && strcmp(route, "lanes") == 0)
+        return false;
     bool has_rows = false;
     for (int i = 0; i < COUNT(ranges); i++) {
         if (strcmp(ranges[i].route, route) != 0)

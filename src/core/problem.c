@@ -38,9 +38,7 @@ problem problem_for(orthon_operation operation, const orthon_view *a)
     };
 }
 
-/* An axis of one element may have any stride. Give it one that cannot overflow, and that does not make it
- * look like the contiguous axis. */
-static void tame_unused_strides(orthon_view *view)
+void tame_unused_strides(orthon_view *view)
 {
     const bool empty = view_is_empty(view);
     if (empty || view->batch == 1)

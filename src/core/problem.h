@@ -5,7 +5,8 @@
 
 BEGIN_C
 
-typedef enum { EIGH, SVD, QR } decomposition;
+/* A problem of the last two kinds is the start of a task (task.h). */
+typedef enum { EIGH, SVD, QR, SYSTEM, COMPOSITE } decomposition;
 
 /* A = left · diag(values) · leftᴴ (eigh), left · diag(values) · right (SVD) or left · right (QR).
  * An output that is not asked for is an empty view. */
@@ -27,6 +28,10 @@ decomposition decomposition_of(orthon_operation operation);
 
 /* The problem that `operation` poses for `a`, with row-major outputs that have no memory yet. */
 problem problem_for(orthon_operation operation, const orthon_view *a);
+
+/* An axis of one element may have any stride. This gives it one that cannot overflow, and that does not make
+ * it look like the contiguous axis. */
+void tame_unused_strides(orthon_view *view);
 
 /* Transposes views so that routes meet fewer cases: eigh reads the lower triangle, and the SVD has m ≥ n. */
 void problem_normalize(problem *p, orthon_triangle triangle);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/preference.h"
+#include "core/signature.h"
 #include "core/status.h"
 
 /* Rows for host and for device arrays may share a name. */
@@ -23,11 +24,16 @@ static const route *const table[] = {
     &cores_through_host_route,
     &through_host_route,
     &jacobi_route,
+    &shared_route,
+    &panels_route,
+    &composed_route,
+    &waiting_composed_route,
 #endif
     &lanes_route,
     &cores_route,
     &lapack_route,
     &host_jacobi_route,
+    &host_composed_route,
 };
 
 static bool computes(const route *r, decomposition kind)
@@ -59,8 +65,9 @@ static const char *nth_name(decomposition kind, int index)
 
 const char *orthon_route_name(orthon_operation operation, int index)
 {
-    return (unsigned)operation > ORTHON_QR_R || index < 0 ? NULL
-                                                          : nth_name(decomposition_of(operation), index);
+    if (poses_task(operation))
+        return nth_name(task_kind(operation), index);
+    return (unsigned)operation > ORTHON_QR_R ? NULL : nth_name(decomposition_of(operation), index);
 }
 
 __attribute__((format(printf, 3, 4))) static void append(char *text, size_t size, const char *format, ...)

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/overlap.h"
 #include "core/status.h"
 #include "core/view.h"
 #include "gpu/runtime.h"
@@ -43,6 +42,14 @@ orthon_status validate_context(const orthon_context *context)
     return ORTHON_OK;
 }
 
+orthon_status validate_triangle(orthon_triangle triangle)
+{
+    if (triangle != ORTHON_LOWER && triangle != ORTHON_UPPER)
+        return FAIL(ORTHON_BAD_ARGUMENT, "triangle is neither ORTHON_LOWER nor ORTHON_UPPER: %d",
+                    (int)triangle);
+    return ORTHON_OK;
+}
+
 orthon_status validate_input(orthon_operation operation, const orthon_view *a, problem *p)
 {
     if ((unsigned)operation > ORTHON_QR_R)
@@ -56,8 +63,7 @@ orthon_status validate_input(orthon_operation operation, const orthon_view *a, p
     return view_check_shape(&p->right, names[p->kind][RIGHT]);
 }
 
-/* Replaces the output that the problem needs by the caller's, if that has the same form. */
-static orthon_status accept_output(orthon_view *needed, const orthon_view *given, const char *name)
+orthon_status accept_input(orthon_view *needed, const orthon_view *given, const char *name)
 {
     TRY(view_check_shape(given, name));
     if (given->device != needed->device)
@@ -73,23 +79,62 @@ static orthon_status accept_output(orthon_view *needed, const orthon_view *given
                     name, needed->batch, needed->rows, needed->columns, given->batch, given->rows,
                     given->columns);
     TRY(view_check_memory(given, name));
-    if (view_overlaps_itself(given))
-        return FAIL(ORTHON_BAD_ARGUMENT, "the strides of %s make its elements overlap", name);
     *needed = *given;
     return ORTHON_OK;
 }
 
-/* All the memory of a call. The workspace is seen as whole words, as no array ends inside one. */
-static void list_arrays(const problem *p, const orthon_context *context, orthon_view views[ARRAY_COUNT])
+orthon_status accept_output(orthon_view *needed, const orthon_view *given, const char *name)
+{
+    TRY(accept_input(needed, given, name));
+    if (view_overlaps_itself(given))
+        return FAIL(ORTHON_BAD_ARGUMENT, "the strides of %s make its elements overlap", name);
+    return ORTHON_OK;
+}
+
+orthon_view workspace_view(const orthon_context *context, int64_t device)
 {
     const size_t words = MIN(context->workspace_bytes, (size_t)1 << 56) / sizeof(float);
-    views[A] = p->a;
-    views[LEFT] = p->left;
-    views[VALUES] = p->values;
-    views[RIGHT] = p->right;
-    views[INFO] = problem_info_view(p);
-    views[WORKSPACE] =
-        orthon_row_major(context->workspace, ORTHON_FLOAT32, p->a.device, 1, 1, (int64_t)words);
+    return orthon_row_major(context->workspace, ORTHON_FLOAT32, device, 1, 1, (int64_t)words);
+}
+
+/* Each input in turn takes the last input's place, in front of the outputs. */
+orthon_status check_apart(memory_list *all)
+{
+    const int last = all->inputs - 1;
+    for (int input = last; input >= 0; input--) {
+        if (input < last && view_is_empty(&all->views[input]))
+            continue;
+        all->views[last] = all->views[input];
+        all->names[last] = all->names[input];
+        int later = 0;
+        int earlier = 0;
+        if (find_overlap(all->views + last, all->count - last, &later, &earlier))
+            return FAIL(ORTHON_BAD_ARGUMENT, "%s overlaps %s", all->names[last + later],
+                        all->names[last + earlier]);
+    }
+    return ORTHON_OK;
+}
+
+orthon_status check_residence(const memory_list *all)
+{
+    for (int i = 0; i < all->count; i++) {
+        const orthon_view *view = &all->views[i];
+        if (!view_is_empty(view) && !gpu_can_reach(view->data, view->device))
+            return FAIL(ORTHON_BAD_ARGUMENT, "%s does not point to memory of %s", all->names[i],
+                        name_device(view->device).text);
+    }
+    return ORTHON_OK;
+}
+
+static memory_list list_arrays(const problem *p, const orthon_context *context)
+{
+    const char *const *name = names[p->kind];
+    return (memory_list){
+        .views = {p->a, p->left, p->values, p->right, problem_info_view(p),
+                  workspace_view(context, p->a.device)},
+        .names = {name[A], name[LEFT], name[VALUES], name[RIGHT], name[INFO], name[WORKSPACE]},
+        .count = ARRAY_COUNT,
+        .inputs = 1};
 }
 
 orthon_status validate_arrays(const arrays *given, const orthon_context *context, problem *p)
@@ -104,23 +149,13 @@ orthon_status validate_arrays(const arrays *given, const orthon_context *context
         TRY(accept_output(&p->right, given->right, name[RIGHT]));
     p->info = given->info;
 
-    orthon_view views[ARRAY_COUNT];
-    list_arrays(p, context, views);
-    TRY(view_check_memory(&views[INFO], name[INFO]));
-    int later = 0;
-    int earlier = 0;
-    if (find_overlap(views, ARRAY_COUNT, &later, &earlier))
-        return FAIL(ORTHON_BAD_ARGUMENT, "%s overlaps %s", name[later], name[earlier]);
-    return ORTHON_OK;
+    memory_list all = list_arrays(p, context);
+    TRY(view_check_memory(&all.views[INFO], name[INFO]));
+    return check_apart(&all);
 }
 
 orthon_status validate_residence(const problem *p, const orthon_context *context)
 {
-    orthon_view views[ARRAY_COUNT];
-    list_arrays(p, context, views);
-    for (int i = 0; i < ARRAY_COUNT; i++)
-        if (!view_is_empty(&views[i]) && !gpu_can_reach(views[i].data, p->a.device))
-            return FAIL(ORTHON_BAD_ARGUMENT, "%s does not point to memory of %s", names[p->kind][i],
-                        name_device(p->a.device).text);
-    return ORTHON_OK;
+    const memory_list all = list_arrays(p, context);
+    return check_residence(&all);
 }

@@ -29,15 +29,17 @@ static const char *refusal(const queue *q, const problem *p)
 
 static lanes_job job_for(const problem *p)
 {
-    static lanes_solver *const solvers[][WIDTH_COUNT * TYPE_COUNT] = {
-        [EIGH] = {EACH_WIDTH(lanes_eigh)}, [SVD] = {EACH_WIDTH(lanes_svd)}, [QR] = {EACH_WIDTH(lanes_qr)}};
+    static lanes_solver *const solvers[][WIDTH_COUNT * TYPE_COUNT] = {[EIGH] = {EACH_WIDTH(lanes_eigh)},
+                                                                      [SVD] = {EACH_WIDTH(lanes_svd)},
+                                                                      [QR] = {EACH_WIDTH(lanes_qr)},
+                                                                      [SYSTEM] = {EACH_WIDTH(lanes_system)}};
     find_vector_width();
     lanes_job job = {.p = p, .solve = solvers[p->kind][(int64_t)vector_width * TYPE_COUNT + p->a.type]};
     job.lanes = (16 << vector_width) / element_bytes(real_type(p->a.type));
     job.groups = DIVIDE_UP(p->a.batch, job.lanes);
     const double elements = (double)(p->a.rows * MAX(p->a.columns, p->left.columns));
     job.nanoseconds =
-        200 + elements * ((p->kind == QR ? 6 : 25) + 0.5 * (double)MIN(p->a.rows, p->a.columns));
+        200 + elements * ((p->kind >= QR ? 6 : 25) + 0.5 * (double)MIN(p->a.rows, p->a.columns));
     job.solve(p, 0, &job.scratch);
     job.scratch.size = job.scratch.used;
     job.scratch.used = 0;
@@ -70,9 +72,9 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
 
 const route lanes_route = {
     .name = "lanes",
-    .method =
-        "A matrix in each lane of the CPU's vectors: reflectors, then for eigh and the SVD implicit sweeps",
-    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
+    .method = "A matrix in each lane of the CPU's vectors: elimination, or reflectors and for eigh and the "
+              "SVD implicit sweeps",
+    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR | 1U << SYSTEM,
     .arrays = ON_HOST,
     .refusal = refusal,
     .workspace = workspace_size,

@@ -20,8 +20,10 @@ typedef struct {
 
 static const lapack_solver *solver_for(const problem *p)
 {
-    static const lapack_solver *const solvers[][TYPE_COUNT] = {
-        [EIGH] = {EACH_TYPE(&lapack_eigh)}, [SVD] = {EACH_TYPE(&lapack_svd)}, [QR] = {EACH_TYPE(&lapack_qr)}};
+    static const lapack_solver *const solvers[][TYPE_COUNT] = {[EIGH] = {EACH_TYPE(&lapack_eigh)},
+                                                               [SVD] = {EACH_TYPE(&lapack_svd)},
+                                                               [QR] = {EACH_TYPE(&lapack_qr)},
+                                                               [SYSTEM] = {EACH_TYPE(&lapack_system)}};
     return solvers[p->kind][p->a.type];
 }
 
@@ -29,6 +31,8 @@ static double nanoseconds_a_matrix(const problem *p)
 {
     const double elements = (double)p->a.rows * (double)MAX(p->a.columns, p->left.columns);
     const double k = (double)MIN(p->a.rows, p->a.columns);
+    if (p->kind == SYSTEM)
+        return 300 + elements * (4 + 0.02 * k);
     return 500 + elements * (p->kind == QR ? 8 + 0.1 * k : MIN(8 * k, 50) + 0.3 * k);
 }
 
@@ -121,7 +125,7 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
 const route lapack_route = {
     .name = "lapack",
     .method = "LAPACK on the CPU, with the batch spread over the cores",
-    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
+    .decompositions = 1U << EIGH | 1U << SVD | 1U << QR | 1U << SYSTEM,
     .arrays = ON_HOST,
     .refusal = refusal,
     .workspace = workspace_size,

@@ -21,5 +21,6 @@ typedef struct {
     int (*solve)(const problem *p, int64_t index, const lapack_scratch *s);
 } lapack_solver;
 
-extern const lapack_solver EACH_TYPE(lapack_eigh), EACH_TYPE(lapack_svd), EACH_TYPE(lapack_qr);
+extern const lapack_solver EACH_TYPE(lapack_eigh), EACH_TYPE(lapack_svd), EACH_TYPE(lapack_qr),
+    EACH_TYPE(lapack_system);
 extern const lapack_solver EACH_TYPE(lapack_jacobi_eigh), EACH_TYPE(lapack_jacobi_svd);

@@ -173,11 +173,43 @@ static void test_overlap(void)
     CHECK(accepted > 400 && accepted < 3600);
 }
 
+static void test_functions(int64_t device)
+{
+    call c = gaussian_call(ORTHON_SVD_THIN, device, 5, 5);
+    const orthon_view *a = &c.a.view;
+    const orthon_view *x = &c.left.view;
+    const orthon_view *other = &c.right.view;
+    orthon_view tall = *a;
+    orthon_view wide = *a;
+    tall.columns = wide.rows = 4;
+    REFUSED(orthon_inv(NULL, &tall, x, NULL), ORTHON_BAD_ARGUMENT, "a must be square for inv, but is 5 x 4");
+    REFUSED(orthon_solve(NULL, a, NULL, x, NULL), ORTHON_BAD_ARGUMENT, "b is NULL");
+    REFUSED(orthon_solve(NULL, a, &wide, x, NULL), ORTHON_BAD_ARGUMENT, "b must have the shape 3 x 5 x 5");
+    REFUSED(orthon_solve(NULL, a, &tall, x, NULL), ORTHON_BAD_ARGUMENT, "x must have the shape 3 x 5 x 4");
+    REFUSED(orthon_solve(NULL, a, x, x, NULL), ORTHON_BAD_ARGUMENT, "x overlaps b");
+    REFUSED(orthon_lu_solve(NULL, x, other->data, a, x, NULL), ORTHON_BAD_ARGUMENT, "x overlaps lu");
+    REFUSED(orthon_lu_factor(NULL, a, x, NULL, NULL), ORTHON_BAD_ARGUMENT, "pivots has elements, but");
+    REFUSED(orthon_lu_factor(NULL, a, x, x->data, NULL), ORTHON_BAD_ARGUMENT, "lu overlaps pivots");
+    REFUSED(orthon_cholesky(NULL, a, (orthon_triangle)2, x, NULL), ORTHON_BAD_ARGUMENT,
+            "triangle is neither");
+    REFUSED(orthon_det(NULL, a, x, NULL), ORTHON_BAD_ARGUMENT, "det must have the shape 3 x 1 x 1");
+    REFUSED(orthon_hermitian_power(NULL, a, ORTHON_LOWER, 1, -1, x, NULL), ORTHON_BAD_ARGUMENT,
+            "eps must be");
+    REFUSED(orthon_polar(NULL, &tall, 1, x, NULL, NULL), ORTHON_BAD_ARGUMENT, "real and square");
+    REFUSED(orthon_matrix_rank(NULL, a, -1, 0, NULL, NULL), ORTHON_BAD_ARGUMENT, "ranks has elements, but");
+    REFUSED(orthon_inv(&(orthon_context){.route = "cores"}, a, x, NULL), ORTHON_BAD_ROUTE, "is unknown");
+    CHECK(is_untouched(&c.left));
+    CHECK(orthon_solve(NULL, a, a, x, NULL) == ORTHON_OK);
+    CHECK(orthon_polar(NULL, a, 1, x, NULL, NULL) == ORTHON_OK);
+    call_free(&c);
+}
+
 int main(void)
 {
     for (int64_t device = ORTHON_HOST; device <= MIN(orthon_gpu_count(), 1); device++) {
         test_views(device);
         test_contexts(device);
+        test_functions(device);
     }
     test_absent_gpu();
     test_huge_matrix();

@@ -1,0 +1,38 @@
+/* Runs a function that is made of other calls and of steps between them, on either device. A recipe calls
+ * these in order and checks nothing: after a failure, the rest do nothing. Without memory in the arena they
+ * only plan, so a recipe also gives its own workspace. */
+#pragma once
+
+#include "composed/entries.h"
+#include "core/task.h"
+#include "core/workspace.h"
+
+typedef struct {
+    const queue *q;
+    int64_t type, batch;
+    arena scratch;
+    size_t peak; /* bytes */
+    bool waits;  /* for the GPU */
+    const char *obstacle;
+    orthon_status status;
+} composer;
+
+typedef void recipe(composer *c, const task *t);
+recipe *recipe_for(orthon_operation operation);
+
+/* Workspace that lasts to the end of the recipe. The views are row-major. */
+orthon_view new_matrices(composer *c, int64_t rows, int64_t columns);
+orthon_view new_reals(composer *c, int64_t rows, int64_t columns);
+
+/* Integers, one for each matrix, as a view of four-byte elements. Empty for NULL. */
+orthon_view as_integers(const composer *c, int32_t *integers);
+
+/* A decomposition or a linear system, on the route that it would get by itself. */
+void decompose_part(composer *c, orthon_operation operation, orthon_view a, orthon_view left,
+                    orthon_view values, orthon_view right, int32_t *info);
+void solve_part(composer *c, task t);
+
+void compute_entries(composer *c, entry_job job);
+
+/* A PRODUCT, which goes to the BLAS if it is large. */
+void multiply(composer *c, entry_job job);

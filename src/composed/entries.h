@@ -1,0 +1,43 @@
+/* The steps between a composed function's decompositions. Each computes the entries of one view, all
+ * independently, so one definition (math/entry_rules.h) serves the CPU's threads and the GPU's. */
+#pragma once
+
+#include "core/queue.h"
+
+BEGIN_C
+
+/* The value of entry (i, j). `values` is real and has one column, as have the targets from POWERS on. */
+typedef enum {
+    COPY,        /* x(i, j) values(j) */
+    PRODUCT,     /* Σ x(i, l) values(l) y(l, j) */
+    DIFFERENCE,  /* x - y */
+    CHOICE,      /* x at full rank, and otherwise y */
+    SIGNED,      /* x(i, j), turned as the sign rule says by the leading entry y(j) of its column */
+    LEADERS,     /* that entry of column i of x */
+    SQUARES,     /* Σ |x(l, j)|² over every so many rows from row i on as the target has. This is real */
+    SUMS,        /* the same without squares, of a real x */
+    POWERS,      /* as orthon_hermitian_power says, with `first` and `second` for p and eps */
+    INVERSES,    /* 1 / values(i) above the cutoff, max(first · values(0), second), and otherwise 0 */
+    REFLECTED,   /* values(i), and negated if it is the last and the determinant x is negative */
+    NORMALIZERS, /* the power of two that takes the norm of column i of x near 1 */
+    RANKS,       /* an integer: how many values are above the cutoff, or all at full rank, or -1 for NaNs */
+    INFOS        /* an integer: the target if that is not 0, and otherwise `first` if values(0) is NaN */
+} entry_rule;
+
+typedef struct {
+    entry_rule rule;
+    orthon_view target, x, y, values; /* values without columns count as ones */
+    bool conjugates_x, conjugates_y;
+    bool is_hermitian;    /* entries above the diagonal are the conjugates of those below */
+    const int32_t *ranks; /* full rank is where this is `full_rank`. May be NULL */
+    int64_t full_rank;
+    double first, second;
+} entry_job;
+
+typedef orthon_status entry_runner(const queue *q, const entry_job *job);
+entry_runner EACH_TYPE(entries_on_host), EACH_TYPE(entries_on_gpu);
+
+/* target = x y, for column-major views on the host. */
+entry_runner EACH_TYPE(product_on_host);
+
+END_C

@@ -1,0 +1,79 @@
+/* The route `composed`: a recipe, a chunk of the batch at a time. On a GPU it has two rows in the table, as
+ * it waits if a decomposition in it does. */
+#include "core/route.h"
+
+#include "composed/composer.h"
+#include "core/view.h"
+
+static int64_t chunk_of(const problem *p)
+{
+    const int64_t entries =
+        (p->a.rows + p->a.columns) * (MIN(p->a.rows, p->a.columns) + task_of(p)->b.columns);
+    return even_chunk(p, MAX(entries / 2, 1) * element_bytes(p->a.type));
+}
+
+static composer compose(const queue *q, const task *t, arena scratch)
+{
+    composer c = {.q = q, .type = t->p.a.type, .batch = t->p.a.batch, .scratch = scratch};
+    recipe_for(t->operation)(&c, t);
+    return c;
+}
+
+/* The first chunk and the last may get different routes. */
+static composer plan(const queue *q, const problem *p)
+{
+    const int64_t count = chunk_of(p);
+    task t = *task_of(p);
+    t.flag = t.p.a.rows == t.p.a.columns; /* the options that need the most */
+    t.first = -1;
+    t.p = first_chunk(p, t.b.batch = count);
+    composer first = compose(q, &t, (arena){NULL, 0, 0});
+    if (p->a.batch % count == 0)
+        return first;
+    t.p = last_chunk(p, count);
+    t.b.batch = t.p.a.batch;
+    const composer last = compose(q, &t, (arena){NULL, 0, 0});
+    first.peak = MAX(first.peak, last.peak);
+    first.waits |= last.waits;
+    return first;
+}
+
+static const char *refusal(const queue *q, const problem *p)
+{
+    return plan(q, p).obstacle;
+}
+
+/* An arena must have memory for a recipe to run. */
+static size_t workspace_size(const queue *q, const problem *p)
+{
+    const size_t peak = plan(q, p).peak;
+    return MAX(peak, 1);
+}
+
+static orthon_status run(const queue *q, const problem *p, arena *scratch)
+{
+    const int64_t count = chunk_of(p);
+    for (int64_t first = 0; first < p->a.batch; first += count) {
+        const task chunk = task_slice(task_of(p), first, MIN(count, p->a.batch - first));
+        TRY(compose(q, &chunk, *scratch).status);
+    }
+    return ORTHON_OK;
+}
+
+static const char *refusal_to_wait(const queue *q, const problem *p)
+{
+    const composer c = plan(q, p);
+    return c.waits ? "a decomposition in it goes through the host" : c.obstacle;
+}
+
+#define COMPOSED(where, waiting, refusing)                                                               \
+    {                                                                                                    \
+        .name = "composed",                                                                              \
+        .method = "Decompositions and solves, each on its own default route, and products",              \
+        .decompositions = 1U << COMPOSITE, .arrays = (where), .waits = (waiting), .refusal = (refusing), \
+        .workspace = workspace_size, .run = run                                                          \
+    }
+
+const route host_composed_route = COMPOSED(ON_HOST, false, refusal);
+const route composed_route = COMPOSED(ON_GPU, false, refusal_to_wait);
+const route waiting_composed_route = COMPOSED(ON_GPU, true, refusal);

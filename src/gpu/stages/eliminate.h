@@ -1,0 +1,268 @@
+/* Elimination in a row-major tile [A B] of shared memory, four columns at a time. A is padded with the
+ * identity, and B with zeros, to whole quads.
+ *
+ * A squad of threads shares the tile: a team within a warp, or a whole block. It has a thread for each row,
+ * or in a block several, of which part 0 holds the row while a quad of columns is factored. */
+#pragma once
+
+#include "gpu/stages/block.h"
+#include "math/pivot.h"
+
+enum { QUAD = 4, MAX_SQUAD_WARPS = 8 };
+
+typedef struct {
+    alignas(PACK_BYTES) scalar at[QUAD];
+} quad;
+
+/* Keys order rows as pivots, above the 0 of a row that cannot be one. */
+INLINE real_bits pivot_key(bool is_open, scalar x)
+{
+    return is_open ? bits_of(absolute(pivot_size(x))) + 1 : 0;
+}
+
+INLINE uint32_t largest_word(team t, uint32_t word)
+{
+    return t.lanes == WARP ? warp_max_word(word) : team_max(t, word);
+}
+
+/* The first lane with the largest key. */
+INLINE int best_lane(team t, real_bits key)
+{
+    const uint32_t top = top_word(from_bits(key));
+    bool is_best = top == largest_word(t, top);
+    if (IS_DOUBLE)
+        is_best &= (uint32_t)key == largest_word(t, is_best ? (uint32_t)key : 0);
+    return trailing_zeros(team_ballot(t, is_best));
+}
+
+typedef struct {
+    quad entries;
+    real_bits key;
+    int row;
+} pivot_offer;
+
+/* Steps use the two in turn, which saves a barrier. */
+typedef struct {
+    quad displaced[2];
+    pivot_offer offers[2]; /* for each warp of part 0 */
+} pivot_board;
+
+typedef struct {
+    team t; /* this thread's lanes of it */
+    int threads, thread;
+    int row, span, part, parts;
+    int n, columns; /* of A, and of the whole tile, with their padding */
+    int pitch;
+    scalar *tile;
+    int32_t *pivots;
+    pivot_board *board;
+} squad;
+
+INLINE void squad_barrier(const squad *s)
+{
+    if (s->threads > WARP)
+        block_barrier();
+    else
+        warp_barrier();
+}
+
+INLINE scalar *entry_at(const squad *s, int i, int j)
+{
+    return s->tile + (i * s->pitch + j);
+}
+
+INLINE quad *quad_at(const squad *s, int i, int j)
+{
+    return (quad *)entry_at(s, i, j);
+}
+
+/* Each warp offers its best row, and the row on the diagonal gives up its entries. */
+INLINE void offer_pivot(const squad *s, const quad *x, int j, int k)
+{
+    const real_bits key = pivot_key(s->row >= j && s->row < s->n, x->at[k]);
+    if (best_lane(s->t, key) == s->t.lane) {
+        pivot_offer *offer = &s->board->offers[s->row / WARP * 2 + k % 2];
+        offer->entries = *x;
+        offer->key = key;
+        offer->row = s->row;
+    }
+    if (s->row == j)
+        s->board->displaced[k % 2] = *x;
+}
+
+INLINE void eliminate_by_best(const squad *s, quad *x, int j, int k)
+{
+    const pivot_offer *best = &s->board->offers[k % 2];
+    if (s->span > WARP) {
+        const int warp = MIN(s->t.lane, s->span / WARP - 1);
+        best += (ptrdiff_t)2 * best_lane(s->t, best[(ptrdiff_t)2 * warp].key);
+    }
+    const quad u = best->entries;
+    if (s->row == best->row)
+        *x = s->board->displaced[k % 2];
+    if (s->row == j) {
+        *x = u;
+        s->pivots[j] = best->row + 1;
+    }
+    if (s->row > j) {
+        x->at[k] = quotient(x->at[k], divisor_for(u.at[k]));
+        UNROLL
+        for (int c = k + 1; c < QUAD; c++)
+            x->at[c] = subtract_product(x->at[c], x->at[k], u.at[c]);
+    }
+}
+
+INLINE void factor_lu_quad(const squad *s, int first)
+{
+    quad *own = quad_at(s, MIN(s->row, s->n - 1), first);
+    quad x = *own;
+    UNROLL
+    for (int k = 0; k < QUAD; k++) {
+        if (s->part == 0)
+            offer_pivot(s, &x, first + k, k);
+        squad_barrier(s);
+        if (s->part == 0)
+            eliminate_by_best(s, &x, first + k, k);
+    }
+    if (s->part == 0 && s->row >= first && s->row < s->n)
+        *own = x;
+}
+
+INLINE void exchange_rows(const squad *s, int first)
+{
+    UNROLL_BY(1)
+    for (int c = s->thread; c < s->columns; c += s->threads) {
+        UNROLL
+        for (int k = 0; k < QUAD; k++) {
+            const int other = c / QUAD * QUAD == first ? first + k : s->pivots[first + k] - 1;
+            const scalar displaced = *entry_at(s, first + k, c);
+            *entry_at(s, first + k, c) = *entry_at(s, other, c);
+            *entry_at(s, other, c) = displaced;
+        }
+    }
+}
+
+/* Entry k of a row of L, from those before it and from row k of the diagonal block. */
+INLINE scalar cholesky_entry(const quad *row, const quad *row_k, int k)
+{
+    scalar x = row->at[k];
+    UNROLL
+    for (int c = 0; c < k; c++)
+        x = subtract_product(x, row->at[c], conjugate(row_k->at[c]));
+    return x;
+}
+
+/* Every thread factors the diagonal block for itself. Lᴴ goes above it, as U would. */
+INLINE void factor_cholesky_quad(const squad *s, int first)
+{
+    const bool holds_row = s->part == 0 && s->row >= first && s->row < s->n;
+    quad x = *quad_at(s, MIN(s->row, s->n - 1), first);
+    quad block[QUAD];
+    UNROLL
+    for (int k = 0; k < QUAD; k++)
+        block[k] = *quad_at(s, first + k, first);
+    squad_barrier(s);
+    if (!holds_row)
+        return;
+    UNROLL
+    for (int k = 0; k < QUAD; k++) {
+        const real square = real_part(cholesky_entry(&block[k], &block[k], k));
+        const real up = square < ROOT_OF_MIN ? REAL(0x1p32) : 1; /* the roots take normal numbers only */
+        const real over_root = up * inverse_root(up * up * square);
+        UNROLL
+        for (int i = k + 1; i < QUAD; i++)
+            block[i].at[k] = scale(over_root, cholesky_entry(&block[i], &block[k], k));
+        x.at[k] = s->row == first + k ? from_real(root(up * up * square) * over_binade(up))
+                                      : scale(over_root, cholesky_entry(&x, &block[k], k));
+        if (s->row >= first + QUAD)
+            *entry_at(s, first + k, s->row) = conjugate(x.at[k]);
+    }
+    *quad_at(s, s->row, first) = x;
+}
+
+/* Solves with the triangle of the diagonal block at `first`, in that block's rows of the columns from `from`
+ * on. A thread has the same columns as in exchange_rows. */
+INLINE void solve_quad(const squad *s, int first, sweep_kind kind, bool is_forward, int from)
+{
+    UNROLL_BY(1)
+    for (int c = s->thread; c < s->columns; c += s->threads) {
+        if (c < from)
+            continue;
+        quad x;
+        UNROLL
+        for (int step = 0; step < QUAD; step++) {
+            const int k = is_forward ? step : QUAD - 1 - step;
+            const quad row = *quad_at(s, first + k, first);
+            x.at[k] = *entry_at(s, first + k, c);
+            UNROLL
+            for (int earlier = 0; earlier < step; earlier++) {
+                const int l = is_forward ? earlier : QUAD - 1 - earlier;
+                x.at[k] = subtract_product(x.at[k], row.at[l], x.at[l]);
+            }
+            if (kind == FULL_SWEEP)
+                x.at[k] = quotient(x.at[k], divisor_for(row.at[k]));
+        }
+        UNROLL
+        for (int k = 0; k < QUAD; k++)
+            *entry_at(s, first + k, c) = x.at[k];
+    }
+}
+
+/* Takes from this thread's row, in columns `from` to before `end`, its multiples of the four rows at `first`.
+ */
+INLINE void update_row(const squad *s, int first, int from, int end)
+{
+    const quad l = *quad_at(s, s->row, first);
+    UNROLL_BY(2)
+    for (int c = from + QUAD * s->part; c < end; c += QUAD * s->parts) {
+        quad x = *quad_at(s, s->row, c);
+        UNROLL
+        for (int k = 0; k < QUAD; k++) {
+            const quad u = *quad_at(s, first + k, c);
+            UNROLL
+            for (int i = 0; i < QUAD; i++)
+                x.at[i] = subtract_product(x.at[i], l.at[k], u.at[i]);
+        }
+        *quad_at(s, s->row, c) = x;
+    }
+}
+
+/* Factors A, or takes it as factored, and sweeps B forward on the way. */
+INLINE void go_forward(const squad *s, factoring factors, sweep_kind kind)
+{
+    UNROLL_BY(1)
+    for (int first = 0; first < s->n; first += QUAD) {
+        const int next = first + QUAD;
+        if (factors == BY_LU)
+            factor_lu_quad(s, first);
+        if (factors == BY_CHOLESKY)
+            factor_cholesky_quad(s, first);
+        if (factors != NOT_FACTORED)
+            squad_barrier(s);
+        if (factors == BY_LU)
+            exchange_rows(s, first);
+        const int from = factors == BY_LU ? next : s->n;
+        if (factors == BY_LU || s->columns > s->n) {
+            solve_quad(s, first, factors == BY_LU ? UNIT_SWEEP : kind, true, from);
+            squad_barrier(s);
+        }
+        if (s->row >= next && s->row < s->n) {
+            if (factors == BY_CHOLESKY)
+                update_row(s, first, next, s->row + 1);
+            update_row(s, first, from, s->columns);
+        }
+        squad_barrier(s);
+    }
+}
+
+INLINE void go_backward(const squad *s, sweep_kind kind)
+{
+    UNROLL_BY(1)
+    for (int first = s->n - QUAD; first >= 0; first -= QUAD) {
+        solve_quad(s, first, kind, false, s->n);
+        squad_barrier(s);
+        if (s->row < first)
+            update_row(s, first, s->n, s->columns);
+        squad_barrier(s);
+    }
+}
