@@ -6,6 +6,7 @@
 
 #include "arrays.h"
 #include "call.h"
+#include "functions.h"
 #include "xla.h"
 
 static PyObject *raise_for(orthon_status status)
@@ -65,25 +66,42 @@ static void keep(void *user, void *memory, int64_t device, void *stream)
 /* The members of a framework's tuple. */
 enum { EMPTY, ADDRESS_OF, ALLOCATE };
 
-/* A tuple of the results that `plans` asks for. Their views go in `views`, and pointers to those in `given`.
- */
-static PyObject *new_results(PyObject *plans, PyObject *framework, orthon_view *views, orthon_view **given)
+/* A tuple of the results that `plans` asks for, with None for the others. Their views go in `views`. */
+static PyObject *new_results(PyObject *plans, PyObject *framework, orthon_view views[MAX_RESULTS])
 {
-    PyObject *results = PyTuple_New(ARRAY_COUNT - LEFT);
-    for (int i = LEFT; i < ARRAY_COUNT && results; i++) {
-        PyObject *plan = PyTuple_GetItem(plans, i - LEFT);
-        PyObject *result = NULL;
-        if (plan == Py_None) {
-            result = Py_NewRef(Py_None);
-        } else if (plan) {
-            given[i] = &views[i];
-            result = new_result(plan, PyTuple_GetItem(framework, EMPTY),
-                                PyTuple_GetItem(framework, ADDRESS_OF), given[i]);
-        }
-        if (!result || PyTuple_SetItem(results, i - LEFT, result) != 0)
+    const Py_ssize_t count = PyTuple_Size(plans);
+    PyObject *results = PyTuple_New(count < MAX_RESULTS ? count : MAX_RESULTS);
+    for (Py_ssize_t i = 0; results && i < PyTuple_Size(results); i++) {
+        PyObject *plan = PyTuple_GetItem(plans, i);
+        PyObject *result = plan == Py_None ? Py_NewRef(Py_None)
+                                           : new_result(plan, PyTuple_GetItem(framework, EMPTY),
+                                                        PyTuple_GetItem(framework, ADDRESS_OF), &views[i]);
+        if (!result || PyTuple_SetItem(results, i, result) != 0)
             Py_CLEAR(results);
     }
     return results;
+}
+
+static bool read_context(PyObject *framework, PyObject *route, PyObject *stream, lender *workspace,
+                         orthon_context *context)
+{
+    *workspace = (lender){PyTuple_GetItem(framework, ALLOCATE), NULL};
+    *context = (orthon_context){.stream = PyLong_AsVoidPtr(stream)};
+    if (workspace->allocate != Py_None)
+        context->allocator = (orthon_allocator){borrow, keep, workspace};
+    return !PyErr_Occurred() && read_route(route, context);
+}
+
+/* Ends a call that was made without the GIL. */
+static PyObject *results_or_error(PyThreadState *thread, orthon_status status, PyObject *results,
+                                  lender *workspace)
+{
+    PyEval_RestoreThread(thread);
+    Py_XDECREF(workspace->loans);
+    if (status == ORTHON_OK)
+        return results;
+    Py_DECREF(results);
+    return PyErr_Occurred() ? NULL : raise_for(status);
 }
 
 static PyObject *decompose(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
@@ -94,32 +112,80 @@ static PyObject *decompose(PyObject *module, PyObject *const *arguments, Py_ssiz
         return PyErr_Format(PyExc_TypeError, "decompose takes %d arguments", ARGUMENT_COUNT);
     const long operation = PyLong_AsLong(arguments[OPERATION]);
     const orthon_triangle triangle = arguments[UPPER] == Py_True ? ORTHON_UPPER : ORTHON_LOWER;
-    lender workspace = {PyTuple_GetItem(arguments[FRAMEWORK], ALLOCATE), NULL};
-    orthon_context context = {.stream = PyLong_AsVoidPtr(arguments[STREAM])};
-    if (workspace.allocate != Py_None)
-        context.allocator = (orthon_allocator){borrow, keep, &workspace};
-    if (PyErr_Occurred() || !read_route(arguments[ROUTE], &context))
+    lender workspace;
+    orthon_context context;
+    if (!read_context(arguments[FRAMEWORK], arguments[ROUTE], arguments[STREAM], &workspace, &context))
         return NULL;
 
     Py_buffer buffer = {0};
-    orthon_view views[ARRAY_COUNT];
+    orthon_view views[LEFT + MAX_RESULTS];
     orthon_view *given[ARRAY_COUNT] = {[A] = &views[A]};
     const outcome state = read_input(arguments[INPUT], &buffer, given[A]);
     PyObject *results =
-        state == READY ? new_results(arguments[PLANS], arguments[FRAMEWORK], views, given) : NULL;
+        state == READY ? new_results(arguments[PLANS], arguments[FRAMEWORK], views + LEFT) : NULL;
     if (results) {
+        for (int i = LEFT; i < ARRAY_COUNT; i++)
+            given[i] = PyTuple_GetItem(results, i - LEFT) == Py_None ? NULL : &views[i];
         PyThreadState *thread = PyEval_SaveThread();
-        const orthon_status status = call_library(&context, operation, triangle, given);
-        PyEval_RestoreThread(thread);
-        if (status != ORTHON_OK) {
-            Py_CLEAR(results);
-            if (!PyErr_Occurred())
-                raise_for(status);
-        }
+        results =
+            results_or_error(thread, call_library(&context, operation, triangle, given), results, &workspace);
     }
-    Py_XDECREF(workspace.loans);
     PyBuffer_Release(&buffer);
     return state == NEEDS_COPY ? Py_NewRef(Py_None) : results;
+}
+
+static function_options read_options(PyObject *options)
+{
+    enum { UPPER, FLAG, FIRST, SECOND };
+    if (!PyTuple_GetItem(options, SECOND))
+        return (function_options){.upper = false};
+    return (function_options){PyTuple_GetItem(options, UPPER) == Py_True,
+                              PyTuple_GetItem(options, FLAG) == Py_True,
+                              PyFloat_AsDouble(PyTuple_GetItem(options, FIRST)),
+                              PyFloat_AsDouble(PyTuple_GetItem(options, SECOND))};
+}
+
+/* The library takes pivots without strides. */
+static bool is_contiguous(const orthon_view *pivots)
+{
+    return pivots->batch == 0 || pivots->columns == 0 ||
+           ((pivots->columns == 1 || pivots->column_stride == 1) &&
+            (pivots->batch == 1 || pivots->batch_stride == pivots->columns));
+}
+
+static PyObject *compute(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    enum { OPERATION, INPUTS, PLANS, OPTIONS, ROUTE, FRAMEWORK, STREAM, ARGUMENT_COUNT };
+    (void)module;
+    if (count != ARGUMENT_COUNT)
+        return PyErr_Format(PyExc_TypeError, "compute takes %d arguments", ARGUMENT_COUNT);
+    const long operation = PyLong_AsLong(arguments[OPERATION]);
+    const function_options options = read_options(arguments[OPTIONS]);
+    const Py_ssize_t inputs = PyList_Size(arguments[INPUTS]);
+    lender workspace;
+    orthon_context context;
+    if (!read_context(arguments[FRAMEWORK], arguments[ROUTE], arguments[STREAM], &workspace, &context))
+        return NULL;
+
+    Py_buffer buffers[MAX_INPUTS] = {{0}};
+    orthon_view in[MAX_INPUTS] = {{0}};
+    orthon_view out[MAX_RESULTS] = {{0}};
+    outcome state = READY;
+    int read = 0;
+    for (; state == READY && read < inputs && read < MAX_INPUTS; read++) {
+        state = read_input(PyList_GetItem(arguments[INPUTS], read), &buffers[read], &in[read]);
+        if (state == READY && operation == ORTHON_LU_SOLVE && read == 1 && !is_contiguous(&in[read]))
+            state = NEEDS_COPY;
+    }
+    PyObject *results = state == READY ? new_results(arguments[PLANS], arguments[FRAMEWORK], out) : NULL;
+    if (results) {
+        PyThreadState *thread = PyEval_SaveThread();
+        results = results_or_error(thread, call_function(&context, operation, options, in, out), results,
+                                   &workspace);
+    }
+    for (int i = 0; i < read; i++)
+        PyBuffer_Release(&buffers[i]);
+    return state == NEEDS_COPY ? PyLong_FromLong(read - 1) : results;
 }
 
 static PyObject *explain(PyObject *module, PyObject *arguments)
@@ -131,15 +197,16 @@ static PyObject *explain(PyObject *module, PyObject *arguments)
     long long sizes[3];
     PyObject *route = NULL;
     int is_relative = 0;
+    long long right_hand_sides = 0;
     orthon_context context = {.stream = NULL};
-    if (!PyArg_ParseTuple(arguments, "iLLLLLOp", &operation, &type, &device, &sizes[0], &sizes[1], &sizes[2],
-                          &route, &is_relative) ||
+    if (!PyArg_ParseTuple(arguments, "iLLLLLOpL", &operation, &type, &device, &sizes[0], &sizes[1], &sizes[2],
+                          &route, &is_relative, &right_hand_sides) ||
         !read_route(route, &context))
         return NULL;
     context.accuracy = is_relative ? ORTHON_ACCURACY_RELATIVE : ORTHON_ACCURACY_NORM;
     const orthon_view a = orthon_row_major(NULL, type, device, sizes[0], sizes[1], sizes[2]);
     orthon_plan plan;
-    const orthon_status status = orthon_explain(&context, operation, &a, &plan);
+    const orthon_status status = orthon_explain_solve(&context, operation, &a, right_hand_sides, &plan);
     if (status != ORTHON_OK)
         return raise_for(status);
     return Py_BuildValue("ssKN", plan.route, plan.reason, (unsigned long long)plan.workspace_bytes,
@@ -166,6 +233,8 @@ static PyObject *xla_handlers(PyObject *module, PyObject *unused)
 static PyMethodDef methods[] = {
     {"decompose", (PyCFunction)(void (*)(void))decompose, METH_FASTCALL,
      "The results, or None if `a` needs a contiguous copy first."},
+    {"compute", (PyCFunction)(void (*)(void))compute, METH_FASTCALL,
+     "The results, or the number of an input that needs a contiguous copy first."},
     {"explain", explain, METH_VARARGS, "The route, the reason, the workspace and whether the call waits."},
     {"route_name", route_name, METH_VARARGS, "A route's name by its number, or None past the last."},
     {"xla_handlers", xla_handlers, METH_NOARGS, "The handler of XLA's FFI for each platform."},

@@ -3,11 +3,11 @@
 #include <fenv.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "call.h"
+#include "functions.h"
 
-/* XLA sorts attributes by name. */
-enum { OPERATION, ROUTE, UPPER };
 enum { MAX_ROUTE_NAME = 64 };
 
 static XLA_FFI_Error *error_for(const XLA_FFI_CallFrame *frame, orthon_status status)
@@ -37,52 +37,69 @@ static int64_t type_of(const XLA_FFI_Buffer *buffer)
     }
 }
 
-static orthon_view view_of(const XLA_FFI_Buffer *buffer, bool is_matrix, int64_t device)
+/* The first `first` axes are the batch. */
+static orthon_view view_of(const XLA_FFI_Buffer *buffer, int64_t first, int64_t device)
 {
-    const int64_t first = buffer->rank - (is_matrix ? 2 : 1);
     int64_t batch = 1;
     for (int64_t axis = 0; axis < first; axis++)
         batch *= buffer->dims[axis];
-    return orthon_row_major(buffer->data, type_of(buffer), device, batch, buffer->dims[first],
-                            is_matrix ? buffer->dims[first + 1] : 1);
+    return orthon_row_major(buffer->data, type_of(buffer), device, batch,
+                            buffer->rank > first ? buffer->dims[first] : 1,
+                            buffer->rank > first + 1 ? buffer->dims[first + 1] : 1);
 }
 
-static const void *scalar_attribute(const XLA_FFI_CallFrame *frame, int index)
+/* The adapter passes all that are asked for. */
+static const void *attribute(const XLA_FFI_CallFrame *frame, const char *name)
 {
-    return ((const XLA_FFI_Scalar *)frame->attrs.attrs[index])->value;
+    int64_t i = 0;
+    while (frame->attrs.names[i]->len != strlen(name) ||
+           memcmp(frame->attrs.names[i]->ptr, name, strlen(name)) != 0)
+        i++;
+    return frame->attrs.attrs[i];
+}
+
+#define SCALAR(frame, type, name) (*(const type *)((const XLA_FFI_Scalar *)attribute(frame, name))->value)
+
+static orthon_status call_with(const XLA_FFI_CallFrame *frame, const orthon_context *context, int64_t device)
+{
+    const int32_t operation = SCALAR(frame, int32_t, "operation");
+    const bool upper = SCALAR(frame, bool, "upper");
+    const int64_t batch_axes = ((const XLA_FFI_Buffer *)frame->args.args[0])->rank - 2;
+    orthon_view in[MAX_INPUTS] = {{0}};
+    orthon_view out[MAX_RESULTS] = {{0}};
+    for (int i = 0; i < frame->args.size; i++)
+        in[i] = view_of(frame->args.args[i], batch_axes, device);
+    for (int i = 0; i < frame->rets.size; i++)
+        out[i] = view_of(frame->rets.rets[i], batch_axes, device);
+    if (operation >= ORTHON_CHOLESKY) {
+        const function_options options = {upper, SCALAR(frame, bool, "flag"), SCALAR(frame, double, "first"),
+                                          SCALAR(frame, double, "second")};
+        return call_function(context, operation, options, in, out);
+    }
+
+    const bool is_qr = operation >= ORTHON_QR_REDUCED;
+    const bool has[ARRAY_COUNT] = {
+        [LEFT] = frame->rets.size > 1, [VALUES] = !is_qr, [RIGHT] = is_qr || frame->rets.size == 3};
+    orthon_view *given[ARRAY_COUNT] = {[A] = in};
+    for (int i = LEFT, result = 0; i < ARRAY_COUNT; i++)
+        given[i] = has[i] ? &out[result++] : NULL;
+    return call_library(context, operation, upper ? ORTHON_UPPER : ORTHON_LOWER, given);
 }
 
 static XLA_FFI_Error *decompose(const XLA_FFI_CallFrame *frame, orthon_context context, int64_t device)
 {
-    const int32_t operation = *(const int32_t *)scalar_attribute(frame, OPERATION);
-    const orthon_triangle triangle =
-        *(const bool *)scalar_attribute(frame, UPPER) ? ORTHON_UPPER : ORTHON_LOWER;
-    const XLA_FFI_ByteSpan *name = frame->attrs.attrs[ROUTE];
+    const XLA_FFI_ByteSpan *name = attribute(frame, "route");
     char route[MAX_ROUTE_NAME];
     if (name->len > 0) {
         snprintf(route, sizeof route, "%.*s", (int)name->len, name->ptr);
         context.route = route;
     }
 
-    const bool is_qr = operation >= ORTHON_QR_REDUCED;
-    const bool has[ARRAY_COUNT] = {[A] = true,
-                                   [LEFT] = frame->rets.size > 1,
-                                   [VALUES] = !is_qr,
-                                   [RIGHT] = is_qr || frame->rets.size == 3};
-    orthon_view views[ARRAY_COUNT];
-    orthon_view *given[ARRAY_COUNT] = {NULL};
-    for (int i = 0, result = 0; i < ARRAY_COUNT; i++) {
-        if (!has[i])
-            continue;
-        views[i] = view_of(i == A ? frame->args.args[0] : frame->rets.rets[result++], i != VALUES, device);
-        given[i] = &views[i];
-    }
-
     /* XLA's threads flush subnormal numbers to zero, and the library's scaling needs them. */
     fenv_t of_xla;
     fegetenv(&of_xla);
     fesetenv(FE_DFL_ENV);
-    const orthon_status status = call_library(&context, operation, triangle, given);
+    const orthon_status status = call_with(frame, &context, device);
     fesetenv(&of_xla);
     return status == ORTHON_OK ? NULL : error_for(frame, status);
 }

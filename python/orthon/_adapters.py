@@ -1,11 +1,13 @@
 """Finds the adapter for an array's framework, without importing a framework that the program has not."""
 
 import sys
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
 from . import _numpy
+from ._functions import Options
 from ._operations import Results, Shape
 
 
@@ -14,6 +16,24 @@ class Adapter(Protocol):
 
     def describe(self, a: Any) -> tuple[int, int, Shape]:
         """The type and device that `a` is computed in, as orthon.h numbers them, and its shape."""
+
+
+class Computer(Protocol):
+    """An adapter for the functions of _functions.py."""
+
+    @property
+    def xp(self) -> Any: ...
+
+    @property
+    def gather(self) -> Callable[..., list[Any]]:
+        """From A, or A and B, to the framework's arrays in the type that they are computed in."""
+
+    def as_pivots(self, pivots: Any, /) -> Any: ...
+
+    def compute(
+        self, operation: int, inputs: list[Any], options: Options, route: str | None, raises: bool, /
+    ) -> Results:
+        """The inputs have one batch shape. With `raises`, a positive info is the framework's LinAlgError."""
 
 
 def _is_a(a: Any, module: str, name: str) -> bool:
@@ -40,3 +60,22 @@ def adapter_for(a: Any) -> Adapter:
     else:
         return _numpy
     return adapter
+
+
+def computer_for(a: Any, b: Any) -> Computer:
+    computer: Computer
+    if type(a) is np.ndarray and type(b) is np.ndarray:
+        return _numpy
+    if _is_a(a, "torch", "Tensor") or _is_a(b, "torch", "Tensor"):
+        import orthon.torch._adapter as computer
+    elif _is_a(a, "cupy", "ndarray") or _is_a(b, "cupy", "ndarray"):
+        import orthon._cupy as computer
+    elif _is_a(a, "jax", "Array") or _is_a(b, "jax", "Array"):
+        import orthon._jax_functions as computer
+    else:
+        for x in a, b:
+            if id(adapter_for(x)) != id(_numpy):
+                kind = f"{type(x).__module__}.{type(x).__name__}"
+                raise TypeError(f"this function takes arrays of NumPy, PyTorch, JAX and CuPy, not {kind}")
+        return _numpy
+    return computer

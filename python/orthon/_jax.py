@@ -14,22 +14,22 @@ from ._dtypes import NUMBER_OF, result_types, working_type
 from ._operations import NAMES, WITH_VECTORS, Results, Shape, in_place, result_shapes, without_vectors
 from ._routes import route_names
 
-_TARGET = "orthon_decompose"
+TARGET = "orthon_decompose"
 
 for _platform, _handler in _native.xla_handlers().items():
-    jax.ffi.register_ffi_target(_TARGET, _handler, platform=_platform)
+    jax.ffi.register_ffi_target(TARGET, _handler, platform=_platform)
 
-_DERIVATIVES = Derivatives(
+DERIVATIVES = Derivatives(
     jnp, jnp.concatenate, lambda x, t, upper: jax.lax.linalg.triangular_solve(t, x, lower=not upper)
 )
 
 
-def _working_type(a: jax.Array) -> np.dtype[Any]:
+def working_type_of(a: jax.Array, name: str = "a") -> np.dtype[Any]:
     """Integers become float32 where JAX has no float64."""
-    return np.dtype(jax.dtypes.canonicalize_dtype(working_type(np.dtype(a.dtype))))
+    return np.dtype(jax.dtypes.canonicalize_dtype(working_type(np.dtype(a.dtype), name)))
 
 
-def _result_like(a: jax.Array, shape: Shape, dtype: np.dtype[Any]) -> jax.ShapeDtypeStruct:
+def result_like(a: jax.Array, shape: Shape, dtype: np.dtype[Any]) -> jax.ShapeDtypeStruct:
     """A result is spread over devices as the batch of `a` is."""
     kind = jax.typeof(a)
     sharding = kind.sharding.update(spec=jax.P(*kind.sharding.spec[: a.ndim - 2]))
@@ -39,8 +39,8 @@ def _result_like(a: jax.Array, shape: Shape, dtype: np.dtype[Any]) -> jax.ShapeD
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
 def _call(operation: int, upper: bool, route: str, a: jax.Array) -> Results:
     forms = zip(result_shapes(operation, a.shape), result_types(a.dtype), strict=True)
-    results = [_result_like(a, shape, dtype) for shape, dtype in forms if shape is not None]
-    call = jax.ffi.ffi_call(_TARGET, results, vmap_method="expand_dims")
+    results = [result_like(a, shape, dtype) for shape, dtype in forms if shape is not None]
+    call = jax.ffi.ffi_call(TARGET, results, vmap_method="expand_dims")
     return in_place(operation, call(a, operation=np.int32(operation), route=route, upper=upper))
 
 
@@ -51,19 +51,24 @@ def _call_with_tangents(
     whole = WITH_VECTORS.get(operation, operation)
     results = _call(whole, upper, route, *primals)
     with jax.default_matmul_precision("highest"):  # a GPU's default keeps 10 bits of a float32
-        changes = _DERIVATIVES.tangents(whole, results, *tangents)
+        changes = DERIVATIVES.tangents(whole, results, *tangents)
     if whole == operation:
         return results, changes
     return without_vectors(operation, results), without_vectors(operation, changes)
 
 
-@cache
-def _compiled(operation: int, upper: bool, route: str | None) -> Callable[[jax.Array], Results]:
-    if route is not None and route not in route_names(operation):  # the library would say so only at run time
+def check_route(operation: int, route: str | None) -> None:
+    """The library would say so only at run time."""
+    if route is not None and route not in route_names(operation):
         raise ValueError(f"route {route!r} is unknown: the routes are {', '.join(route_names(operation))}")
 
+
+@cache
+def _compiled(operation: int, upper: bool, route: str | None) -> Callable[[jax.Array], Results]:
+    check_route(operation, route)
+
     def function(a: jax.Array) -> Results:
-        return _call(operation, upper, route or "", a.astype(_working_type(a)))
+        return _call(operation, upper, route or "", a.astype(working_type_of(a)))
 
     function.__name__ = f"orthon_{NAMES[operation]}"
     return jax.jit(function)
@@ -74,7 +79,7 @@ def describe(a: jax.Array) -> tuple[int, int, Shape]:
     if device.platform not in ("cpu", "gpu"):
         raise ValueError(f"a is on the device {device}, which is neither the CPU nor a CUDA GPU")
     return (
-        NUMBER_OF[_working_type(a)],
+        NUMBER_OF[working_type_of(a)],
         0 if device.platform == "cpu" else 1 + device.local_hardware_id,
         a.shape,
     )

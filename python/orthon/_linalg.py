@@ -4,6 +4,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from . import _operations as op
 from ._adapters import adapter_for
+from ._functions import GENERALIZED_EIGH, GENERALIZED_EIGVALSH
+from ._systems import of_pencil
 
 Array = TypeVar("Array")
 
@@ -62,18 +64,35 @@ def qr_operation(mode: str = "reduced") -> int:
     return QR_MODES[mode]
 
 
-def eigh(a: Any, UPLO: str = "L", *, accuracy: str = "norm", route: str | None = None) -> EighResult[Any]:
+def _generalized(
+    operation: int, a: Any, b: Any, triangle: str, accuracy: str, route: str | None
+) -> op.Results:
+    if is_relative(accuracy):
+        raise ValueError("accuracy must be 'norm' with b")
+    return of_pencil(operation, a, b, is_upper(triangle), route)
+
+
+def eigh(
+    a: Any, UPLO: str = "L", *, b: Any = None, accuracy: str = "norm", route: str | None = None
+) -> EighResult[Any]:
     """Eigenvalues (..., n), ascending, and eigenvectors (..., n, n), as columns, of Hermitian matrices.
 
     Only the triangle `UPLO` of `a` is used. The largest entry of each vector is real and positive.
     With `accuracy` "relative", even the least values of a badly scaled positive definite matrix are accurate.
+    With a positive definite `b`, this solves a v = λ b v, with Vᴴ b V = I. Any other `b` gives NaN.
     """
+    if b is not None:
+        return EighResult(*_generalized(GENERALIZED_EIGH, a, b, UPLO, accuracy, route))
     vectors, values, _ = adapter_for(a).decompose(op.EIGH, a, is_upper(UPLO), route_for(accuracy, route))
     return EighResult(values, vectors)
 
 
-def eigvalsh(a: Any, UPLO: str = "L", *, accuracy: str = "norm", route: str | None = None) -> Any:
+def eigvalsh(
+    a: Any, UPLO: str = "L", *, b: Any = None, accuracy: str = "norm", route: str | None = None
+) -> Any:
     """Eigenvalues (..., n), ascending, of Hermitian matrices, of which only the triangle `UPLO` is used."""
+    if b is not None:
+        return _generalized(GENERALIZED_EIGVALSH, a, b, UPLO, accuracy, route)[0]
     return adapter_for(a).decompose(op.EIGVALSH, a, is_upper(UPLO), route_for(accuracy, route))[1]
 
 

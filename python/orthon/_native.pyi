@@ -1,5 +1,6 @@
 from typing import Any
 
+from ._functions import Options
 from ._operations import Results
 from ._plans import Framework
 
@@ -15,6 +16,16 @@ def decompose(
     stream: int,
     /,
 ) -> Results | None: ...
+def compute(
+    operation: int,
+    inputs: list[Any],
+    plans: Results,
+    options: Options,
+    route: str | None,
+    framework: Framework,
+    stream: int,
+    /,
+) -> Results | int: ...
 def explain(
     operation: int,
     element_type: int,
@@ -24,6 +35,7 @@ def explain(
     columns: int,
     route: str | None,
     relative: bool,
+    right_hand_sides: int,
     /,
 ) -> tuple[str, str, int, bool]: ...
 def route_name(operation: int, index: int, /) -> str | None: ...

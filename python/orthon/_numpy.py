@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._dtypes import NUMBER_OF, plans_for, working_type
+from ._dtypes import NUMBER_OF, check_pivots, function_plans_for, in_common_type, plans_for, working_type
+from ._functions import Options, raise_for_info
 from ._operations import Results, Shape
 from ._plans import Framework
 
+xp = np
 _NUMPY = Framework(np.empty, None, None)
 
 
-def _as_array(a: Any) -> np.ndarray[Any, Any]:
+def _as_array(a: Any, name: str = "a") -> np.ndarray[Any, Any]:
     if getattr(a, "mask", None) is not None and isinstance(a, np.ma.MaskedArray) and a.mask.any():
-        raise ValueError("a has masked entries: fill them first")
+        raise ValueError(f"{name} has masked entries: fill them first")
     return np.asarray(a)
 
 
@@ -35,3 +37,27 @@ def decompose(operation: int, given: Any, upper: bool, route: str | None, /) -> 
     left, values, right = results  # as in numpy.linalg, the factors keep a subclass
     left, right = (None if x is None else given.__array_wrap__(x) for x in (left, right))
     return left, values, right
+
+
+def _aligned(given: Any, name: str) -> np.ndarray[Any, Any]:
+    x = given if type(given) is np.ndarray else _as_array(given, name)
+    return x if x.flags.aligned else x.copy()
+
+
+def gather(a: Any, *b: Any) -> list[Any]:
+    return in_common_type([_aligned(a, "a"), _aligned(b[0], "b")] if b else [_aligned(a, "a")])
+
+
+def as_pivots(given: Any) -> Any:
+    pivots = _aligned(given, "pivots")
+    check_pivots(pivots.dtype)
+    return pivots.astype(np.int32, copy=False)
+
+
+def compute(operation: int, inputs: list[Any], options: Options, route: str | None, raises: bool) -> Results:
+    plans = function_plans_for(operation, tuple([x.shape for x in inputs]), NUMBER_OF[inputs[0].dtype], 0)
+    while isinstance(results := _native.compute(operation, inputs, plans, options, route, _NUMPY, 0), int):
+        inputs[results] = inputs[results].copy()
+    if raises and np.count_nonzero(results[-1]):
+        raise_for_info(operation, results[-1], np.linalg.LinAlgError)
+    return results if inputs[0].ndim > 2 else tuple([x if x.ndim else x[()] for x in results])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import prod
 from typing import Any, NamedTuple
 
+from ._functions import INT32, result_forms
 from ._operations import Results, Shape, result_shapes
 
 
@@ -28,6 +29,21 @@ def _strides(shape: Shape, column_major: bool) -> Shape:
     return tuple(strides)
 
 
+def _plan(
+    result: Shape,
+    result_type: int,
+    batch: Shape,
+    device: int,
+    arguments: Callable[[Shape, Shape, int], tuple[Any, ...]],
+    column_major: bool = False,
+) -> Any:
+    strides = _strides(result, column_major)
+    rows, columns = (*result, 1, 1)[len(batch) :][:2]
+    row_stride, column_stride = (*strides, 1, 1)[len(batch) :][:2]
+    view = result_type % INT32, device, prod(batch), rows, columns, rows * columns, row_stride, column_stride
+    return arguments(result, strides, result_type), view
+
+
 def plan_results(
     operation: int,
     shape: Shape,
@@ -41,16 +57,9 @@ def plan_results(
     `arguments` makes those from a shape, strides in elements, and a type as orthon.h numbers it.
     `column_major` is for the left and the right factor.
     """
-    batch = prod(shape[:-2])
 
     def plan(result: Shape | None, result_type: int, column_major: bool) -> Any:
-        if result is None:
-            return None
-        strides = _strides(result, column_major)
-        rows, columns = (*result, 1)[len(shape) - 2 :][:2]
-        row_stride, column_stride = (*strides, 1)[len(shape) - 2 :][:2]
-        view = result_type, device, batch, rows, columns, rows * columns, row_stride, column_stride
-        return arguments(result, strides, result_type), view
+        return result and _plan(result, result_type, shape[:-2], device, arguments, column_major)
 
     left, values, right = result_shapes(operation, shape)
     return (
@@ -58,3 +67,15 @@ def plan_results(
         plan(values, element_type % 2, False),
         plan(right, element_type, column_major[1]),
     )
+
+
+def plan_function(
+    operation: int,
+    shapes: tuple[Shape, ...],
+    element_type: int,
+    device: int,
+    arguments: Callable[[Shape, Shape, int], tuple[Any, ...]],
+) -> Results:
+    """The same for an operation of _functions.py."""
+    forms = result_forms(operation, shapes, element_type)
+    return tuple(_plan(shape, number, shapes[0][:-2], device, arguments) for shape, number in forms)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._adapters import adapter_for
+from ._functions import FUNCTIONS, check_matrix
 from ._linalg import is_relative, is_upper, qr_operation, svd_operation
 from ._operations import EIGH, EIGVALSH, SVDVALS, result_shapes
 
@@ -24,6 +25,11 @@ _OPERATIONS: dict[str, Callable[..., int]] = {
     "svd": svd_operation,
     "svdvals": lambda: SVDVALS,
     "qr": qr_operation,
+    **{
+        function.name + suffix: partial(int, operation)
+        for operation, function in FUNCTIONS.items()
+        for suffix in (("", "_ex") if function.failure else ("",))
+    },
 }
 
 
@@ -55,13 +61,17 @@ def routes(op: str | Callable[..., Any]) -> list[str]:
 
 
 def explain(op: str | Callable[..., Any], a: Any, *, route: str | None = None, **options: Any) -> Explanation:
-    """The route that `op(a, route=route, **options)` would get, and why. Nothing is computed."""
+    """The route that `op(a, route=route, **options)` would get, and why. Nothing is computed.
+
+    From `cholesky` on, the only option is `right_hand_sides`, for each matrix.
+    """
     relative = "accuracy" in options and "jacobi" in routes(op) and is_relative(options.pop("accuracy"))
+    columns = options.pop("right_hand_sides", 1)
     operation = _operation(op, options)
     element_type, device, shape = adapter_for(a).describe(a)
-    result_shapes(operation, shape)  # refuses the shapes that the call would
+    (check_matrix if operation in FUNCTIONS else result_shapes)(operation, shape)  # as the call would refuse
     return Explanation(
         *_native.explain(
-            operation, element_type, device, prod(shape[:-2]), shape[-2], shape[-1], route, relative
+            operation, element_type, device, prod(shape[:-2]), shape[-2], shape[-1], route, relative, columns
         )
     )

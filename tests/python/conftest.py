@@ -1,5 +1,8 @@
 import os
+from collections.abc import Callable
+from typing import NamedTuple
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -25,3 +28,39 @@ def device(request):
             yield "cuda"
     else:
         yield request.param
+
+
+class Arrays(NamedTuple):
+    """Takes NumPy's arrays through another framework."""
+
+    convert: Callable
+    error: type[Exception] | None
+    """What a matrix that fails raises."""
+
+    def run(self, function, *arrays, **options):
+        given = [self.convert(x) for x in arrays]
+        results = function(*given, **options)
+        if isinstance(results, tuple):
+            return tuple(self._back(x, given[0]) for x in results)
+        return self._back(results, given[0])
+
+    @staticmethod
+    def _back(x, like):
+        assert isinstance(x, type(like) | np.generic)
+        assert getattr(x, "device", "cpu") == getattr(like, "device", "cpu")
+        return np.asarray(x.get() if hasattr(x, "get") else x.cpu() if hasattr(x, "cpu") else x)
+
+
+@pytest.fixture(params=["numpy", "torch", "torch-cuda", "jax", "cupy"])
+def arrays(request):
+    name, _, device = request.param.partition("-")
+    module = pytest.importorskip(name)
+    if name == "jax":
+        return Arrays(module.numpy.asarray, None)
+    if name != "torch":
+        if name == "cupy" and not module.cuda.is_available():
+            pytest.skip("there is no GPU")
+        return Arrays(module.asarray, np.linalg.LinAlgError)
+    if device and not module.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return Arrays(lambda x: module.tensor(x.copy(), device=device or "cpu"), module.linalg.LinAlgError)

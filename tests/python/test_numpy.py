@@ -189,7 +189,7 @@ def test_qr_keeps_columns_of_any_scale():
         (lambda: orthon.qr(np.eye(2), route="lapack\0"), ValueError, "unknown"),
         (lambda: orthon.qr(np.eye(2), route=1), TypeError, "route must be a string"),
         (lambda: orthon.eigh(np.eye(2), route="ql"), ValueError, '"ql"'),
-        (lambda: orthon.routes("inv"), ValueError, "op must be one of"),
+        (lambda: orthon.routes("schur"), ValueError, "op must be one of"),
         (lambda: orthon.explain("eigh", np.ones((2, 3))), np.linalg.LinAlgError, "square"),
         (
             lambda: orthon.svdvals(np.broadcast_to(1.0, (2**50, 1))),

@@ -18,3 +18,6 @@ def use(array: NDArray[np.complex64], tensor: torch.Tensor, jax_array: jax.Array
     assert_type(orthon.qr(jax_array, "r"), jax.Array)
     assert_type(orthon.explain("qr", tensor).workspace_bytes, int)
     assert_type(orthon.torch.patch(), orthon.torch.Patch)
+    assert_type(orthon.solve_ex(tensor, tensor).info, torch.Tensor)
+    assert_type(orthon.lstsq(array, [1, 2]).solution, NDArray[Any])
+    assert_type(orthon.eigh(jax_array, b=jax_array).eigenvectors, jax.Array)

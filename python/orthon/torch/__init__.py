@@ -1,6 +1,6 @@
 """Orthon in PyTorch. Importing this registers the operators in `torch.ops.orthon`."""
 
-from . import _operators  # noqa: F401
+from . import _functions, _operators  # noqa: F401
 from ._patch import Patch, patch
 
 __all__ = ["Patch", "patch"]

@@ -47,6 +47,10 @@ def device_number(a: torch.Tensor) -> int:
     raise ValueError(f"a is on the device {a.device}, which is neither the CPU nor a CUDA GPU")
 
 
+def framework_and_stream(device: int) -> tuple[Framework, int]:
+    return (_ON_CUDA, _C._cuda_getCurrentRawStream(device - 1)) if device else (_ON_CPU, 0)
+
+
 @lru_cache(maxsize=256)
 def _plans_for(
     operation: int, shape: Shape, element_type: int, device: int, column_major: tuple[bool, bool]
@@ -72,8 +76,7 @@ def run(
             return run(operation, a, upper, route, column_major)
     if a.is_conj() or a.is_neg():
         a = a.resolve_conj().resolve_neg()
-    framework = _ON_CUDA if device else _ON_CPU
-    stream = _C._cuda_getCurrentRawStream(device - 1) if device else 0
+    framework, stream = framework_and_stream(device)
     number, shape = NUMBER_OF[a.dtype], a.shape
     array = a.data_ptr(), number, device, shape, a.stride(), 1
     plans = _plans_for(operation, shape, number, device, column_major)

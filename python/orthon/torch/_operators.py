@@ -1,5 +1,6 @@
 """An operator in torch.ops.orthon for each operation, with its fake kernel, batching rule and derivatives."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,24 +16,24 @@ from ._kernel import NUMBER_OF, never_compiled, run
 
 _C: Any = torch._C
 _LIBRARY = torch.library.Library("orthon", "DEF")
-_DERIVATIVES = Derivatives(
+DERIVATIVES = Derivatives(
     torch, torch.cat, lambda x, t, upper: torch.linalg.solve_triangular(t, x, upper=upper, left=False)
 )
 
 
-def _check_type(a: Tensor) -> None:
+def check_type(a: Tensor) -> None:
     if a.dtype not in NUMBER_OF:
         raise TypeError(f"a must be float32, float64, complex64 or complex128, not {a.dtype}")
 
 
 @never_compiled
 def _compute(operation: int, a: Tensor, upper: bool, route: str | None) -> list[Tensor]:
-    _check_type(a)
+    check_type(a)
     return present(run(operation, a, upper, route))
 
 
 def _fake(operation: int, a: Tensor, upper: bool, route: str | None) -> list[Tensor]:
-    _check_type(a)
+    check_type(a)
     real = a.dtype.to_real()
     forms = zip(result_shapes(operation, tuple(a.shape)), (a.dtype, real, a.dtype), strict=True)
     return [a.new_empty(shape, dtype=dtype) for shape, dtype in forms if shape is not None]
@@ -78,18 +79,18 @@ class Decomposition(_SingleLevelFunction):
         ga = None
         if present(gradients):
             results = in_place(operation, ctx.saved_tensors)
-            with _in_full_precision(present(gradients)[0]):
-                ga = _DERIVATIVES.gradient(operation, results, in_place(operation, gradients))
+            with in_full_precision(present(gradients)[0]):
+                ga = DERIVATIVES.gradient(operation, results, in_place(operation, gradients))
         return ga, None, None, None, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
         results = in_place(ctx.operation, ctx.saved_tensors)
-        with _set_fwd_grad_enabled(True), _in_full_precision(tangents[0]):
-            return tuple(present(_DERIVATIVES.tangents(ctx.operation, results, tangents[0])))
+        with _set_fwd_grad_enabled(True), in_full_precision(tangents[0]):
+            return tuple(present(DERIVATIVES.tangents(ctx.operation, results, tangents[0])))
 
 
-def _in_full_precision(like: Tensor) -> Any:
+def in_full_precision(like: Tensor) -> Any:
     return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
 
 
@@ -105,17 +106,20 @@ def _differentiate(operation: int, keys: Any, a: Tensor, upper: bool, route: str
     )
 
 
-def _define(operation: int, name: str) -> Any:
-    _LIBRARY.define(
-        f"{name}(Tensor a, bool upper, str? route) -> Tensor[]", tags=[torch.Tag.pt2_compliant_tag]
-    )
+def define(operation: int, name: str, arguments: str, *kernels: Callable[..., Any]) -> Any:
+    """The kernels compute, differentiate, fake and batch. Each takes the operation first."""
+    compute, differentiate, fake, batched = (partial(kernel, operation) for kernel in kernels)
+    _LIBRARY.define(f"{name}({arguments}) -> Tensor[]", tags=[torch.Tag.pt2_compliant_tag])
     operator = getattr(torch.ops.orthon, name).default
     for device in "CPU", "CUDA":
-        _LIBRARY.impl(name, partial(_compute, operation), device)
-    _LIBRARY.impl(name, partial(_differentiate, operation), "Autograd", with_keyset=True)
-    torch.library.register_fake(operator, partial(_fake, operation), lib=_LIBRARY)
-    torch.library.register_vmap(operator, partial(_batched, operation), lib=_LIBRARY)
+        _LIBRARY.impl(name, compute, device)
+    _LIBRARY.impl(name, differentiate, "Autograd", with_keyset=True)
+    torch.library.register_fake(operator, fake, lib=_LIBRARY)
+    torch.library.register_vmap(operator, batched, lib=_LIBRARY)
     return operator
 
 
-OPERATORS = tuple(_define(operation, name) for operation, name in enumerate(NAMES))
+OPERATORS = tuple(
+    define(operation, name, "Tensor a, bool upper, str? route", _compute, _differentiate, _fake, _batched)
+    for operation, name in enumerate(NAMES)
+)

@@ -1,0 +1,175 @@
+"""The derivatives of the functions in _composed.py and of generalized eigh, as in _system_derivatives.py.
+
+Those that take a decomposition anew have the limits of its second derivatives at repeated values.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from . import _functions as f
+from ._derivatives import (
+    Derivatives,
+    _adjoint,
+    _column_sums,
+    _columns,
+    _hermitian_part,
+    _is_complex,
+    _real_diagonal,
+    _skew_part,
+)
+from ._functions import Options
+from ._operations import EIGH, SVD_THIN, Results
+from ._system_derivatives import Arrays, SystemDerivatives
+
+
+@dataclass(frozen=True)
+class ComposedDerivatives(SystemDerivatives):
+    decompose: Callable[[int, Any, bool], Results]
+    """From an operation, a matrix and `upper`, such that it can be differentiated."""
+
+    pieces: Derivatives
+
+    # Powers: dF = V (G ∘ Vᴴ dA V) Vᴴ, where G has the divided differences of xᵖ. That map is its own adjoint.
+
+    def _divided_differences(self, x: Any, p: float) -> Any:
+        """With |y| ≤ |x| and q = y / x, it is xᵖ⁻¹ (1 - qᵖ) / (1 - q), in which nothing may cancel."""
+        xp = self.xp
+        first, second = x[..., None], x[..., None, :]
+        is_first = abs(first) >= abs(second)
+        larger, smaller = xp.where(is_first, first, second), xp.where(is_first, second, first)
+        is_equal = larger == smaller
+        q = xp.where(is_equal, 0.5, smaller / xp.where(is_equal, 1, larger))
+        is_near = q > 0.5
+        logarithm = xp.log(xp.where(is_near, q, 0.5))
+        far = xp.where(is_near, 0.5, q)
+        ratio = xp.where(is_near, xp.expm1(p * logarithm) / xp.expm1(logarithm), (1 - far**p) / (1 - far))
+        return larger ** (p - 1) * xp.where(is_equal, p, ratio)
+
+    def hermitian_power_tangents(
+        self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays
+    ) -> Results:
+        if o.first == 0:
+            return (0 * changes[0],)
+        v, w, _ = self.decompose(EIGH, inputs[0], o.upper)
+        shifted = (w if o.first % 1 == 0 else self.xp.where(w > 0, w, 0)) + o.second
+        inner = self._divided_differences(shifted, o.first) * (_adjoint(v) @ changes[0] @ v)
+        return (_hermitian_part(v @ inner @ _adjoint(v)),)
+
+    hermitian_power_gradients = hermitian_power_tangents
+
+    # Polar. With A = W S Vᴴ, U turns by skew(Wᴴ dA V) over the means of the values, and the rest of dA
+    # moves it over S. That map is its own adjoint. For a rotation, S has a sign.
+
+    def _polar_change(self, o: Options, a: Any, u: Any, x: Any) -> Any:
+        w, s, vh = self.decompose(SVD_THIN, a, False)
+        v, over = _adjoint(vh), self.pieces._over
+        if o.flag:
+            s, w = s * self.xp.sign(_real_diagonal(w.mT @ u @ v)), u @ v
+        p = _adjoint(w) @ x @ v
+        change = w @ self.pieces._over_sums(2 * _skew_part(p), s) @ vh
+        if a.shape[-2] > a.shape[-1]:
+            return change + over(x @ v - w @ p, s[..., None, :]) @ vh
+        if a.shape[-2] < a.shape[-1]:
+            return change + w @ over(_adjoint(w) @ x - p @ vh, s[..., None])
+        return change
+
+    def polar_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
+        du = self._polar_change(o, inputs[0], results[0], changes[0])
+        return du, _hermitian_part(_adjoint(du) @ inputs[0] + _adjoint(results[0]) @ changes[0])
+
+    def polar_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
+        gh = _hermitian_part(gradients[1])
+        return (
+            self._polar_change(o, inputs[0], results[0], gradients[0] + inputs[0] @ gh) + results[0] @ gh,
+        )
+
+    # The pseudo-inverse X, at constant rank. The adjoint of its map is the same map for Aᴴ.
+    # No product has the longer side twice.
+
+    def _pinv_change(self, a: Any, x: Any, da: Any) -> Any:
+        if a.shape[-2] < a.shape[-1]:
+            return self._pinv_change(a.mT, x.mT, da.mT).mT
+        turned = _adjoint(da)
+        inner = turned @ _adjoint(x)
+        return (inner - x @ a @ inner - x @ da) @ x + x @ _adjoint(x) @ (turned - turned @ a @ x)
+
+    def pinv_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
+        return (self._pinv_change(inputs[0], results[0], changes[0]),)
+
+    def pinv_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
+        return (self._pinv_change(_adjoint(inputs[0]), _adjoint(results[0]), gradients[0]),)
+
+    def matrix_rank_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
+        return ()
+
+    # Least squares, at constant rank. With E = B - A X:
+    # dX = A⁺ (dB - dA X + A⁺ᴴ dAᴴ E) + (I - A⁺ A) dAᴴ A⁺ᴴ X.
+
+    def _lstsq_pieces(
+        self, o: Options, inputs: Arrays, results: Arrays
+    ) -> tuple[Any, Any, Callable[[Any], Any]]:
+        """A⁺, E and the projector on the null space. At full rank, those would be only rounding error."""
+        (a, b), (m, n), rank = inputs, inputs[0].shape[-2:], results[2][..., None, None]
+        wide = a if m <= n else _adjoint(a)
+        plus = self.call(f.LSTSQ, [wide, self._identity(_columns(wide, min(m, n)))], o)[0]
+        plus = plus if m <= n else _adjoint(plus)
+        e = self.xp.where(rank == m, 0, b - a @ results[0])
+        return plus, e, lambda y: self.xp.where(rank == n, 0, y - plus @ (a @ y))
+
+    def lstsq_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
+        x, (da, db) = results[0], changes
+        plus, e, in_null_space = self._lstsq_pieces(o, inputs, results)
+        moved = db - da @ x
+        dx = plus @ (moved + _adjoint(plus) @ (_adjoint(da) @ e)) + in_null_space(
+            _adjoint(da) @ (_adjoint(plus) @ x)
+        )
+        u, _, vh = self.decompose(SVD_THIN, inputs[0], False)
+        return dx, 2 * (e.conj() * moved).real.sum(-2), (u.conj() * (da @ _adjoint(vh))).real.sum(-2)
+
+    def lstsq_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
+        x, gx = results[0], gradients[0]
+        plus, e, in_null_space = self._lstsq_pieces(o, inputs, results)
+        inner = _adjoint(plus) @ gx
+        gb = inner + 2 * e * gradients[1][..., None, :]
+        ga = e @ _adjoint(plus @ inner) - gb @ _adjoint(x) + _adjoint(plus) @ x @ _adjoint(in_null_space(gx))
+        if gradients[3] is None:
+            return ga, gb
+        u, _, vh = self.decompose(SVD_THIN, inputs[0], False)
+        return ga + u * gradients[3][..., None, :] @ vh, gb
+
+    # A X = B X Λ. With P = Xᴴ dA X and Q = Xᴴ dB X, let R = P - Q ∘ (the means of the values).
+    # Then dΛ = diag R, and dX = X (R / gaps - Q / 2).
+
+    def generalized_eigh_tangents(
+        self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays
+    ) -> Results:
+        w, x = results
+        p, q = (_hermitian_part(_adjoint(x) @ change @ x) for change in changes)
+        r = p - q * ((w[..., None] + w[..., None, :]) / 2)
+        dx = x @ (self.pieces._over_gaps(r, w) - q / 2)
+        return _real_diagonal(r), dx + x * self.pieces._turn(x, dx) if _is_complex(x) else dx
+
+    def generalized_eigh_gradients(
+        self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays
+    ) -> Results:
+        (w, x), (gw, gx) = results, gradients
+        if _is_complex(x):
+            gx = gx + self.pieces._turn_gradient(x, _column_sums(x.conj() * gx))
+        inner = _adjoint(x) @ gx
+        gr = self.pieces._over_gaps(_skew_part(inner), w) + self._identity(x) * gw[..., None]
+        gq = -gr * ((w[..., None] + w[..., None, :]) / 2) - _hermitian_part(inner) / 2
+        return x @ gr @ _adjoint(x), x @ gq @ _adjoint(x)
+
+    def generalized_eigvalsh_tangents(
+        self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays
+    ) -> Results:
+        whole = self.call(f.GENERALIZED_EIGH, list(inputs), o)
+        return self.generalized_eigh_tangents(o, inputs, whole, changes)[:1]
+
+    def generalized_eigvalsh_gradients(
+        self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays
+    ) -> Results:
+        w, x = self.call(f.GENERALIZED_EIGH, list(inputs), o)
+        weighted = x * gradients[0][..., None, :]
+        return weighted @ _adjoint(x), -weighted * w[..., None, :] @ _adjoint(x)
