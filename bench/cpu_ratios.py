@@ -1,7 +1,8 @@
 """Times calls on host arrays beside NumPy's and PyTorch's, on the cores that the process may use. Prints TSV.
 
-usage: cpu_ratios.py [numpy] [torch] < CASES
-CASES has OP TYPE BATCH ROWS COLUMNS on each line, as for orthon-bench.
+usage: cpu_ratios.py [numpy] [torch] [loop] < CASES
+CASES has OP TYPE BATCH ROWS COLUMNS on each line, as for orthon-bench. The peer `loop` is the route `lapack`:
+OpenBLAS, with a batch spread over the cores. The operation `matmul` times PyTorch's product, as a peak.
 """
 
 import os
@@ -24,9 +25,10 @@ OPERATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "svd": ("svd", {"full_matrices": False}),
     "svdvals": ("svdvals", {}),
     "qr": ("qr", {}),
+    "matmul": ("matmul", {}),
     "qr_r": ("qr", {"mode": "r"}),
 }
-LIBRARIES: dict[str, Any] = {"orthon": orthon, "numpy": np.linalg, "torch": torch.linalg}
+LIBRARIES: dict[str, Any] = {"orthon": orthon, "numpy": np.linalg, "torch": torch.linalg, "loop": orthon}
 BUDGET = 0.01  # seconds for a case. A call of over eight times that is timed once.
 
 
@@ -41,6 +43,10 @@ def median_ms(call: Callable[[], Any]) -> float:
 
 def time_case(library: str, operation: str, a: torch.Tensor) -> float:
     name, options = OPERATIONS[operation]
+    if operation == "matmul":
+        return median_ms(lambda: a @ a)
+    if library == "loop":
+        options = {**options, "route": "lapack"}
     function = getattr(LIBRARIES[library], name)
     given = a if library == "torch" else a.numpy()
     return median_ms(lambda: function(given, **options))
@@ -48,7 +54,7 @@ def time_case(library: str, operation: str, a: torch.Tensor) -> float:
 
 def main() -> None:
     """Each library goes through all cases in turn, as its threads spin for a while after a call."""
-    peers = sys.argv[1:] or ["torch", "numpy"]
+    peers = sys.argv[1:] or ["torch", "numpy", "loop"]
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     cases = [line.split()[:5] for line in sys.stdin if line.split() and line.split()[0] in OPERATIONS]
     shapes = {tuple(case[1:]) for case in cases}
@@ -58,6 +64,8 @@ def main() -> None:
     for library in ["orthon", *peers]:
         time.sleep(0.3)
         for case in cases:
+            if case[0] == "matmul" and library != "torch":
+                continue
             ms = time_case(library, case[0], inputs[tuple(case[1:])])
             speedup = ms / ours.setdefault(tuple(case), ms)
             print(*case, library, f"{ms:.4g}", f"{speedup:.2f}", sep="\t", flush=True)

@@ -69,9 +69,10 @@ function(orthon_add_cpu_sources target)
         cpu/width.c core/functions.c core/signature.c composed/composer.c composed/recipes.c composed/route.c)
     orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_jacobi.c cpu/lapack_qr.c cpu/lapack_svd.c
         cpu/cores/bidiagonalize.c cpu/cores/eigh.c cpu/cores/factor.c cpu/cores/qr.c cpu/cores/reflectors.c
-        cpu/cores/chase.c cpu/cores/svd.c cpu/cores/to_band.c cpu/cores/transfer.c cpu/cores/tridiagonalize.c)
+        cpu/cores/chase.c cpu/cores/svd.c cpu/cores/to_band.c cpu/cores/transfer.c cpu/cores/tridiagonalize.c
+        cpu/cores/by_rows.c cpu/cores/chased.c cpu/cores/through_band.c)
     list(APPEND typed ${PROJECT_SOURCE_DIR}/src/cpu/systems/entries.c ${PROJECT_SOURCE_DIR}/src/cpu/systems/lapack.c)
-    orthon_sources(real cpu/cores/divide.c cpu/cores/merge.c)
+    orthon_sources(real cpu/cores/bisect.c cpu/cores/divide.c cpu/cores/merge.c)
     target_sources(${target} PRIVATE ${plain})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
                                             Threads::Threads m ${ARGN})
@@ -81,9 +82,11 @@ function(orthon_add_cpu_sources target)
     endif()
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
     orthon_add_typed(${target} cpu_real ${PROJECT_SOURCE_DIR}/src/cpu TYPES 0 1 SOURCES ${real} OPTIONS ${ARGN})
-    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c)
+    orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c
+        cpu/kernels/rows.c cpu/kernels/staggered.c)
     list(APPEND lanes ${PROJECT_SOURCE_DIR}/src/cpu/systems/lanes.c)
-    orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c)
+    orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c
+        cpu/kernels/sturm.c)
     # This one is scalar code for the compiler to vectorize.
     set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cpu/kernels/roots.c PROPERTIES
                                 COMPILE_OPTIONS "-UIN_LANES;-fstrict-aliasing;-fno-trapping-math")

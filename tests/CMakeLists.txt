@@ -44,6 +44,10 @@ endif()
 add_emulated_build(orthon_emulated -O2)
 add_emulated_build(orthon_sanitized -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
 
+# In the sanitized build, mid sizes with vectors keep to one stage, as they do in the library.
+target_compile_definitions(orthon_emulated PRIVATE TWO_STAGE_BYTES_WITH_VECTORS=4096)
+target_compile_definitions(orthon_sanitized PRIVATE TWO_STAGE_BYTES_WITH_VECTORS=131072)
+
 function(add_program name build)
     add_executable(${name} ${ARGN})
     target_link_libraries(${name} PRIVATE orthon_support orthon_${build})
@@ -134,6 +138,10 @@ foreach(bits 128 256)
     add_check(lanes-${bits} ${CMAKE_COMMAND} -E env ORTHON_VECTOR_BITS=${bits} $<TARGET_FILE:conformance> --route lanes families)
     add_check(cores-${bits} ${CMAKE_COMMAND} -E env ORTHON_VECTOR_BITS=${bits} $<TARGET_FILE:conformance> --route cores --sample 7 families)
     add_check(large-${bits} ${CMAKE_COMMAND} -E env ORTHON_VECTOR_BITS=${bits} $<TARGET_FILE:test-large> few)
+endforeach()
+foreach(bits 128 256 512)
+    add_check(two-stages-${bits} ${CMAKE_COMMAND} -E env ORTHON_VECTOR_BITS=${bits} $<TARGET_FILE:conformance-emulated> --route cores
+              --size 139 --sample 5 families)
 endforeach()
 add_check(quota test-quota)
 add_check(large test-large)

@@ -26,7 +26,6 @@ static const struct {
     {"lanes", 32, 4, false, 0, 0},
     {"lanes", INT64_MAX, 4, false, 2048, 0},
     {"lanes", INT64_MAX, 8, false, 6400, 0},
-    {"lanes", INT64_MAX, 64, false, 20480, 0},
     {"cores", 512, 1, false, 0, 0},
     {"cores", INT64_MAX, 1, false, 0, 5},
 };
@@ -59,6 +58,14 @@ static bool prefers_gram(const problem *p)
 /* Beyond this, exchanging rows in lanes costs more than LAPACK's whole factorization. */
 enum { MAX_SYSTEM_IN_LANES = 32 };
 
+/* The bytes of a matrix's real part up to which `lanes` beats `cores` on a batch that fills the threads. */
+static int64_t most_bytes_in_lanes(const problem *p)
+{
+    if (p->kind == QR || (p->kind == SVD && p->wants_vectors))
+        return 12288;
+    return (p->kind == EIGH || p->kind == SVD) && !p->wants_vectors ? 32768 : 20480;
+}
+
 bool is_preferred(const char *route, const problem *p)
 {
     if (strcmp(route, "gram") == 0)
@@ -66,6 +73,8 @@ bool is_preferred(const char *route, const problem *p)
     const int64_t bytes = p->a.rows * p->a.columns * element_bytes(real_type(p->a.type));
     if (p->kind == SYSTEM && p->a.rows > MAX_SYSTEM_IN_LANES && strcmp(route, "lanes") == 0)
         return false;
+    if (strcmp(route, "lanes") == 0 && p->a.batch >= 64 && bytes <= most_bytes_in_lanes(p))
+        return true;
     bool has_rows = false;
     for (int i = 0; i < COUNT(ranges); i++) {
         if (strcmp(ranges[i].route, route) != 0)

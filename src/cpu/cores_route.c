@@ -14,14 +14,21 @@ static const double WORTH_A_MEMBER = 2e5;
 /* The share of a member's time that is lost, for each doubling of a crew. */
 static const double LOSS_A_DOUBLING = 0.15;
 
-/* About what the caches hold. The emulator's build lowers it, so that small matrices take two stages. */
+/* The first is about what the caches hold. The tests' builds lower both, so that small matrices take two
+ * stages. */
 #ifndef TWO_STAGE_BYTES
 #define TWO_STAGE_BYTES (15 << 20)
 #endif
+#ifndef TWO_STAGE_BYTES_WITH_VECTORS
+#define TWO_STAGE_BYTES_WITH_VECTORS (46 << 20)
+#endif
 
+/* Complex entries take twice the operations a byte, so one stage is less bound by memory. */
 bool is_worth_two_stages(const problem *p, int64_t entries)
 {
-    return !p->wants_vectors && entries * element_bytes(p->a.type) >= TWO_STAGE_BYTES;
+    const int64_t with_vectors =
+        (int64_t)TWO_STAGE_BYTES_WITH_VECTORS * (real_type(p->a.type) == p->a.type ? 1 : 8);
+    return entries * element_bytes(p->a.type) >= (p->wants_vectors ? with_vectors : TWO_STAGE_BYTES);
 }
 
 static const cores_solver *solver_for(const problem *p)
@@ -51,6 +58,7 @@ static void solve_matrix(const crew *c, char *memory, const void *job, int64_t i
 /* The crews that finish the batch soonest. */
 static crew_batch plan(const problem *p, int cap)
 {
+    find_vector_width();
     const cores_needs needs = solver_for(p)->needs(p);
     const double each = nanoseconds_a_matrix(p);
     const int64_t largest = MAX(1, (int64_t)MIN(each / WORTH_A_MEMBER, (double)MIN(needs.pieces, MAX_CREW)));
@@ -91,7 +99,6 @@ static size_t workspace_size(const queue *q, const problem *p)
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
-    find_vector_width();
     crew_batch batch = plan(p, q->thread_cap);
 
     /* The affinity mask may have changed since the workspace was sized. */

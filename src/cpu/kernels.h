@@ -63,12 +63,48 @@ typedef struct {
     void (*multiply)(const product *p);
 } product_kernels;
 
+/* In a group of STAGGER reflectors of SQUARE entries, each starts a row below the one before. The column of
+ * v_g goes on with τ_g, and then with τ_g v_gᴴ v_h for the later ones h of its group. */
+enum { STAGGER = 6, STAGGERED_ROWS = SQUARE + GRAIN };
+
+typedef struct {
+    /* Xᵀ = H_0 H_1 ... Xᵀ, for `count` rows of X, which are padded to whole multiples of SQUARE / PARTS. */
+    void (*apply)(int64_t count, int64_t groups, panel v, panel x);
+} staggered_kernels;
+
+/* A step of a QR whose matrices lie row by row, as the columns of panels of one pitch. It turns [top; A] into
+ * [R; 0], with n columns, and leaves the reflectors in A and in the notes. `top` is upper triangular, with
+ * padded rows. A LEADING block has no such top: its own first rows are called so, and become R. */
+typedef struct {
+    enum { LEADING, DENSE, TRIANGULAR } kind;
+    int64_t rows, n;
+    panel top, a;
+    element *notes; /* ROW_NOTES scalars for each of padded(n) columns */
+} row_block;
+
+enum { ROW_NOTES = 2 * GRAIN };
+
+typedef struct {
+    void (*factor)(const row_block *b);
+    /* [top; X] = Q [top; X]. With `is_triangular`, top is so and X is zero. */
+    void (*multiply)(const row_block *b, panel top, panel x, bool is_triangular);
+    /* For `count` rows: highest[j] becomes at least the largest part in column j, where NaN is above all. */
+    void (*raise_magnitudes)(int64_t n, int64_t count, panel x, element *highest);
+    /* Column j times factors[j]. */
+    void (*scale_lanes)(int64_t n, int64_t count, panel x, const element *factors);
+} row_kernels;
+
+/* Which matrix of a copy is not a panel. */
+typedef enum { NEITHER, SOURCE, TARGET } outsider;
+
 /* Kernels on real matrices of any size and alignment. */
 typedef struct {
     /* `from` has a unit stride. `stored_rows` is `rows`, or that padded with zeros to whole vectors. */
     void (*pack)(int64_t rows, int64_t count, const grid *from, panel to, int64_t stored_rows);
     /* Goes down the columns, so `to` should have its smaller stride there. */
-    void (*copy)(int64_t rows, int64_t count, const grid *from, const grid *to);
+    void (*copy)(int64_t rows, int64_t count, const grid *from, const grid *to, outsider outside);
+    /* Between a complex panel and columns `stride` apart in which the parts alternate. */
+    void (*alternate)(int64_t rows, int64_t count, panel parts, element *pairs, int64_t stride, bool splits);
     /* Two columns, as in math/rotation.h. */
     void (*rotate)(int64_t rows, element c, element s, element *x, element *y);
 } matrix_kernels;
@@ -125,6 +161,21 @@ typedef struct {
     void (*find)(const secular_equation *s, int64_t first, int count);
 } root_kernels;
 
+/* A tridiagonal band as math/sturm.h scales it, whose values of interest lie between `low` and `bound`. */
+typedef struct {
+    int64_t rows, run;
+    const element *diagonal, *squares; /* squares[i] is between i - 1 and i */
+    element low, bound, resolution;
+} sturm_problem;
+
+/* The most values that can be found, for each 128 bits of a vector. */
+enum { STURM_VALUES_AT_128 = 8 };
+
+typedef struct {
+    /* The highest `count` eigenvalues, ascending to within a few resolutions. */
+    void (*find)(const sturm_problem *t, int64_t count, element *values);
+} sturm_kernels;
+
 /* The build of a name for the real type of this file's precision. */
 #if IS_DOUBLE
 #define REAL_TYPED(name) JOIN(name, f64)
@@ -140,10 +191,13 @@ typedef struct {
 
 extern const column_kernels AT_EACH_WIDTH(TYPED, column_kernels);
 extern const product_kernels AT_EACH_WIDTH(TYPED, product_kernels);
+extern const staggered_kernels AT_EACH_WIDTH(TYPED, staggered_kernels);
+extern const row_kernels AT_EACH_WIDTH(TYPED, row_kernels);
 extern const matrix_kernels AT_EACH_WIDTH(REAL_TYPED, matrix_kernels);
 extern const leaf_kernels AT_EACH_WIDTH(REAL_TYPED, leaf_kernels);
 extern const secular_kernels AT_EACH_WIDTH(REAL_TYPED, secular_kernels);
 extern const root_kernels AT_EACH_WIDTH(REAL_TYPED, root_kernels);
+extern const sturm_kernels AT_EACH_WIDTH(REAL_TYPED, sturm_kernels);
 
 INLINE const column_kernels *on_columns(void)
 {
@@ -178,5 +232,23 @@ INLINE const secular_kernels *on_poles(void)
 INLINE const root_kernels *on_roots(void)
 {
     static const root_kernels *const tables[] = {AT_EACH_WIDTH(&REAL_TYPED, root_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const staggered_kernels *on_staggered(void)
+{
+    static const staggered_kernels *const tables[] = {AT_EACH_WIDTH(&TYPED, staggered_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const sturm_kernels *on_sturm(void)
+{
+    static const sturm_kernels *const tables[] = {AT_EACH_WIDTH(&REAL_TYPED, sturm_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const row_kernels *on_rows(void)
+{
+    static const row_kernels *const tables[] = {AT_EACH_WIDTH(&TYPED, row_kernels)};
     return tables[vector_width];
 }

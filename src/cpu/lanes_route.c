@@ -12,6 +12,7 @@ typedef struct {
     const problem *p;
     lanes_solver *solve;
     int64_t lanes, groups;
+    int together;       /* groups that a thread takes at once */
     double nanoseconds; /* a group, roughly */
     arena scratch;      /* the first thread's; the others follow it */
 } lanes_job;
@@ -52,12 +53,20 @@ static size_t workspace_size(const queue *q, const problem *p)
     return job.scratch.size * (size_t)pool_workers(q->thread_cap, job.groups, job.nanoseconds);
 }
 
-static void solve_group(const void *shared_job, int seat, int64_t group)
+/* A solver takes all the groups that it can, so for fewer the batch is made to end. */
+static void solve_groups(const void *shared_job, int seat, int64_t item)
 {
     const lanes_job *job = shared_job;
     arena scratch = job->scratch;
     scratch.memory += (size_t)seat * scratch.size;
-    job->solve(job->p, group * job->lanes, &scratch);
+    const int64_t first = item * job->together * job->lanes;
+    if (job->together == groups_a_call(job->p)) {
+        job->solve(job->p, first, &scratch);
+        return;
+    }
+    problem cut = *job->p;
+    cut.a.batch = MIN(first + job->lanes, cut.a.batch);
+    job->solve(&cut, first, &scratch);
 }
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
@@ -65,8 +74,9 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
     (void)q;
     lanes_job job = job_for(p);
     job.scratch.memory = scratch->memory;
-    pool_run(&(pool_loop){solve_group, &job, job.groups, job.nanoseconds,
-                          (int)(scratch->size / job.scratch.size)});
+    const int workers = (int)(scratch->size / job.scratch.size);
+    job.together = job.groups > workers ? groups_a_call(p) : 1;
+    pool_run(&(pool_loop){solve_groups, &job, DIVIDE_UP(job.groups, job.together), job.nanoseconds, workers});
     return ORTHON_OK;
 }
 

@@ -6,7 +6,13 @@
 #include "core/workspace.h"
 #include "cpu/width.h"
 
-/* Solves the group that starts at matrix `first`. If the arena has no memory, it only takes its scratch. */
+/* The sweeps for the values alone are bound by latency, so two groups take them together. */
+static inline int groups_a_call(const problem *p)
+{
+    return (p->kind == EIGH || p->kind == SVD) && !p->wants_vectors ? 2 : 1;
+}
+
+/* Solves the groups that start at matrix `first`. If the arena has no memory, it only takes its scratch. */
 typedef void lanes_solver(const problem *p, int64_t first, arena *scratch);
 
 lanes_solver EACH_WIDTH(lanes_eigh), EACH_WIDTH(lanes_svd), EACH_WIDTH(lanes_qr), EACH_WIDTH(lanes_system);

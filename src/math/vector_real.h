@@ -1,5 +1,5 @@
 /* The part of scalar.h where a `real` is a vector of SIZE_CLASS bits. single_real.h says what each function
- * is. Division and roots are exact here. */
+ * is. */
 #pragma once
 
 enum { LANES = SIZE_CLASS / 8 / sizeof(element) };
@@ -52,7 +52,17 @@ INLINE real reciprocal(real x)
     return 1 / x;
 }
 
+/* On 512 bits of doubles, a series that corrects an estimate has half the latency of a root and a division.
+ */
 INLINE real inverse_root(real x)
 {
+#if SIZE_CLASS == 512 && IS_DOUBLE
+    const real y = __builtin_ia32_rsqrt14pd512_mask(x, REAL(0), -1);
+    const real error = fused(-x * y, y, REAL(1));
+    const real series = fused(error * error, fused(error, REAL(0.2734375), REAL(0.3125)),
+                              fused(error, REAL(0.375), REAL(0.5)));
+    return fused(y * error, series, y);
+#else
     return 1 / root(x);
+#endif
 }

@@ -37,14 +37,20 @@ static const shape shapes[] = {
     {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 5, 9000, true, "graded columns"},
     /* The values alone take two stages here, and in the sanitized build almost everywhere. */
     {ORTHON_SVD_THIN, ORTHON_COMPLEX128, 1001, 995, false, "geometric spectrum"},
-    /* Chunks of rows: without blocks, on three levels, in step, and with square factors. */
+    /* Chunks of panels: without blocks, on three levels, in step, and with square factors. */
     {ORTHON_QR_REDUCED, ORTHON_FLOAT32, 50001, 3, true, "rank one"},
     {ORTHON_SVD_THIN, ORTHON_COMPLEX128, 13, 2600, true, "near underflow"},
-    {ORTHON_QR_REDUCED, ORTHON_COMPLEX128, 33001, 33, false, "low rank"},
-    {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 2900, 70, true, "low rank"},
-    {ORTHON_SVD_THIN, ORTHON_COMPLEX64, 4300, 130, false, "constant"},
+    {ORTHON_QR_REDUCED, ORTHON_COMPLEX128, 80001, 15, false, "nearly dependent"},
+    {ORTHON_QR_REDUCED, ORTHON_COMPLEX128, 8300, 257, false, "constant triangle"},
     {ORTHON_QR_COMPLETE, ORTHON_COMPLEX128, 1030, 32, false, "low rank"},
     {ORTHON_SVD_FULL, ORTHON_COMPLEX128, 1060, 33, false, "low rank"},
+    /* Chunks held by rows: with a scaling that is guessed right and wrong, and with square factors. */
+    {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 2900, 70, true, "near overflow"},
+    {ORTHON_SVD_THIN, ORTHON_FLOAT32, 1500, 53, true, "zero rows and columns"},
+    {ORTHON_QR_REDUCED, ORTHON_COMPLEX64, 2100, 35, true, "band graded up"},
+    {ORTHON_SVD_THIN, ORTHON_COMPLEX64, 4300, 130, false, "graded up"},
+    {ORTHON_QR_COMPLETE, ORTHON_COMPLEX128, 610, 19, true, "low rank"},
+    {ORTHON_SVD_FULL, ORTHON_FLOAT32, 33, 870, false, "low rank"},
 };
 
 static double worst_share;

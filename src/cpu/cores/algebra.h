@@ -8,6 +8,9 @@
 /* A thread takes up to SLAB columns at a time through a stage, and reflectors go in blocks of up to BLOCK. */
 enum { SLAB = 192, SLAB_UNIT = 12, BLOCK = 128 };
 
+/* The sides of a decomposition. Eigenvectors are on the right. */
+enum { RIGHT, LEFT };
+
 /* Rows or columns, from `first` to before `end`. */
 typedef struct {
     int64_t first, end;

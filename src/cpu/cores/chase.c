@@ -43,13 +43,14 @@ static void clear_row(panel a, real beta)
 }
 
 /* The square on the diagonal has both triangles from the sweep before, except for its last column. */
-static void take_hermitian_step(panel band, int64_t top, bool is_first, panel v, scalar *tau)
+static void take_hermitian_step(const two_stages *s, int64_t sweep, int64_t top, panel v, scalar *tau)
 {
-    const panel diagonal = from_entry(band, top, top);
+    const panel diagonal = from_entry(s->band, top, top);
     const panel below = from_entry(diagonal, WIDTH, 0);
-    if (is_first)
+    if (top == sweep + 1)
         *tau = clear_column(column(diagonal, -1), v);
     mirror_column(diagonal, 0, WIDTH - 1);
+    keep_chased(s, RIGHT, top, sweep, v, *tau);
     reflect_right(diagonal, v, *tau);
     reflect_left(diagonal, WIDTH, v, *tau);
     reflect_right(below, v, *tau);
@@ -57,17 +58,19 @@ static void take_hermitian_step(panel band, int64_t top, bool is_first, panel v,
     reflect_left(column(below, 1), WIDTH - 1, v, *tau);
 }
 
-static void take_general_step(panel band, int64_t top, bool is_first, panel v, scalar *tau)
+static void take_general_step(const two_stages *s, int64_t sweep, int64_t top, panel v, scalar *tau)
 {
-    const panel diagonal = from_entry(band, top, top);
+    const panel diagonal = from_entry(s->band, top, top);
     const panel beside = column(diagonal, WIDTH);
-    if (is_first) {
+    if (top == sweep + 1) {
         const reflection r = reflector_for_row(from_entry(diagonal, -1, 0), v);
         clear_row(from_entry(diagonal, -1, 0), r.beta);
         *tau = r.tau;
     }
+    keep_chased(s, RIGHT, top, sweep, v, *tau);
     reflect_right(diagonal, v, *tau);
     *tau = clear_column(diagonal, v);
+    keep_chased(s, LEFT, top, sweep, v, *tau);
     reflect_left(column(diagonal, 1), 2 * WIDTH - 1, v, *tau);
     const reflection r = reflector_for_row(beside, v);
     reflect_right(beside, v, r.tau);
@@ -94,7 +97,7 @@ static void take_tile(const crew *alone, const void *shared, int64_t item)
         const int64_t first = tile * job->side - (j - sweeps.first);
         for (int64_t k = MAX(first, 0); k < first + job->side && j + 1 + k * WIDTH < s->n; k++)
             (s->is_hermitian ? take_hermitian_step : take_general_step)(
-                s->band, j + 1 + k * WIDTH, k == 0, column(s->chased, j), &s->chased_taus[j]);
+                s, j, j + 1 + k * WIDTH, column(s->chased, j), &s->chased_taus[j]);
     }
 }
 

@@ -5,12 +5,10 @@
  * bidiagonal part lacks its last row, unless it ends the band, and so has a null vector in its last slot.
  *
  * A merge needs only the first and last rows of the right vectors. Those are kept apart, so the values alone
- * take O(n²) operations, and have the same bits as with vectors. */
+ * take O(n²) operations. */
 #pragma once
 
 #include "cpu/cores/algebra.h"
-
-enum { RIGHT, LEFT };
 
 typedef struct {
     int64_t n;
@@ -32,6 +30,7 @@ typedef struct {
 #define take_band REAL_TYPED(cpu_take_band)
 #define dividing_bytes REAL_TYPED(cpu_dividing_bytes)
 #define divide_and_conquer REAL_TYPED(cpu_divide_and_conquer)
+#define bisect_band REAL_TYPED(cpu_bisect_band)
 #define merge_parts REAL_TYPED(cpu_merge_parts)
 
 void take_band(arena *scratch, int64_t n, bool is_bidiagonal, bool wants_vectors, band *b);
@@ -41,6 +40,9 @@ size_t dividing_bytes(const band *b);
 
 /* Returns whether it converged. */
 bool divide_and_conquer(const crew *c, const band *b);
+
+/* Finds the values instead, if they alone are wanted and the band suits bisection. Returns whether it did. */
+bool bisect_band(const band *b);
 
 /* Merges the parts on both sides of `cut`. */
 void merge_parts(const crew *c, const band *b, span whole, int64_t cut);

@@ -21,12 +21,19 @@ static int64_t tallest_chunk(const qr_level *level)
     return level->rows / level->chunks + (level->chunks > 1 ? GRAIN + 1 : 0);
 }
 
+static bool is_staircase(const qr_factors *f, const qr_level *level)
+{
+    return level > f->levels && level->chunks == 1;
+}
+
 static reflectors reflectors_of(const qr_factors *f, const qr_level *level, int64_t i)
 {
     const int64_t top = chunk_start(level, i);
     arena scratch = {level->chunk.memory + (size_t)i * level->chunk.size, level->chunk.size, 0};
-    return take_reflectors(&scratch, from_entry(level->a, top, 0), chunk_start(level, i + 1) - top, f->k,
-                           QR_BLOCK);
+    reflectors h = take_reflectors(&scratch, from_entry(level->a, top, 0), chunk_start(level, i + 1) - top,
+                                   f->k, QR_BLOCK);
+    h.slope = is_staircase(f, level) ? level[-1].chunks : 0;
+    return h;
 }
 
 void take_qr(arena *scratch, int64_t m, int64_t n, int64_t r_columns, int64_t q_columns, qr_factors *f)
@@ -54,7 +61,7 @@ size_t factoring_bytes(const qr_factors *f)
     for (int i = 0; i < f->depth; i++)
         rows = MAX(rows, tallest_chunk(&f->levels[i]));
     arena counter = {NULL, 0, 0};
-    take_panel(&counter, rows, MIN(f->q_columns, SLAB));
+    take_panel(&counter, rows, MIN(MAX(f->q_columns, f->depth > 1), SLAB));
     return counter.used + reflecting_bytes(f->k, MAX(f->n, f->q_columns));
 }
 
@@ -63,14 +70,14 @@ static void factor_strip(const reflectors *h, span strip, panel r, int64_t r_row
     for (int64_t j = strip.first; j < strip.end; j++) {
         const panel v = column(h->v, j);
         copy_rows((span){0, j}, v, column(r, j));
-        const reflection made = turn_into_reflector(v, j & -h->block, j, h->rows);
+        const reflection made = turn_into_reflector(v, j & -h->block, j, reach_of(h, j + 1));
         clear_rows(column(r, j), (span){j, r_rows});
         set_entry(r, j, j, from_real(made.beta));
         h->taus[j] = made.tau;
 
         const int64_t top = grain_below(j);
         const scalar tau = conjugate(made.tau);
-        on_columns()->reflect(padded(h->rows) - top, strip.end - j - 1, from_entry(v, top, 1),
+        on_columns()->reflect(padded(reach_of(h, j + 1)) - top, strip.end - j - 1, from_entry(v, top, 1),
                               from_entry(v, top, 0), (const real *)&tau);
     }
 }
@@ -144,10 +151,29 @@ static void factor_one_chunk(const crew *alone, const void *shared, int64_t i)
     factor_chunks(alone, job);
 }
 
+/* Row r of triangle i goes to row r · triangles + i. */
+static void interleave_columns(const crew *alone, const void *shared, int64_t item)
+{
+    const qr_factors *f = shared;
+    const qr_level *level = &f->levels[f->depth - 1];
+    const int64_t triangles = level[-1].chunks;
+    const span own = piece(item, STRIP, f->n);
+    arena scratch = scratch_of(alone);
+    const panel stacked = take_panel(&scratch, level->rows, 1);
+    for (int64_t j = own.first; j < own.end; j++) {
+        const panel x = column(level->a, j);
+        copy_rows((span){0, level->rows}, x, stacked);
+        transfer(f->k, triangles, (anywhere){{stacked.at, 1, f->k}, stacked.pitch / 2},
+                 (anywhere){{x.at, triangles, 1}, x.pitch / 2});
+    }
+}
+
 /* Members take whole chunks while there is one for each, and then share the last ones. */
 void factor_qr(const crew *c, const qr_factors *f)
 {
     for (const qr_level *level = f->levels; level < f->levels + f->depth; level++) {
+        if (is_staircase(f, level))
+            crew_loop(c, interleave_columns, f, DIVIDE_UP(f->n, STRIP));
         const int64_t alone =
             f->k <= QR_BLOCK ? level->chunks - (level->chunks == 1) : level->chunks / c->size * c->size;
         const factor_job job = {.f = f, .level = level, .chunks = {alone, level->chunks}};
@@ -169,6 +195,15 @@ typedef struct {
     int64_t columns, width, slabs;
 } q_job;
 
+/* Chunk i's rows of column j. */
+static anywhere given_part(const q_job *job, int64_t i, int64_t j)
+{
+    const bool is_interleaved = job->level->chunks > 1 && is_staircase(job->f, job->level + 1);
+    anywhere part = in_panel(from_entry(job->given, is_interleaved ? i : i * job->f->k, j));
+    part.reals.row_stride = is_interleaved ? job->level->chunks : 1;
+    return part;
+}
+
 static void store_q_piece(const crew *alone, const void *shared, int64_t item)
 {
     const q_job *job = shared;
@@ -185,7 +220,7 @@ static void store_q_piece(const crew *alone, const void *shared, int64_t item)
         const panel x = column(slab, j - own.first);
         const int64_t row = k + (j - job->level->chunks * k) - (top - i * k);
         if (j < job->level->chunks * k && job->given.at)
-            copy_rows((span){0, k}, from_entry(job->given, i * k, j), x);
+            transfer(k, 1, given_part(job, i, j), in_panel(x));
         else if (j < job->level->chunks * k)
             x.at[j] = job->signs[j];
         else if (row >= k && row < h.rows)

@@ -1,5 +1,6 @@
 /* Householder QR of a panel. A tall one is cut into chunks of rows that fit the cache. Each is factored by
- * itself, and their stacked R factors are the matrix of the next level (TSQR). */
+ * itself, and their stacked R factors are the matrix of the next level (TSQR). The last level has
+ * their rows interleaved, which makes a staircase and saves two thirds of its work. */
 #pragma once
 
 #include "cpu/cores/reflectors.h"

@@ -41,7 +41,7 @@ void form_triangle(arena scratch, const reflectors *h, span which)
     const panel v = from_entry(h->v, which.first, which.first);
     const panel t = column(h->t, which.first);
     const panel gram = take_panel(&scratch, width, width);
-    multiply(width, width, h->rows - which.first, adjoint_of(v), plain(v), ASSIGN, gram);
+    multiply(width, width, reach_of(h, which.end) - which.first, adjoint_of(v), plain(v), ASSIGN, gram);
     clear_columns(h->t, which);
     for (int64_t j = 0; j < width; j++) {
         const scalar tau = h->taus[which.first + j];
@@ -70,8 +70,8 @@ static void apply_singly(const reflectors *h, span which, bool is_adjoint, panel
         const int64_t j = is_adjoint ? which.first + i : which.end - 1 - i;
         const int64_t top = grain_below(j);
         const scalar tau = is_adjoint ? conjugate(h->taus[j]) : h->taus[j];
-        on_columns()->reflect(padded(h->rows) - top, columns, from_entry(c, top, 0), from_entry(h->v, top, j),
-                              (const real *)&tau);
+        on_columns()->reflect(padded(reach_of(h, j + 1)) - top, columns, from_entry(c, top, 0),
+                              from_entry(h->v, top, j), (const real *)&tau);
     }
 }
 
@@ -82,7 +82,7 @@ void apply_block(arena scratch, const reflectors *h, span which, bool is_adjoint
         return;
     }
     const int64_t width = length_of(which);
-    const int64_t rows = padded(h->rows) - which.first;
+    const int64_t rows = padded(reach_of(h, which.end)) - which.first;
     const panel v = from_entry(h->v, which.first, which.first);
     const operand t = {column(h->t, which.first), is_adjoint};
     const panel products = take_panel(&scratch, width, MIN(columns, SLAB));
@@ -90,7 +90,8 @@ void apply_block(arena scratch, const reflectors *h, span which, bool is_adjoint
     for (int64_t j = 0; j < columns; j += SLAB) {
         const int64_t count = MIN(columns - j, SLAB);
         const panel slab = from_entry(c, which.first, j);
-        multiply(width, count, h->rows - which.first, adjoint_of(v), plain(slab), ASSIGN, products);
+        multiply(width, count, reach_of(h, which.end) - which.first, adjoint_of(v), plain(slab), ASSIGN,
+                 products);
         multiply(width, count, width, t, plain(products), ASSIGN, weights);
         multiply(rows, count, width, plain(v), plain(weights), SUBTRACT, slab);
     }

@@ -11,7 +11,14 @@ typedef struct {
     bool has_triangles; /* or else they are applied one by one */
     scalar *taus;
     int64_t rows, count, block;
+    int64_t slope; /* if not 0, v_j is zero from row slope (j + 1) on */
 } reflectors;
+
+/* The rows on which the reflectors before `end` act. */
+INLINE int64_t reach_of(const reflectors *h, int64_t end)
+{
+    return h->slope ? MIN(h->slope * end, h->rows) : h->rows;
+}
 
 /* v = (x - β e) · inverse_head, and Hᴴ x = β e. For H = I, `tau` and `inverse_head` are zero. */
 typedef struct {

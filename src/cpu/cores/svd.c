@@ -1,21 +1,16 @@
 /* The SVD of one matrix with m ≥ n: A = Q B Pᴴ, B = X Σ Yᵀ, U = Q X, V = P Y. A slab of U and V at a time is
  * formed and stored. A tall matrix is factored first, and all that is done to its R. */
-#include "cpu/cores/divide.h"
+#include "cpu/cores/by_rows.h"
 #include "cpu/cores/factor.h"
-#include "cpu/cores/reduce.h"
-#include "cpu/cores/two_stages.h"
+#include "cpu/cores/through_band.h"
 #include "cpu/cores_solver.h"
-#include "cpu/dense.h"
 
 typedef struct {
-    bool is_tall;
-    qr_factors first;
+    enum { NOT_FACTORED, BY_PANELS, BY_ROWS } factored;
+    qr_factors panels;
+    row_factors rows;
     panel u_of_r;
-    reflectors q, p;
-    reduction_scratch reduction;
-    bool has_two_stages;
-    two_stages stages;
-    band b;
+    band_solver solver;
     anywhere u, v;
     int64_t u_columns, width;
 } state;
@@ -23,54 +18,83 @@ typedef struct {
 static void take_state(arena *scratch, const problem *p, state *s)
 {
     const int64_t n = p->a.columns;
-    const int64_t vectors = p->wants_vectors ? n : 0;
 
     /* From here on, QR and the reduction of R take less time than the reduction of A. */
-    s->is_tall = 2 * p->a.rows >= 3 * n + 128;
-    const int64_t m = s->is_tall ? n : p->a.rows;
-    if (s->is_tall) {
-        take_qr(scratch, p->a.rows, n, padded(n), p->left.columns, &s->first);
-        s->u_of_r = take_panel(scratch, n, vectors);
+    const bool is_tall = 2 * p->a.rows >= 3 * n + 128;
+    s->factored = !is_tall ? NOT_FACTORED : suits_rows(p) ? BY_ROWS : BY_PANELS;
+    if (s->factored == BY_PANELS) {
+        take_qr(scratch, p->a.rows, n, padded(n), p->left.columns, &s->panels);
+        s->u_of_r = take_panel(scratch, n, p->wants_vectors ? n : 0);
+    } else if (s->factored == BY_ROWS) {
+        take_row_factors(scratch, p, &s->rows);
     }
-    s->u_columns = MIN(p->left.columns, m);
-    s->q = take_reflectors(scratch, s->is_tall ? s->first.r : take_panel(scratch, m, padded(n)), m, n, BLOCK);
-    s->p = take_reflectors(scratch, vectors ? take_panel(scratch, n, n) : (panel){NULL, 0}, n, n - 1, BLOCK);
-    s->reduction = take_reduction(scratch, m, n, true);
-    s->has_two_stages = is_worth_two_stages(p, n * n);
-    if (s->has_two_stages)
-        s->stages = take_two_stages(scratch, m, n, false);
-    take_band(scratch, n, true, p->wants_vectors, &s->b);
+    const int64_t m = is_tall ? n : p->a.rows;
+    take_band_solver(scratch, p, s->factored == BY_PANELS ? s->panels.r : take_panel(scratch, m, padded(n)),
+                     m, &s->solver);
+    s->u_columns = MIN(p->left.columns, s->solver.m);
 }
 
 static cores_needs needs(const problem *p)
 {
-    const int64_t n = p->a.columns;
     arena whole = {NULL, 0, 0};
     state s;
     take_state(&whole, p, &s);
-    arena slab = {NULL, 0, reflecting_bytes(n, s.u_columns)};
-    take_panel(&slab, s.q.rows, MIN(s.u_columns, SLAB));
-    const size_t others = MAX(s.is_tall ? factoring_bytes(&s.first) : 0,
-                              s.has_two_stages ? two_stages_bytes() : dividing_bytes(&s.b));
-    const int64_t chunks = s.is_tall ? s.first.levels[0].chunks : 1;
-    return (cores_needs){whole.used, MAX(others, slab.used),
-                         chunks * DIVIDE_UP(MAX(n, p->left.columns), SQUARE / 2)};
+    cores_needs most = {whole.used, band_solving_bytes(&s.solver, s.u_columns),
+                        DIVIDE_UP(MAX(s.solver.n, p->left.columns), SQUARE / 2)};
+    if (s.factored != NOT_FACTORED) {
+        const size_t factoring =
+            s.factored == BY_ROWS ? row_factoring_bytes(&s.rows) : factoring_bytes(&s.panels);
+        most.member_bytes = MAX(most.member_bytes, factoring);
+        most.pieces *= s.factored == BY_ROWS ? s.rows.chunks : s.panels.levels[0].chunks;
+    }
+    return most;
+}
+
+/* The columns of R go from their own scales to that of the matrix. */
+static bool load_r_by_rows(const crew *c, const problem *p, int64_t index, state *s,
+                           atomic_uint_least32_t *magnitude)
+{
+    const int64_t n = s->solver.n;
+    atomic_init(magnitude, factor_by_rows(c, p, index, &s->rows));
+    if (!is_finite_magnitude(*magnitude))
+        return false;
+    transfer(padded(n), n, in_rows(s->rows.triangles), in_panel(s->solver.a));
+    for (int64_t j = 0; j < n; j++)
+        scale_rows((span){0, padded(n)}, from_real(s->rows.undo[j] * scaling_for(*magnitude).apply),
+                   column(s->solver.a, j));
+    return true;
+}
+
+static bool load(const crew *c, const problem *p, int64_t index, void *shared,
+                 atomic_uint_least32_t *magnitude)
+{
+    state *s = shared;
+    if (s->factored == NOT_FACTORED)
+        return load_scaled(c, &p->a, index, AS_A_WHOLE, s->solver.a, magnitude);
+    if (s->factored == BY_ROWS)
+        return load_r_by_rows(c, p, index, s, magnitude);
+    if (!load_scaled(c, &p->a, index, AS_A_WHOLE, s->panels.levels[0].a, magnitude))
+        return false;
+    const unsigned mode = flush_subnormals();
+    factor_qr(c, &s->panels);
+    restore_subnormals(mode);
+    return true;
 }
 
 /* The sign rule holds for the columns of V, and those of U follow them. */
 static void store_slab(const crew *alone, const void *job, int64_t item)
 {
     const state *s = job;
-    const int64_t m = s->q.rows;
-    const int64_t n = s->b.n;
+    const int64_t m = s->solver.m;
+    const int64_t n = s->solver.n;
     const span own = piece(item, s->width, s->u_columns);
     const span paired = {own.first, MIN(own.end, n)};
     arena scratch = scratch_of(alone);
     const panel slab = take_panel(&scratch, m, length_of(own));
 
     scalar factors[SLAB];
-    copy_band_vectors(&s->b, RIGHT, paired, slab);
-    apply_reflectors(scratch, &s->p, slab, length_of(paired), n);
+    copy_band_vectors(&s->solver.b, RIGHT, paired, slab);
+    back_transform(scratch, &s->solver, RIGHT, slab, length_of(paired));
     for (int64_t j = 0; j < length_of(paired); j++) {
         factors[j] = normalize_sign(n, column(slab, j));
         conjugate_rows(column(slab, j), (span){0, n});
@@ -78,65 +102,34 @@ static void store_slab(const crew *alone, const void *job, int64_t item)
     if (length_of(paired) > 0)
         transfer(n, length_of(paired), in_panel(slab), starting_at(s->v, 0, own.first));
 
-    copy_band_vectors(&s->b, LEFT, own, slab);
+    copy_band_vectors(&s->solver.b, LEFT, own, slab);
     for (int64_t j = 0; j < length_of(paired); j++)
         scale_rows((span){0, padded(n)}, factors[j], column(slab, j));
-    apply_reflectors(scratch, &s->q, slab, length_of(own), m);
+    back_transform(scratch, &s->solver, LEFT, slab, length_of(own));
     transfer(m, length_of(own), in_panel(slab), starting_at(s->u, 0, own.first));
 }
 
-static void store_vectors(const crew *c, const problem *p, int64_t index, state *s)
+static void store_vectors(const crew *c, const problem *p, int64_t index, void *shared)
 {
-    form_triangles(c, &s->q);
-    form_triangles(c, &s->p);
-    s->u = s->is_tall ? in_panel(s->u_of_r) : in_view(&p->left, index);
+    state *s = shared;
+    s->u = s->factored == BY_ROWS     ? in_rows(s->rows.triangles)
+           : s->factored == BY_PANELS ? in_panel(s->u_of_r)
+                                      : in_view(&p->left, index);
     s->v = in_view(&p->right, index);
     s->v.reals = transposed(s->v.reals);
-    s->width = slab_width(c->size, s->u_columns, SLAB_UNIT);
+    s->width = width_of_slabs(c, &s->solver, s->u_columns);
     crew_loop(c, store_slab, s, DIVIDE_UP(s->u_columns, s->width));
-    if (s->is_tall)
-        store_q(c, &s->first, s->u_of_r, NULL, in_view(&p->left, index));
-}
-
-/* Stores the vectors, and leaves the values in the band. Returns whether it converged. */
-static bool decompose(const crew *c, const problem *p, int64_t index, state *s)
-{
-    if (s->is_tall)
-        factor_qr(c, &s->first);
-    if (s->has_two_stages)
-        reduce_in_two_stages(c, &s->stages, s->q.v, s->b.d, s->b.e);
-    else
-        bidiagonalize(c, &s->q, &s->p, &s->reduction, s->b.d, s->b.e);
-    if (stops_before(p, ORTHON_STAGE_SOLVE))
-        return true;
-
-    if (!divide_and_conquer(c, &s->b))
-        return false;
-    if (p->wants_vectors && !stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
-        store_vectors(c, p, index, s);
-    return true;
+    if (s->factored == BY_ROWS)
+        store_q_by_rows(c, &s->rows, false);
+    else if (s->factored == BY_PANELS)
+        store_q(c, &s->panels, s->u_of_r, NULL, in_view(&p->left, index));
 }
 
 static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
 {
-    const int64_t n = p->a.columns;
     state s;
     take_state(scratch, p, &s);
-    atomic_uint_least32_t magnitude;
-    if (!load_scaled(c, &p->a, index, AS_A_WHOLE, s.is_tall ? s.first.levels[0].a : s.q.v, &magnitude))
-        return store_failure(p, index, ORTHON_INFO_NOT_FINITE);
-    clear_columns(s.q.v, (span){n, padded(n)});
-    if (stops_before(p, ORTHON_STAGE_REDUCE))
-        return ORTHON_INFO_OK;
-
-    const unsigned mode = flush_subnormals();
-    const bool has_converged = decompose(c, p, index, &s);
-    restore_subnormals(mode);
-    if (!has_converged)
-        return store_failure(p, index, ORTHON_INFO_NOT_CONVERGED);
-    if (!stops_before(p, ORTHON_STAGE_SOLVE))
-        store_band_values(&s.b, scaling_for(magnitude).undo, &p->values, index);
-    return ORTHON_INFO_OK;
+    return solve_through_band(c, p, index, &s.solver, &(outer_stages){load, store_vectors}, &s);
 }
 
 const cores_solver TYPED(cores_svd) = {needs, solve};

@@ -11,9 +11,9 @@
 
 enum { TWICE = 2 * WIDTH, UPDATE_ROWS = 1024 };
 
-two_stages take_two_stages(arena *scratch, int64_t m, int64_t n, bool is_hermitian)
+two_stages take_two_stages(arena *scratch, int64_t m, int64_t n, bool is_hermitian, bool keeps_reflectors)
 {
-    two_stages s = {.m = m, .n = n, .is_hermitian = is_hermitian};
+    two_stages s = {.m = m, .n = n, .is_hermitian = is_hermitian, .keeps_reflectors = keeps_reflectors};
     const int64_t pitch = (int64_t)PARTS * (2 * TWICE + GRAIN);
     real *band = TAKE(scratch, (n + TWICE) * (pitch + 1), real);
     s.band = (panel){band ? band + TWICE : NULL, pitch};
@@ -25,6 +25,8 @@ two_stages take_two_stages(arena *scratch, int64_t m, int64_t n, bool is_hermiti
     s.taus = TAKE(scratch, WIDTH, scalar);
     s.chased = take_panel(scratch, WIDTH, n);
     s.chased_taus = TAKE(scratch, n, scalar);
+    for (int side = 0; keeps_reflectors && side <= !is_hermitian; side++)
+        s.kept[side] = take_chased(scratch, n);
     return s;
 }
 
@@ -38,6 +40,7 @@ size_t two_stages_bytes(void)
 typedef struct {
     two_stages s;
     panel a;
+    const reflectors *kept;
     int64_t top; /* the first row and column of the trailing matrix */
 } step;
 
@@ -65,16 +68,25 @@ static void copy_columns(span rows, int64_t count, panel from, panel to)
 
 static void copy_adjoint(int64_t rows, int64_t count, panel from, panel to)
 {
-    anywhere turned = in_panel(from);
-    turned.reals = transposed(turned.reals);
-    transfer(rows, count, turned, in_panel(to));
+    transfer(rows, count, in_rows(from), in_panel(to));
     for (int64_t j = 0; j < count; j++)
         conjugate_rows(column(to, j), (span){0, rows});
 }
 
+/* The block acts on the last `rows` of all. */
+static void keep_block(const reflectors *block, int64_t rows, const reflectors *all)
+{
+    const int64_t first = all->rows - rows;
+    for (int64_t j = first; j < MIN(first + WIDTH, all->count); j++) {
+        clear_rows(column(all->v, j), (span){j & -all->block, first});
+        copy_rows((span){0, padded(rows)}, column(block->v, j - first), from_entry(all->v, first, j));
+        all->taus[j] = block->taus[j - first];
+    }
+}
+
 /* QR of those rows of the first `count` columns of x, which zeros make at least a square. */
-static void factor_rows(const crew *alone, const step *t, panel x, span rows, int64_t count, panel triangle,
-                        panel r)
+static void factor_panel(const crew *alone, const step *t, int side, panel x, span rows, int64_t count,
+                         panel triangle, panel r)
 {
     const reflectors h = {.v = from_entry(x, rows.first, 0),
                           .t = triangle,
@@ -86,6 +98,8 @@ static void factor_rows(const crew *alone, const step *t, panel x, span rows, in
     for (int64_t j = 0; j < WIDTH; j++)
         clear_rows(column(h.v, j), (span){j < count ? length_of(rows) : 0, padded(h.rows)});
     factor_block(scratch_of(alone), &h, (span){0, WIDTH}, r, WIDTH, true);
+    if (t->s.keeps_reflectors)
+        keep_block(&h, length_of(rows), &t->kept[side]);
 }
 
 /* The next columns are in `next`. */
@@ -97,7 +111,8 @@ static void factor_next(const crew *alone, const step *t)
     if (s->is_hermitian)
         copy_columns((span){t->top, t->top + count}, count, s->next, column(s->band, t->top));
     if (rows.first < rows.end)
-        factor_rows(alone, t, s->next, rows, count, s->triangles, from_entry(s->band, rows.first, t->top));
+        factor_panel(alone, t, s->is_hermitian ? RIGHT : LEFT, s->next, rows, count, s->triangles,
+                     from_entry(s->band, rows.first, t->top));
 }
 
 static void subtract_update(const step *t, span rows, span columns, panel to)
@@ -207,8 +222,8 @@ static void prepare_general_update(const crew *c, const step *t)
     const two_stages *s = &t->s;
     const panel y = from_entry(s->right, t->top, 0);
     crew_loop(c, multiply_columns, t, strips_to(t, s->n));
-    factor_rows(c, t, column(s->right, WIDTH), (span){t->top, s->n}, WIDTH, column(s->triangles, WIDTH),
-                s->grams);
+    factor_panel(c, t, RIGHT, column(s->right, WIDTH), (span){t->top, s->n}, WIDTH,
+                 column(s->triangles, WIDTH), s->grams);
     copy_adjoint(WIDTH, WIDTH, s->grams, from_entry(s->band, t->top - WIDTH, t->top));
     multiply(WIDTH, WIDTH, s->n - t->top, adjoint_of(y), plain(column(y, WIDTH)), ASSIGN, s->grams);
     crew_loop(c, multiply_rows, t, strips_to(t, s->m));
@@ -234,12 +249,12 @@ static void update_piece(const crew *alone, const void *job, int64_t item)
     subtract_update(t, (span){MIN(i, end), end}, columns, column(t->a, left));
 }
 
-void reduce_to_band(const crew *c, const two_stages *s, panel a)
+void reduce_to_band(const crew *c, const two_stages *s, panel a, const reflectors h[2])
 {
     memset(s->band.at - TWICE, 0, (size_t)((s->n + TWICE) * (s->band.pitch + 1)) * sizeof(real));
     for (int64_t j = 0; s->is_hermitian && j < s->n; j++)
         mirror_column(a, j - j % WIDTH, j);
-    step t = {*s, a, 0};
+    step t = {*s, a, h, 0};
     copy_columns((span){0, s->m}, MIN(s->n, WIDTH), a, s->next);
     factor_next(c, &t);
     for (t.top = WIDTH; t.top < s->n; t.top += WIDTH) {

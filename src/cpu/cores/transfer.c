@@ -2,32 +2,61 @@
 
 #include <stdlib.h>
 
-static void transfer_reals(int64_t rows, int64_t columns, grid from, grid to)
+static void transfer_reals(int64_t rows, int64_t columns, grid from, grid to, outsider outside)
 {
     if (columns <= 2 || (rows > 2 && llabs(to.row_stride) <= llabs(to.column_stride))) {
-        on_matrices()->copy(rows, columns, &from, &to);
+        on_matrices()->copy(rows, columns, &from, &to, outside);
         return;
     }
     from = transposed(from);
     to = transposed(to);
-    on_matrices()->copy(columns, rows, &from, &to);
+    on_matrices()->copy(columns, rows, &from, &to, outside);
+}
+
+/* Copies between a complex view and a panel whose columns run along the view's unit stride, if these are
+ * such. */
+static bool transfer_pairs(int64_t rows, int64_t columns, anywhere view, anywhere other, bool is_load)
+{
+    const bool is_turned = other.reals.row_stride != 1;
+    const grid pairs = is_turned ? transposed(view.reals) : view.reals;
+    const grid parts = is_turned ? transposed(other.reals) : other.reals;
+    if (pairs.row_stride != 2 || parts.row_stride != 1 || parts.column_stride != 2 * other.part_stride)
+        return false;
+    on_matrices()->alternate(is_turned ? columns : rows, is_turned ? rows : columns,
+                             (panel){parts.at, parts.column_stride}, pairs.at, pairs.column_stride, is_load);
+    return true;
 }
 
 void transfer(int64_t rows, int64_t columns, anywhere from, anywhere to)
 {
-    /* Where parts alternate along the rows, a complex matrix is a real one with twice the columns. */
+    const outsider outside = is_in_view(to) ? TARGET : is_in_view(from) ? SOURCE : NEITHER;
+
+    if (IS_COMPLEX && outside != NEITHER &&
+        transfer_pairs(rows, columns, outside == SOURCE ? from : to, outside == SOURCE ? to : from,
+                       outside == SOURCE))
+        return;
+
+    /* Where parts alternate along the rows, a complex matrix is a real one with twice the columns, and
+     * likewise down the columns. */
     if (IS_COMPLEX && from.reals.column_stride == 2 * from.part_stride &&
         to.reals.column_stride == 2 * to.part_stride) {
         from.reals.column_stride = from.part_stride;
         to.reals.column_stride = to.part_stride;
-        transfer_reals(rows, 2 * columns, from.reals, to.reals);
+        transfer_reals(rows, 2 * columns, from.reals, to.reals, outside);
         return;
     }
-    transfer_reals(rows, columns, from.reals, to.reals);
+    if (IS_COMPLEX && from.reals.row_stride == 2 * from.part_stride &&
+        to.reals.row_stride == 2 * to.part_stride) {
+        from.reals.row_stride = from.part_stride;
+        to.reals.row_stride = to.part_stride;
+        transfer_reals(2 * rows, columns, from.reals, to.reals, outside);
+        return;
+    }
+    transfer_reals(rows, columns, from.reals, to.reals, outside);
     if (IS_COMPLEX) {
         from.reals.at += from.part_stride;
         to.reals.at += to.part_stride;
-        transfer_reals(rows, columns, from.reals, to.reals);
+        transfer_reals(rows, columns, from.reals, to.reals, outside);
     }
 }
 
@@ -120,10 +149,16 @@ bool load_scaled(const crew *c, const orthon_view *view, int64_t index, loading 
         atomic_init(magnitudes + j, 0);
 
     crew_deal(c, load_piece, &job, pieces, false);
-    for (int64_t j = 0; j < scales; j++)
+    bool are_moderate = true;
+    for (int64_t j = 0; j < scales; j++) {
         if (!is_finite_magnitude(magnitudes[j]))
             return false;
-    crew_deal(c, scale_piece, &job, pieces, true);
+        are_moderate &= is_moderate(magnitudes[j]);
+    }
+    if (!are_moderate)
+        crew_deal(c, scale_piece, &job, pieces, true);
+    for (int64_t j = 0; are_moderate && j < scales; j++)
+        atomic_init(magnitudes + j, real_magnitude(1));
     return true;
 }
 

@@ -18,9 +18,20 @@ INLINE anywhere in_view(const orthon_view *view, int64_t index)
                       1};
 }
 
+INLINE bool is_in_view(anywhere a)
+{
+    return a.part_stride == 1;
+}
+
 INLINE anywhere in_panel(panel a)
 {
     return (anywhere){as_grid(a), a.pitch / 2};
+}
+
+/* The matrix whose rows are the panel's columns. */
+INLINE anywhere in_rows(panel a)
+{
+    return (anywhere){transposed(as_grid(a)), a.pitch / 2};
 }
 
 INLINE anywhere starting_at(anywhere a, int64_t i, int64_t j)
@@ -33,6 +44,14 @@ INLINE anywhere starting_at(anywhere a, int64_t i, int64_t j)
 #define normalize_sign TYPED(cpu_normalize_sign)
 
 void transfer(int64_t rows, int64_t columns, anywhere from, anywhere to);
+
+/* Within this factor of 1, a magnitude may count as 1, which saves a pass over the matrix. */
+#define MODERATE REAL(64)
+
+INLINE bool is_moderate(uint32_t magnitude)
+{
+    return magnitude >= real_magnitude(1 / MODERATE) && magnitude <= real_magnitude(MODERATE);
+}
 
 typedef enum { HERMITIAN, AS_A_WHOLE, BY_COLUMNS } loading;
 

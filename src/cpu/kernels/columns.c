@@ -1,6 +1,6 @@
-/* Products of a panel and a vector. A `scalar` here is LANES rows of a column, or one number in all lanes. */
+/* Products of a panel and a vector. */
 #include "cpu/kernels.h"
-#include "cpu/vectors.h"
+#include "cpu/kernels/entries.h"
 #include "math/reflector.h"
 #include "math/sign_rule.h"
 
@@ -8,29 +8,9 @@
  * roundings of equal terms would add up. */
 enum { GROUP = REGISTERS / 4 / PARTS, FEW = MIN(GROUP, 4), RUN = 32 * LANES };
 
-INLINE scalar load(panel a, int64_t i, int64_t j)
-{
-    const panel at = from_entry(a, i, j);
-    return make_scalar(load_vector(at.at), load_vector(part_of(at, IS_COMPLEX).at));
-}
-
-INLINE void store(panel a, int64_t i, int64_t j, scalar x)
-{
-    const panel at = from_entry(a, i, j);
-    store_vector(at.at, real_part(x));
-    if (IS_COMPLEX)
-        store_vector(part_of(at, 1).at, imaginary_part(x));
-}
-
 INLINE scalar spread(const element *scalars, int64_t i)
 {
     return make_scalar(REAL(scalars[PARTS * i]), REAL(scalars[PARTS * i + IS_COMPLEX]));
-}
-
-INLINE scalar spread_entry(panel a, int64_t i, int64_t j)
-{
-    const panel at = from_entry(a, i, j);
-    return make_scalar(REAL(*at.at), REAL(*part_of(at, IS_COMPLEX).at));
 }
 
 INLINE void set_from_lane(panel x, int64_t i, scalar value)
@@ -198,12 +178,6 @@ static void clear(int64_t first, int64_t end, panel x)
         store(x, i, 0, zero());
     if (i < end)
         store(x, i, 0, choose(lane_numbers() < REAL(end - i), zero(), load(x, i, 0)));
-}
-
-/* Of numbers without a sign, by their bits, so that NaN is above all. */
-INLINE real higher(real x, real y)
-{
-    return choose_real((flag)x > (flag)y, x, y);
 }
 
 INLINE real highest_lane(real x)

@@ -34,12 +34,17 @@ static bool solve_group(leaf *leaves, int count, bool is_bidiagonal, bool wants_
     for (int k = 0; k < LEAF * LEAF; k += LEAF + 1)
         vectors[0][k] = vectors[1][k] = REAL(1);
     real *first_side = !is_bidiagonal ? vectors[0] : wants_left ? vectors[1] : NULL;
-    const band_problem b = {is_bidiagonal, LEAF, LEAF, band, {first_side, vectors[0]}, NULL};
+    const band_problem b = {.is_bidiagonal = is_bidiagonal,
+                            .n = LEAF,
+                            .pitch = LEAF,
+                            .band = band,
+                            .vectors = {first_side, vectors[0]}};
 
     const real undo = normalize_band(&b, ~(flag){0});
     if (is_bidiagonal)
         remove_last_column(&b, has_null);
-    const flag has_converged = sweep_until_diagonal(&b, is_bidiagonal);
+    flag has_converged;
+    sweep_until_diagonal(&b, 1, is_bidiagonal, &has_converged);
 
     bool all_converged = true;
     for (int lane = 0; lane < count; lane++) {

@@ -63,27 +63,30 @@ void CLASSED(lanes_eigh)(const problem *p, int64_t first, arena *scratch)
     const group a = take_group(scratch, n, n);
     const group v = take_group(scratch, n, MAX(p->left.columns, 1)); /* the reduction borrows a column */
     const reflectors q = {a, take_group(scratch, n, 1).at, n, n - 1, 1};
-    const band_problem t = take_band_problem(scratch, n, false, p->wants_vectors);
+    band_problem t[] = {take_band_problem(scratch, n, false, p->wants_vectors),
+                        take_band_problem(scratch, n, false, false)};
     if (!scratch->memory)
         return;
 
-    load_group(a, &p->a, first);
-    const flag magnitude = prepare_triangle(a, n, p->conjugated);
-    const real undo = power_below(magnitude);
-    for (int64_t j = 0; j < n; j++)
-        scale_column(1 / undo, column_of(a, j) + j, n - j);
-    if (stops_before(p, ORTHON_STAGE_REDUCE))
-        return;
-
-    tridiagonalize(q, t.band, v.at);
+    const int64_t groups = groups_from(p, first);
+    for (int64_t g = 0; g < groups; g++) {
+        load_group(a, &p->a, first + g * LANES);
+        const flag magnitude = prepare_triangle(a, n, p->conjugated);
+        const real undo = t[g].undo = power_below(magnitude);
+        t[g].is_finite = is_finite_magnitude(magnitude);
+        for (int64_t j = 0; j < n; j++)
+            scale_column(1 / undo, column_of(a, j) + j, n - j);
+        if (!stops_before(p, ORTHON_STAGE_REDUCE))
+            tridiagonalize(q, t[g].band, v.at);
+    }
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return;
 
-    const real poison = solve_band(&t, p, first, is_finite_magnitude(magnitude), undo);
+    const real poison = solve_bands(t, groups, false, p, first);
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
 
-    back_transform(&t, 0, q, v, n, poison);
+    back_transform(t, 0, q, v, n, poison);
     if (stops_before(p, STAGE_STORE))
         return;
 

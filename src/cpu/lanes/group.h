@@ -127,6 +127,19 @@ OUT_OF_LINE void store_group(const orthon_view *view, int64_t first, group g)
     move(view, first, (real *)g.at, g.pitch, PARTS, false);
 }
 
+/* Fetches a share of the memory where a group's results will go, if they are packed and too many to be in the
+ * cache. Spread over the arithmetic, that hides the wait for it. */
+INLINE void prefetch_results(const orthon_view *view, int64_t first, int64_t share, int64_t shares)
+{
+    enum { CACHED = (2 << 20) / PARTS / sizeof(element) };
+    if (view->batch_stride != view->rows * view->columns || view->batch * view->batch_stride < CACHED)
+        return;
+    const element *start = (element *)view->data + first * view->batch_stride * PARTS;
+    const int64_t length = ROUND_UP(DIVIDE_UP(view->batch_stride * PARTS * LANES, shares), GRAIN);
+    for (int64_t i = 0; i < length; i += GRAIN)
+        __builtin_prefetch(start + share * length + i, 0, 2);
+}
+
 INLINE void store_info(const problem *p, int64_t first, flag is_finite, flag has_converged)
 {
     for (int lane = 0; p->info && lane < MIN(p->a.batch - first, LANES); lane++)

@@ -14,6 +14,8 @@ typedef struct {
     band_entry *band; /* n + 1 entries */
     real *vectors[2]; /* left and right, n × n; NULL if not wanted */
     real *values;
+    flag is_finite;
+    real undo; /* the scaling of the matrix */
 } band_problem;
 
 INLINE band_problem take_band_problem(arena *scratch, int64_t n, bool is_bidiagonal, bool wants_vectors)
@@ -90,52 +92,64 @@ INLINE void set_where(flag condition, band_entry *entry, band_entry value)
     entry->diagonal = choose_real(condition, value.diagonal, entry->diagonal);
 }
 
-/* One round, over rows start to end. */
-INLINE void sweep(const band_problem *b, block own, int64_t start, int64_t end, bool is_bidiagonal)
+INLINE void take_step(const band_problem *b, const block *own, chase *c, int64_t k, real row,
+                      bool is_bidiagonal, bool may_rotate)
 {
-    chase c = start_chase(own.first, own.beside, own.before_last, own.last, is_bidiagonal);
-    real row = REAL(start);
-    for (int64_t k = start; k < end; k++, row += 1) {
-        const flag is_inside = (row >= own.top) & (row < own.bottom);
-        chase moved = c;
-        chase_step step = advance_chase(&moved, b->band[k + 1].diagonal, b->band[k + 2].above, is_bidiagonal);
-        c.f = choose_real(is_inside, moved.f, c.f);
-        c.bulge = choose_real(is_inside, moved.bulge, c.bulge);
-        c.upper = choose_real(is_inside, moved.upper, c.upper);
-        c.beside = choose_real(is_inside, moved.beside, c.beside);
+    const flag is_inside = (row >= own->top) & (row < own->bottom);
+    chase moved = *c;
+    chase_step step = advance_chase(&moved, b->band[k + 1].diagonal, b->band[k + 2].above, is_bidiagonal);
+    c->f = choose_real(is_inside, moved.f, c->f);
+    c->bulge = choose_real(is_inside, moved.bulge, c->bulge);
+    c->upper = choose_real(is_inside, moved.upper, c->upper);
+    c->beside = choose_real(is_inside, moved.beside, c->beside);
 
-        step.done.above = choose_real(row == own.top, REAL(0), step.done.above);
-        set_where(is_inside, &b->band[k], step.done);
-        set_where(is_inside, &b->band[k + 1], end_of_chase(c));
+    step.done.above = choose_real(row == own->top, REAL(0), step.done.above);
+    set_where(is_inside, &b->band[k], step.done);
+    set_where(is_inside, &b->band[k + 1], end_of_chase(*c));
+    if (may_rotate)
         rotate_vectors(b, 0, k, is_inside, step.left);
-        if (is_bidiagonal)
-            rotate_vectors(b, 1, k, is_inside, step.right);
-    }
+    if (may_rotate && is_bidiagonal)
+        rotate_vectors(b, 1, k, is_inside, step.right);
 }
 
-/* Returns which lanes converged. */
-INLINE flag sweep_until_diagonal(const band_problem *b, bool is_bidiagonal)
+/* Solves one group, or without vectors two side by side, each in the other's latency. Sets which lanes
+ * converged. */
+INLINE void sweep_until_diagonal(const band_problem *b, int groups, bool is_bidiagonal, flag *has_converged)
 {
-    real sweeps = REAL(0); /* since a value last converged */
-    real bottom = REAL(b->n);
+    real sweeps[2] = {0}; /* since a value last converged */
+    real bottoms[2] = {REAL(b->n), REAL(b->n)};
     for (int64_t end = b->n - 1;;) {
-        block own = find_blocks(b, end, floor_after(sweeps), is_bidiagonal);
-        sweeps = choose_real(own.bottom == bottom, sweeps + 1, REAL(1));
-        bottom = own.bottom;
-        const flag is_active = (bottom > 0) & (sweeps <= REAL(MAX_SWEEPS_A_VALUE));
-        own.bottom = choose_real(is_active, bottom, REAL(0));
-
-        const real tops = choose_real(is_active, own.top, REAL(b->n));
+        block own[2];
+        chase c[2];
+        real top = REAL(b->n);
+        real bottom = REAL(0);
+        UNROLL_LANES
+        for (int g = 0; g < groups; g++) {
+            own[g] = find_blocks(&b[g], end, floor_after(sweeps[g]), is_bidiagonal);
+            sweeps[g] = choose_real(own[g].bottom == bottoms[g], sweeps[g] + 1, REAL(1));
+            bottoms[g] = own[g].bottom;
+            has_converged[g] = bottoms[g] == 0;
+            const flag is_active = (bottoms[g] > 0) & (sweeps[g] <= REAL(MAX_SWEEPS_A_VALUE));
+            own[g].bottom = choose_real(is_active, bottoms[g], REAL(0));
+            top = choose_real(is_active & (own[g].top < top), own[g].top, top);
+            bottom = larger(bottoms[g], bottom);
+            c[g] = start_chase(own[g].first, own[g].beside, own[g].before_last, own[g].last, is_bidiagonal);
+        }
         element start = (element)b->n;
         element last = 0;
         for (int lane = 0; lane < LANES; lane++) {
-            start = MIN(start, tops[lane]);
+            start = MIN(start, top[lane]);
             last = MAX(last, bottom[lane]);
         }
         if (start >= last)
-            return bottom == 0;
+            return;
         end = (int64_t)last;
-        sweep(b, own, (int64_t)start, end, is_bidiagonal);
+        real row = REAL(start);
+        for (int64_t k = (int64_t)start; k < end; k++, row += 1) {
+            UNROLL_LANES
+            for (int g = 0; g < groups; g++)
+                take_step(&b[g], &own[g], &c[g], k, row, is_bidiagonal, groups == 1);
+        }
     }
 }
 
@@ -167,17 +181,10 @@ INLINE void sort_values(const band_problem *b)
                         order_pair(b, i, i + gap);
 }
 
-/* Solves the band, and stores the group's info and its values, times `undo`. Returns the poison for its
- * vectors. */
-INLINE real solve_band(const band_problem *b, const problem *p, int64_t first, flag is_finite, real undo)
+/* Stores the group's info and values. Returns the poison for its vectors. */
+INLINE real store_band(const band_problem *b, const problem *p, int64_t first, real undo_band,
+                       flag has_converged)
 {
-    const real undo_band = normalize_band(b, is_finite);
-    for (int side = 0; side < 2 && b->vectors[side]; side++)
-        for (int64_t j = 0; j < b->n; j++)
-            for (int64_t i = 0; i < b->n; i++)
-                b->vectors[side][i + j * b->pitch] = REAL(i == j);
-    const flag has_converged = sweep_until_diagonal(b, b->is_bidiagonal);
-
     for (int64_t j = 0; j < b->n; j++) {
         const real value = b->band[j].diagonal;
         b->values[j] = b->is_bidiagonal ? absolute(value) : value;
@@ -185,12 +192,40 @@ INLINE real solve_band(const band_problem *b, const problem *p, int64_t first, f
             b->vectors[0][i + j * b->pitch] *= with_sign_of(REAL(1), value);
     }
     sort_values(b);
-    const real poison = poison_unless(is_finite & has_converged);
+    const real poison = poison_unless(b->is_finite & has_converged);
     for (int64_t j = 0; j < b->n; j++)
-        b->values[j] = b->values[j] * undo_band * (undo * poison);
+        b->values[j] = b->values[j] * undo_band * (b->undo * poison);
     move(&p->values, first, b->values, b->n, 1, false);
-    store_info(p, first, is_finite, has_converged);
+    store_info(p, first, b->is_finite, has_converged);
     return poison;
+}
+
+/* Solves the bands of so many groups, and stores their info and values. Returns the last one's poison. */
+INLINE real solve_bands(const band_problem *b, int64_t groups, bool is_bidiagonal, const problem *p,
+                        int64_t first)
+{
+    real undo[2];
+    for (int64_t g = 0; g < groups; g++)
+        undo[g] = normalize_band(&b[g], b[g].is_finite);
+    for (int side = 0; side < 2 && b->vectors[side]; side++)
+        for (int64_t j = 0; j < b->n; j++)
+            for (int64_t i = 0; i < b->n; i++)
+                b->vectors[side][i + j * b->pitch] = REAL(i == j);
+    flag has_converged[2];
+    if (groups == 1)
+        sweep_until_diagonal(b, 1, is_bidiagonal, has_converged);
+    else
+        sweep_until_diagonal(b, 2, is_bidiagonal, has_converged);
+    real poison = REAL(1);
+    for (int64_t g = 0; g < groups; g++)
+        poison = store_band(&b[g], p, first + g * LANES, undo[g], has_converged[g]);
+    return poison;
+}
+
+/* How many groups a call takes from matrix `first` on. */
+INLINE int64_t groups_from(const problem *p, int64_t first)
+{
+    return first + LANES < p->a.batch ? groups_a_call(p) : 1;
 }
 
 /* y = Q [Z 0; 0 I], with `columns` columns, for the band's vectors Z on one side. Adding zero to Z clears the

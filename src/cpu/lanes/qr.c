@@ -50,8 +50,11 @@ void CLASSED(lanes_qr)(const problem *p, int64_t first, arena *scratch)
     for (int64_t c = 0; c < n; c += TOGETHER) {
         const int64_t end = MIN(c + TOGETHER, n);
         reflect_few(&h, 0, MIN(c, k) - 1, 1, column_of(a, c), a.pitch, end - c);
-        for (int64_t j = c; j < MIN(end, k); j++)
+        for (int64_t j = c; j < MIN(end, k); j++) {
+            prefetch_results(&p->left, first, j, k);
+            prefetch_results(&p->right, first, j, k);
             betas[j] = eliminate_column(a, m, end, j, h.gammas);
+        }
     }
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;

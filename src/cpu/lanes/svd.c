@@ -63,30 +63,33 @@ void CLASSED(lanes_svd)(const problem *p, int64_t first, arena *scratch)
     const group rows = take_group(scratch, n, n);
     const reflectors left = {a, take_group(scratch, n, 1).at, m, n, 0};
     const reflectors right = {rows, take_group(scratch, n, 1).at, n, n - 1, 1};
-    const band_problem b = take_band_problem(scratch, n, true, p->wants_vectors);
+    band_problem b[] = {take_band_problem(scratch, n, true, p->wants_vectors),
+                        take_band_problem(scratch, n, true, false)};
     if (!scratch->memory)
         return;
 
-    load_group(a, &p->a, first);
-    flag magnitude = {0};
-    for (int64_t j = 0; j < n; j++)
-        magnitude = include_magnitudes(magnitude, column_of(a, j), m);
-    const real undo = power_below(magnitude);
-    for (int64_t j = 0; j < n; j++)
-        scale_column(1 / undo, column_of(a, j), m);
-    if (stops_before(p, ORTHON_STAGE_REDUCE))
-        return;
-
-    bidiagonalize(left, right, b.band, u.at);
+    const int64_t groups = groups_from(p, first);
+    for (int64_t g = 0; g < groups; g++) {
+        load_group(a, &p->a, first + g * LANES);
+        flag magnitude = {0};
+        for (int64_t j = 0; j < n; j++)
+            magnitude = include_magnitudes(magnitude, column_of(a, j), m);
+        const real undo = b[g].undo = power_below(magnitude);
+        b[g].is_finite = is_finite_magnitude(magnitude);
+        for (int64_t j = 0; j < n; j++)
+            scale_column(1 / undo, column_of(a, j), m);
+        if (!stops_before(p, ORTHON_STAGE_REDUCE))
+            bidiagonalize(left, right, b[g].band, u.at);
+    }
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return;
 
-    const real poison = solve_band(&b, p, first, is_finite_magnitude(magnitude), undo);
+    const real poison = solve_bands(b, groups, true, p, first);
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
 
-    back_transform(&b, 0, left, u, p->left.columns, poison);
-    back_transform(&b, 1, right, v, n, poison);
+    back_transform(b, 0, left, u, p->left.columns, poison);
+    back_transform(b, 1, right, v, n, poison);
     if (!stops_before(p, STAGE_STORE))
         store_vectors(p, first, u, v);
 }
