@@ -41,15 +41,15 @@ def median_ms(call: Callable[[], Any]) -> float:
     return 1e3 * statistics.median(times[1:] or times)
 
 
-def time_case(library: str, operation: str, a: torch.Tensor) -> float:
-    name, options = OPERATIONS[operation]
+def call_of(library: str, operation: str, a: torch.Tensor) -> Callable[[], Any]:
     if operation == "matmul":
-        return median_ms(lambda: a @ a)
+        return lambda: a @ a
+    name, options = OPERATIONS[operation]
     if library == "loop":
         options = {**options, "route": "lapack"}
     function = getattr(LIBRARIES[library], name)
     given = a if library == "torch" else a.numpy()
-    return median_ms(lambda: function(given, **options))
+    return lambda: function(given, **options)
 
 
 def main() -> None:
@@ -63,10 +63,11 @@ def main() -> None:
     ours: dict[tuple[str, ...], float] = {}
     for library in ["orthon", *peers]:
         time.sleep(0.3)
-        for case in cases:
-            if case[0] == "matmul" and library != "torch":
-                continue
-            ms = time_case(library, case[0], inputs[tuple(case[1:])])
+        own = [case for case in cases if case[0] != "matmul" or library == "torch"]
+        for operation, kind in {(case[0], case[1]) for case in own}:  # loads the library's code
+            call_of(library, operation, torch.randn(100, 100, dtype=TYPES[kind]))()
+        for case in own:
+            ms = median_ms(call_of(library, case[0], inputs[tuple(case[1:])]))
             speedup = ms / ours.setdefault(tuple(case), ms)
             print(*case, library, f"{ms:.4g}", f"{speedup:.2f}", sep="\t", flush=True)
 
