@@ -104,7 +104,7 @@ endfunction()
 
 function(orthon_add_gpu_sources target platform language)
     orthon_sources(routes
-        gpu/routes/blocked.c gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/gram.c gpu/routes/householder.c
+        gpu/routes/blocked.c gpu/routes/cyclic.c gpu/routes/divide.c gpu/routes/golub_kahan.c gpu/routes/gram.c gpu/routes/householder.c
         gpu/routes/packed.c gpu/routes/ql.c gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
         gpu/drivers/apply_reflectors.c gpu/drivers/blocked_qr.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c
         gpu/drivers/chunks.c gpu/drivers/reduction.c gpu/drivers/resident_plan.c gpu/drivers/through_band.c gpu/drivers/tridiagonalize.c)
@@ -122,11 +122,13 @@ function(orthon_add_gpu_sources target platform language)
     orthon_add_typed(${target} svd_band ${platform} SOURCES ${svd_real} TYPES 0 1 OPTIONS ${ARGN})
     orthon_add_typed(${target} svd_resident ${platform} SOURCES ${svd_resident} CLASSES 0 1 2 3 4 5 OPTIONS ${ARGN})
     orthon_sources(typed
+        gpu/kernels/cyclic_qr.c gpu/kernels/factor_in_teams.c
         gpu/kernels/copy_view.c gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/multiply_right.c
         gpu/kernels/packed_eigh.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c
         gpu/kernels/skinny_qr.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c)
     orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/packed_leaves.c gpu/kernels/solve_leaves.c)
     orthon_sources(single gpu/kernels/convert.c gpu/kernels/split_product.c)
+    orthon_sources(sums gpu/kernels/sum_parts.c)
     orthon_sources(resident gpu/kernels/resident_tridiagonal.c)
     orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)
     orthon_sources(classed gpu/kernels/register_qr.c gpu/kernels/small_eigh.c gpu/kernels/small_svd.c)
@@ -134,7 +136,7 @@ function(orthon_add_gpu_sources target platform language)
     orthon_sources(systems gpu/kernels/entries.c gpu/kernels/pivot_panel.c gpu/kernels/shared_system.c gpu/kernels/system_passes.c)
     list(APPEND routes ${system_routes})
     list(APPEND typed ${systems})
-    set_source_files_properties(${typed} ${tiny} ${classed} ${real} ${single} ${resident} PROPERTIES LANGUAGE ${language})
+    set_source_files_properties(${typed} ${tiny} ${classed} ${real} ${single} ${sums} ${resident} PROPERTIES LANGUAGE ${language})
     target_sources(${target} PRIVATE ${routes})
     target_compile_definitions(${target} PRIVATE HAS_GPU=1)
     orthon_add_typed(${target} gpu ${platform} SOURCES ${typed} OPTIONS ${ARGN})
@@ -142,5 +144,6 @@ function(orthon_add_gpu_sources target platform language)
     orthon_add_typed(${target} gpu ${platform} SOURCES ${classed} CLASSES 8 16 32 OPTIONS ${ARGN})
     orthon_add_typed(${target} band ${platform} SOURCES ${real} TYPES 0 1 OPTIONS ${ARGN})
     orthon_add_typed(${target} split ${platform} SOURCES ${single} TYPES 0 2 OPTIONS ${ARGN})
+    orthon_add_typed(${target} sums ${platform} SOURCES ${sums} TYPES 0 1 OPTIONS ${ARGN})
     orthon_add_typed(${target} resident ${platform} SOURCES ${resident} CLASSES 0 1 2 3 4 5 6 OPTIONS ${ARGN})
 endfunction()

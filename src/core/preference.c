@@ -12,22 +12,24 @@ static const struct {
     int64_t min_batch;
     bool needs_vectors;
     int64_t max_bytes; /* of a matrix's real part, or 0 for any number */
-    int64_t min_rows;
+    int64_t min_rows, min_columns;
 } ranges[] = {
-    {"ql", 7, 65536, true, 0, 0},
-    {"golub_kahan", 7, 65536, true, 0, 0},
-    {"packed", 40, 1, false, 0, 0},
-    {"packed", 56, 1, true, 12800, 0},
-    {"packed", 80, 128, false, 25600, 0},
-    {"packed", 96, 128, true, 51200, 0},
-    {"packed", 160, 128, true, 102400, 129},
-    {"lanes", 11, 1, false, 0, 0},
-    {"lanes", 16, 2, false, 0, 0},
-    {"lanes", 32, 4, false, 0, 0},
-    {"lanes", INT64_MAX, 4, false, 2048, 0},
-    {"lanes", INT64_MAX, 8, false, 6400, 0},
-    {"cores", 512, 1, false, 0, 0},
-    {"cores", INT64_MAX, 1, false, 0, 5},
+    {"ql", 7, 65536, true, 0, 0, 0},
+    {"golub_kahan", 7, 65536, true, 0, 0, 0},
+    {"cyclic", INT64_MAX, 1, false, 0, 33, 17},
+    {"cyclic", INT64_MAX, 1, false, 0, 17, 33},
+    {"packed", 40, 1, false, 0, 0, 0},
+    {"packed", 56, 1, true, 12800, 0, 0},
+    {"packed", 80, 128, false, 25600, 0, 0},
+    {"packed", 96, 128, true, 51200, 0, 0},
+    {"packed", 160, 128, true, 102400, 129, 0},
+    {"lanes", 11, 1, false, 0, 0, 0},
+    {"lanes", 16, 2, false, 0, 0, 0},
+    {"lanes", 32, 4, false, 0, 0, 0},
+    {"lanes", INT64_MAX, 4, false, 2048, 0, 0},
+    {"lanes", INT64_MAX, 8, false, 6400, 0, 0},
+    {"cores", 512, 1, false, 0, 0, 0},
+    {"cores", INT64_MAX, 1, false, 0, 5, 0},
 };
 
 /* Where `gram` beats `bidiag`. Its steps wait for one exchange and not two, and a tall matrix costs it a
@@ -82,7 +84,8 @@ bool is_preferred(const char *route, const problem *p)
         has_rows = true;
         if (MAX(p->a.rows, p->a.columns) <= ranges[i].max_side && p->a.batch >= ranges[i].min_batch &&
             (p->wants_vectors || !ranges[i].needs_vectors) &&
-            (bytes <= ranges[i].max_bytes || !ranges[i].max_bytes) && p->a.rows >= ranges[i].min_rows)
+            (bytes <= ranges[i].max_bytes || !ranges[i].max_bytes) && p->a.rows >= ranges[i].min_rows &&
+            p->a.columns >= ranges[i].min_columns)
             return true;
     }
     return !has_rows;

@@ -115,25 +115,6 @@ typedef struct {
 typedef orthon_status level_launcher(const queue *q, const level_job *job);
 level_launcher EACH_REAL_TYPE(solve_leaves), EACH_REAL_TYPE(merge_halves);
 
-/* The product of a panel's reflectors is I - V T Vᴴ. The batch of each view counts panels, whose width is a
- * multiple of 8. */
-enum { WIDEST_PANEL = 4 * WARP };
-
-typedef struct {
-    reflectors q;
-    int panels;       /* of a matrix. Number p has zeros above row p · width. */
-    orthon_view gram; /* the lower triangle of Vᴴ V, from panel_gram */
-    orthon_view t;    /* row-major, from panel_factors */
-} factors_job;
-typedef orthon_status factors_launcher(const queue *q, const factors_job *job);
-factors_launcher EACH_TYPE(panel_gram), EACH_TYPE(panel_factors);
-
-/* A product on the matrix units. Operands are aligned to 16 bytes in every column, and are finite. With more
- * terms, the roundings of equal ones could pass 1e-6. */
-enum { SPLIT_TERMS = 1024 };
-typedef orthon_status product_launcher(const queue *q, const blas_product *p);
-product_launcher split_product_f32, split_product_c64;
-
 /* Of two singular vectors, the one that is stored first obeys the sign rule, and leaves its factor in
  * `phases`. The other follows, with the conjugate. Other vectors have no `phases`. */
 typedef struct {
@@ -164,37 +145,6 @@ typedef struct {
 } reflect_job;
 typedef orthon_status reflect_launcher(const queue *q, const reflect_job *job);
 reflect_launcher EACH_TYPE(reflect_columns);
-
-/* a = Qᴴ a, for the Q that makes the first `count` columns triangular, with a real diagonal. */
-typedef struct {
-    orthon_view a;    /* of any strides */
-    reflectors q;     /* zeros before */
-    uint32_t *counts; /* zeros: one for each matrix, and one more */
-    int count;
-    bool keeps; /* whether Q is needed afterwards */
-} factor_job;
-typedef orthon_status factor_launcher(const queue *q, const factor_job *job);
-factor_launcher EACH_TYPE(factor_slabs);
-
-/* The load and store stages of QR, for views of any strides. */
-typedef enum {
-    MEASURE_COLUMNS, /* raises the magnitudes, which start as zeros */
-    SCALE_COLUMNS,   /* sets `info`, and writes zeros as padding or for a matrix that failed */
-    FINISH_R,        /* from the factored matrix, which is row-major */
-    START_Q,         /* the signs of its diagonal, or NaNs */
-    COPY
-} pass_kind;
-
-typedef struct {
-    pass_kind kind;
-    orthon_view target, source;
-    uint32_t
-        *magnitudes; /* for each matrix one that is set if it is not finite, and one for each of `columns` */
-    int64_t columns;
-    int32_t *info;
-} pass_job;
-typedef orthon_status pass_launcher(const queue *q, const pass_job *job);
-pass_launcher EACH_TYPE(qr_pass);
 
 /* Between the single precision of the launcher and double precision, for views of any strides. */
 typedef enum {

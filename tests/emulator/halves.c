@@ -61,3 +61,27 @@ void multiply_doubles(double sums[4], const double a[4], const double b[2])
         sums[e] += factors[0] * factors[1];
     }
 }
+
+void multiply_shortened(float sums[4], const uint32_t a[4], const uint32_t b[2])
+{
+    double factors[6];
+    for (int i = 0; i < 6; i++) {
+        const uint32_t bits = (i < 4 ? a[i] : b[i - 4]) & ~0U << (23 - FRACTION);
+        float x = 0;
+        memcpy(&x, &bits, sizeof x);
+        factors[i] = (double)x;
+    }
+    double exact[] = {(double)sums[0], (double)sums[1], (double)sums[2], (double)sums[3]};
+    multiply_doubles(exact, factors, factors + 4);
+    for (int e = 0; e < 4; e++)
+        sums[e] = (float)shortened(exact[e], 23);
+}
+
+uint32_t warp_sum_word(uint32_t word)
+{
+    const lane_bytes *all = exchange_bytes(&word, sizeof word);
+    uint32_t sum = 0;
+    for (int lane = 0; lane < WARP; lane++)
+        sum += all[lane].at[0];
+    return sum;
+}

@@ -81,10 +81,11 @@ def test_qr_and_svd_of_every_shape(dtype, m, n):
         a = torch.randn(
             batch, m, n, dtype=dtype, device="cuda", generator=torch.Generator("cuda").manual_seed(m)
         )
-        q, r = orthon.qr(a, route="blocked")
-        assert_factors(a, q, r)
-        assert torch.equal(r, r.triu())
-        assert torch.equal(r, orthon.qr(a, "r", route="blocked"))
+        for route in ("blocked", None):
+            q, r = orthon.qr(a, route=route)
+            assert_factors(a, q, r)
+            assert torch.equal(r, r.triu())
+            assert torch.equal(r, orthon.qr(a, "r", route=route))
         for route in ["bidiag", "gram"] if dtype in (torch.float32, torch.complex64) else ["bidiag"]:
             assert_svd_within_gate(a, route)
 
@@ -99,6 +100,18 @@ def test_a_nan_spoils_only_its_own_svd(dtype, m, n):
         assert spoiled[4].isnan().all()
         assert torch.equal(spoiled[:4], expected[:4])
         assert torch.equal(spoiled[5:], expected[5:])
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(("m", "n"), [(4700, 4700), (200001, 70), (20000003, 3)])
+def test_qr_of_nearly_dependent_columns(dtype, m, n):
+    """Equal entries, whose roundings do not cancel, and powers, which take the most rounds."""
+    steps = torch.full((1, m, n), 0.6177, dtype=dtype, device="cuda").tril()
+    powers = (
+        torch.linspace(0, 1, m, dtype=torch.float64, device="cuda")[None, :, None] ** torch.arange(n).cuda()
+    )
+    for a in (steps, powers.to(dtype)):
+        assert_factors(a, *orthon.qr(a))
 
 
 def decompose(a):
@@ -124,7 +137,7 @@ def test_streams_and_threads_give_the_same_bits(batch, n):
         assert all(map(torch.equal, results, alone[i % 2]))
 
 
-@pytest.mark.parametrize(("batch", "n"), [(5, 200), (150, 500), (2, 700), (1, 2100)])
+@pytest.mark.parametrize(("batch", "n"), [(5, 200), (150, 500), (2, 700), (1, 2100), (1, 3200)])
 def test_a_graph_replays_on_new_data(batch, n):
     a = hermitian(batch, n, torch.float32)
     decompose(a)

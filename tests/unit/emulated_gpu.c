@@ -139,7 +139,8 @@ static void test_routing(void)
     CHECK(gets_route(ORTHON_EIGVALSH, 32, 32, "divide", "Not thread"));
     CHECK(gets_route(ORTHON_SVD_FULL, 128, 32, "bidiag", "shared memory"));
     CHECK(gets_route(ORTHON_SVD_THIN, 32, 128, "divide", "divide and conquer"));
-    CHECK(gets_route(ORTHON_QR_REDUCED, 128, 32, "householder", "on the chip"));
+    CHECK(gets_route(ORTHON_QR_REDUCED, 128, 16, "householder", "on the chip"));
+    CHECK(gets_route(ORTHON_QR_REDUCED, 64, 32, "cyclic", "registers"));
     CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "bidiag", "Not gram: it takes single precision"));
     CHECK(gets_route(ORTHON_QR_COMPLETE, 5000, 33, "blocked", "Not householder"));
     CHECK(gets_route(ORTHON_EIGH, 33, 33, "packed", "Not divide"));

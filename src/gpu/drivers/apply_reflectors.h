@@ -15,9 +15,26 @@ size_t apply_reflectors_bytes(const reflectors *h, int64_t columns);
 /* Whether this stage is quicker for so many columns than the kernels that take a reflector at a time. */
 bool products_pay(const reflectors *h, int64_t columns);
 
-/* X = Q X, the same for an X with zeros below its diagonal, or X = Qᴴ X. */
-typedef enum { BY_Q, BY_Q_ON_TRIANGLE, BY_ADJOINT } reflection;
+/* X = Q X, or the same for a diagonal X. */
+typedef enum { BY_Q, BY_Q_ON_DIAGONAL } reflection;
 
 /* x is row-major or column-major. */
 orthon_status apply_reflectors(const queue *q, const reflectors *h, reflection how, orthon_view x,
                                arena scratch);
+
+/* The same in two steps, for reflectors that are applied more than once. A panel's product is I - V T Vᴴ. */
+typedef struct {
+    reflectors h;
+    bool is_adjoint; /* whether Qᴴ takes the place of Q */
+    int64_t panels;  /* of a matrix */
+    orthon_view t;   /* with a matrix for each panel */
+    orthon_view y;   /* V T, for the adjoint */
+} panel_set;
+
+panel_set take_panels(arena *scratch, const reflectors *h, bool is_adjoint);
+
+size_t prepare_panels_bytes(const panel_set *p);
+orthon_status prepare_panels(const queue *q, const panel_set *p, arena scratch);
+
+size_t apply_panels_bytes(const panel_set *p, int64_t columns);
+orthon_status apply_panels(const queue *q, const panel_set *p, reflection how, orthon_view x, arena scratch);

@@ -1,162 +1,230 @@
-/* A matrix whose columns fit in a warp's registers is factored in one step. A taller one goes a panel at a
- * time, each by a tree: its rows are dealt round to leaves that do fit, the leaves are factored as a batch,
- * and then their triangles together. So a tall matrix gets TSQR, and a large square one its blocked form.
- *
- * As rows are dealt round, the leaves' triangles lie together at the top, and the next level finds them in
- * place. The matrices of a batch are dealt round in memory too, so all their leaves are one strided batch. */
+/* Short columns go to a relay of blocks that hold them in registers, and the others to teams of blocks that
+ * leave them in memory. Teams update with a rank of only WARP, so a large matrix gives them a wide panel at a
+ * time, and the other columns are updated by products. The next panel's are first, so that it can be factored
+ * meanwhile. */
 #include "gpu/drivers/blocked_qr.h"
 
 #include "core/view.h"
 #include "gpu/drivers/apply_reflectors.h"
+#include "gpu/qr_launchers.h"
 
-/* One level of one panel's tree. */
-typedef struct {
-    int64_t origin;    /* its first row and column */
-    int64_t count;     /* of reflectors in each leaf; 0 past the last step */
-    int64_t leaves;    /* of a matrix */
-    int64_t leaf_rows; /* the last may be padding, or zeros below the triangles, which no reflector changes */
-    bool is_root;      /* of the last panel, where Q starts from a diagonal */
-    reflectors h;
-    uint32_t *counts;
-    arena rest;
-} step;
+/* The emulator's build has narrower ones, so that small matrices have several. */
+#ifndef LARGE_PANEL
+#define LARGE_PANEL 512
+#endif
 
-static int64_t longest_leaf(int64_t type)
+static bool fits_registers(const orthon_view *a)
 {
-    return LONGEST_COLUMN_BYTES / element_bytes(type);
+    return a->rows * element_bytes(a->type) <= LONGEST_COLUMN_BYTES;
 }
 
-orthon_view take_qr_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
-                             int64_t columns)
+/* A team needs many rounds for the last rows of a matrix, and gains most where a few matrices share the GPU.
+ */
+static bool is_relayed(const orthon_view *a)
 {
-    const int64_t padded = rows + DIVIDE_UP(rows, longest_leaf(type)) - 1;
+    enum { SHORT = 192, BUSY_ROWS = 512, BUSY_ENTRIES = 3 << 20 };
+    return a->rows <= SHORT ||
+           (a->rows <= MIN(BUSY_ROWS, 2 * a->columns) && a->batch * a->rows * a->columns >= BUSY_ENTRIES);
+}
+
+static int64_t panel_width(const orthon_view *a)
+{
+    return MIN(a->rows, a->columns) > (int64_t)4 * LARGE_PANEL ? LARGE_PANEL : LARGE_PANEL / 2;
+}
+
+/* Whether products are quicker than a team for the columns after the panel at `first`. */
+static bool updates_by_products(const orthon_view *a, int64_t first, int64_t width)
+{
+    const int64_t least_bytes = (int64_t)LARGE_PANEL * LARGE_PANEL * LARGE_PANEL / 8;
+    const int64_t rows = a->rows - first;
+    const int64_t columns = a->columns - first - width;
+    return MIN(rows, columns) >= width && a->batch * rows * columns * element_bytes(a->type) >= least_bytes;
+}
+
+/* Matrices with the batch, rows and type of `like`. */
+static orthon_view take_row_major(arena *scratch, const orthon_view *like, int64_t columns)
+{
     const int64_t pitch = columns < WARP ? columns : ROUND_UP(columns, PITCH_ELEMENTS);
-    void *data = arena_take(scratch, batch * padded * pitch * element_bytes(type));
-    const bool has_leaves = padded > rows;
-    return (orthon_view){data,
-                         type,
-                         device,
-                         batch,
-                         padded,
-                         columns,
-                         has_leaves ? pitch : rows * pitch,
-                         has_leaves ? batch * pitch : pitch,
-                         1};
+    void *data = arena_take(scratch, like->batch * like->rows * pitch * element_bytes(like->type));
+    return view_block(orthon_row_major(data, like->type, like->device, like->batch, like->rows, pitch), 0, 0,
+                      like->rows, columns);
 }
 
-static step step_over(const qr_job *job, int64_t origin, int64_t rows, int64_t count, arena scratch)
+/* The counts are followed by the reflectors, so that one call clears both. Teams read only what they wrote.
+ */
+static void take_counts_and_reflectors(qr_plan *plan, arena *scratch, const orthon_view *a)
 {
-    const orthon_view *a = &job->a;
-    step s = {.origin = origin, .count = count, .leaves = DIVIDE_UP(rows, longest_leaf(a->type))};
-    s.leaf_rows = DIVIDE_UP(rows, s.leaves);
-    s.is_root = s.leaves == 1 && origin + count == MIN(job->rows, a->columns);
-    s.counts = arena_take(&scratch, (a->batch * s.leaves + 1) * (int64_t)sizeof *s.counts);
-    s.h = take_reflectors(&scratch, a->type, a->device, a->batch * s.leaves, s.leaf_rows, count);
-    s.rest = scratch;
-    return s;
+    const size_t start = scratch->used;
+    const bool reads_all = plan->q_columns || plan->is_relayed || plan->panels;
+    plan->counts = arena_take(scratch, (a->batch * (plan->panels + 1) + 1) * (int64_t)sizeof *plan->counts);
+    const size_t counts_bytes = scratch->used - start;
+    if (reads_all || a->columns > WARP)
+        plan->h = take_reflectors(scratch, a->type, a->device, a->batch, a->rows, MIN(a->rows, a->columns));
+    plan->cleared_bytes = reads_all ? scratch->used - start : counts_bytes;
 }
 
-static step panel_at(const qr_job *job, int64_t origin, arena scratch)
+static int64_t blocks_in_team(const queue *q, const orthon_view *a)
 {
-    const int64_t rows = job->rows - origin;
-    const int64_t count = MIN(rows, job->a.columns - origin);
-    if (count == 0)
-        return (step){.count = 0, .rest = scratch};
-    return step_over(job, origin, rows, rows <= longest_leaf(job->a.type) ? count : MIN(count, WIDEST_PANEL),
-                     scratch);
+    const int64_t tasks = DIVIDE_UP(a->rows, LEAST_GROUP_ROWS) * DIVIDE_UP(a->columns, WARP);
+    return MAX(MIN(q->gpu.multiprocessors / a->batch, tasks), 1);
 }
 
-/* Without Q, each step takes the last one's memory. */
-static step step_after(const qr_job *job, const step *s, arena start)
+qr_plan plan_qr(const queue *q, arena scratch, const orthon_view *a, int64_t q_columns)
 {
-    const arena scratch = job->q_columns ? s->rest : start;
-    return s->leaves > 1 ? step_over(job, s->origin, s->leaves * s->count, s->count, scratch)
-                         : panel_at(job, s->origin + s->count, scratch);
-}
+    qr_plan plan = {.q_columns = q_columns, .is_relayed = is_relayed(a), .width = panel_width(a)};
+    while (!plan.is_relayed && updates_by_products(a, plan.panels * plan.width, plan.width))
+        plan.panels++;
+    take_counts_and_reflectors(&plan, &scratch, a);
+    plan.forms_by_products =
+        q_columns && (!fits_registers(a) || products_pay(&plan.h, q_columns - MIN(a->rows, a->columns) / 2));
+    if (plan.forms_by_products)
+        plan.x = take_row_major(&scratch, a, q_columns);
 
-/* The step's leaves of x, in `columns` columns from `first` on. */
-static orthon_view leaves_of(orthon_view x, const step *s, int64_t first, int64_t columns)
-{
-    x = view_block(x, s->origin, first, s->leaf_rows, columns);
-    x.batch *= s->leaves;
-    x.row_stride *= s->leaves;
-    return x;
-}
-
-static int64_t trailing_columns(const qr_job *job, const step *s)
-{
-    return job->a.columns - s->origin - s->count;
-}
-
-/* Otherwise the trailing columns are just more slabs. */
-static bool updates_by_products(const qr_job *job, const step *s)
-{
-    return products_pay(&s->h, trailing_columns(job, s));
-}
-
-static bool forms_by_products(const qr_job *job, const step *s)
-{
-    return job->q_columns &&
-           products_pay(&s->h, job->q_columns - s->origin - (s->is_root ? s->count / 2 : 0));
-}
-
-/* Where the memory for form_q's products starts. */
-static arena after_all_steps(const qr_job *job, arena start, int64_t *count)
-{
-    step s = panel_at(job, 0, start);
-    for (*count = 0; s.count; ++*count)
-        s = step_after(job, &s, start);
-    return s.rest;
-}
-
-qr_needs blocked_qr_needs(const qr_job *job)
-{
-    const arena start = {NULL, 0, 0};
-    int64_t steps = 0;
-    const size_t kept = after_all_steps(job, start, &steps).used;
-    qr_needs needs = {0, false, steps == 1};
-    for (step s = panel_at(job, 0, start); s.count; s = step_after(job, &s, start)) {
-        const bool updates = updates_by_products(job, &s);
-        const bool forms = forms_by_products(job, &s);
-        const size_t updating =
-            s.rest.used + (updates ? apply_reflectors_bytes(&s.h, trailing_columns(job, &s)) : 0);
-        const size_t forming = forms ? kept + apply_reflectors_bytes(&s.h, job->q_columns - s.origin) : 0;
-        needs.bytes = MAX(needs.bytes, MAX(updating, forming));
-        needs.needs_products |= updates || forms;
-        needs.takes_any_q &= !forms;
+    plan.forming = scratch;
+    if (plan.is_relayed) {
+        plan.a = take_row_major(&scratch, a, a->columns);
+    } else {
+        plan.a = arena_take_matrices(&scratch, a->type, a->device, a->batch, a->rows, a->columns);
+        plan.blocks = blocks_in_team(q, a);
+        plan.squares = arena_take(&scratch, a->batch * team_squares(a->columns, plan.blocks) * WARP * WARP *
+                                                element_bytes(a->type));
     }
-    return needs;
+    plan.updating = scratch;
+    return plan;
 }
 
-orthon_status blocked_qr(const queue *q, const qr_job *job, arena scratch)
+static reflectors reflectors_from(const qr_plan *plan, int64_t first, int64_t count)
 {
-    static factor_launcher *const factor[] = {EACH_TYPE(factor_slabs)};
-    for (step s = panel_at(job, 0, scratch); s.count; s = step_after(job, &s, scratch)) {
-        const int64_t apart = updates_by_products(job, &s) ? trailing_columns(job, &s) : 0;
-        const orthon_view a = leaves_of(job->a, &s, s.origin, job->a.columns - s.origin - apart);
-        TRY(gpu_clear(q, s.counts, (size_t)(s.rest.memory + s.rest.used - (char *)s.counts)));
-        TRY(factor[a.type](q, &(factor_job){a, s.h, s.counts, (int)s.count, job->q_columns || apart}));
-        if (apart)
-            TRY(apply_reflectors(q, &s.h, BY_ADJOINT, leaves_of(job->a, &s, s.origin + s.count, apart),
-                                 s.rest));
+    return (reflectors){view_block(plan->h.vectors, first, first, plan->a.rows - first, count),
+                        view_block(plan->h.gammas, first, 0, count, 1)};
+}
+
+/* While one panel is applied, the next is prepared. */
+typedef struct {
+    panel_set panels[2];
+    arena preparing, applying;
+    size_t end;
+} update_memory;
+
+/* The first panel's T is as large as any. */
+static update_memory carve_for_updates(const qr_plan *plan)
+{
+    arena scratch = plan->updating;
+    const reflectors h = reflectors_from(plan, 0, plan->width);
+    update_memory m;
+    m.panels[0] = take_panels(&scratch, &h, true);
+    m.panels[1] = take_panels(&scratch, &h, true);
+    m.preparing = m.applying = scratch;
+    arena_take(&m.applying, (int64_t)prepare_panels_bytes(&m.panels[0]));
+    m.end = m.applying.used + apply_panels_bytes(&m.panels[0], plan->a.columns - plan->width);
+    return m;
+}
+
+size_t qr_bytes(const qr_plan *plan)
+{
+    const size_t forming =
+        plan->forms_by_products ? plan->forming.used + apply_reflectors_bytes(&plan->h, plan->q_columns) : 0;
+    const size_t factoring = plan->panels ? carve_for_updates(plan).end : plan->updating.used;
+    return MAX(forming, factoring);
+}
+
+/* Panel `number`, or after the last all that is left. */
+static orthon_status factor_panel(const queue *q, const qr_plan *plan, int64_t number, int64_t blocks)
+{
+    static team_launcher *const factor[] = {EACH_TYPE(factor_in_teams)};
+    const orthon_view *a = &plan->a;
+    const int64_t first = number * plan->width;
+    const int64_t columns = number < plan->panels ? plan->width : a->columns - first;
+    const int64_t count = MIN(a->rows - first, columns);
+    team_job job = {.a = view_block(*a, first, first, a->rows - first, columns),
+                    .squares = plan->squares,
+                    .arrivals = plan->counts + number * a->batch,
+                    .count = (int)count,
+                    .blocks = (int)blocks};
+    job.keeps = plan->q_columns || number < plan->panels;
+    if (plan->h.vectors.data)
+        job.q = reflectors_from(plan, first, count);
+    return count ? factor[a->type](q, &job) : ORTHON_OK;
+}
+
+static panel_set panel_number(const qr_plan *plan, const update_memory *m, int64_t number)
+{
+    panel_set p = m->panels[number % 2];
+    p.h = reflectors_from(plan, number * plan->width, plan->width);
+    return p;
+}
+
+static orthon_status factor_and_prepare(const queue *q, const qr_plan *plan, const update_memory *m,
+                                        int64_t number, int64_t blocks)
+{
+    TRY(factor_panel(q, plan, number, blocks));
+    if (number == plan->panels)
+        return ORTHON_OK;
+    const panel_set p = panel_number(plan, m, number);
+    return prepare_panels(q, &p, m->preparing);
+}
+
+/* Applies a panel to the columns from `begin` to before `end`. */
+static orthon_status update(const queue *q, const qr_plan *plan, const update_memory *m, int64_t number,
+                            int64_t begin, int64_t end)
+{
+    const panel_set p = panel_number(plan, m, number);
+    const orthon_view x = view_block(plan->a, number * plan->width, begin, p.h.vectors.rows, end - begin);
+    return apply_panels(q, &p, BY_Q, x, m->applying);
+}
+
+/* The team gets less of the GPU the more there is to update, and is queued first, as its blocks must all find
+ * room. A graph has the same work in one queue. */
+static orthon_status look_ahead(const queue *q, const qr_plan *plan, const update_memory *m, int64_t number)
+{
+    const int64_t far = (number + 2) * plan->width;
+    const int64_t share = MAX((plan->a.columns - far) / (6 * plan->width), 2);
+    const bool forks = !gpu_is_capturing(q);
+    queue side = *q;
+    TRY(update(q, plan, m, number, far - plan->width, far));
+    if (forks)
+        TRY(gpu_fork(q, &side));
+    orthon_status status = factor_and_prepare(q, plan, m, number + 1, MAX(plan->blocks / share, 1));
+    if (status == ORTHON_OK)
+        status = update(&side, plan, m, number, far, plan->a.columns);
+    const orthon_status joined = forks ? gpu_join(q, &side) : ORTHON_OK;
+    return status != ORTHON_OK ? status : joined;
+}
+
+/* Looking ahead hides latency, which small panels cannot repay and tall ones have little of. */
+static orthon_status factor_by_panels(const queue *q, const qr_plan *plan)
+{
+    const update_memory m = carve_for_updates(plan);
+    const bool looks_ahead = plan->width == LARGE_PANEL && plan->a.rows <= 3 * plan->a.columns;
+    TRY(factor_and_prepare(q, plan, &m, 0, plan->blocks));
+    for (int64_t number = 0; number < plan->panels; number++) {
+        const int64_t next = (number + 1) * plan->width;
+        if (number + 1 < plan->panels && looks_ahead) {
+            TRY(look_ahead(q, plan, &m, number));
+            continue;
+        }
+        TRY(update(q, plan, &m, number, next, plan->a.columns));
+        TRY(factor_and_prepare(q, plan, &m, number + 1, plan->blocks));
     }
     return ORTHON_OK;
 }
 
-orthon_status form_q(const queue *q, const qr_job *job, orthon_view x, arena scratch)
+orthon_status blocked_qr(const queue *q, const qr_plan *plan)
+{
+    static factor_launcher *const relay[] = {EACH_TYPE(factor_slabs)};
+    const orthon_view *a = &plan->a;
+    TRY(gpu_clear(q, plan->counts, plan->cleared_bytes));
+    if (plan->is_relayed)
+        return relay[a->type](
+            q, &(factor_job){*a, plan->h, plan->counts, (int)MIN(a->rows, a->columns), plan->q_columns > 0});
+    return plan->panels ? factor_by_panels(q, plan) : factor_panel(q, plan, 0, plan->blocks);
+}
+
+orthon_status form_q(const queue *q, const qr_plan *plan, orthon_view x)
 {
     static reflect_launcher *const reflect[] = {EACH_TYPE(reflect_columns)};
-    int64_t steps = 0;
-    const arena rest = after_all_steps(job, scratch, &steps);
-    while (steps-- > 0) {
-        step s = panel_at(job, 0, scratch);
-        for (int64_t i = 0; i < steps; i++)
-            s = step_after(job, &s, scratch);
-        const orthon_view part = leaves_of(x, &s, s.origin, x.columns - s.origin);
-        if (forms_by_products(job, &s))
-            TRY(apply_reflectors(q, &s.h, s.is_root ? BY_Q_ON_TRIANGLE : BY_Q, part, rest));
-        else
-            TRY(reflect[x.type](q, &(reflect_job){s.h, part, part, NULL, (int)s.count, s.is_root, {0}}));
-    }
-    return ORTHON_OK;
+    if (plan->forms_by_products)
+        return apply_reflectors(q, &plan->h, BY_Q_ON_DIAGONAL, x, plan->forming);
+    return reflect[x.type](q,
+                           &(reflect_job){plan->h, x, x, NULL, (int)MIN(x.rows, plan->a.columns), true, {0}});
 }

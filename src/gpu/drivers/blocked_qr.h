@@ -4,27 +4,30 @@
 #include "core/workspace.h"
 #include "gpu/stage_launchers.h"
 
-/* Room for matrices of `rows`, in the layout that the functions below need. The view has some more rows,
- * which must be zeros. */
-orthon_view take_qr_matrices(arena *scratch, int64_t type, int64_t device, int64_t batch, int64_t rows,
-                             int64_t columns);
-
 typedef struct {
-    orthon_view a;     /* from take_qr_matrices, with columns of magnitude near 1 */
-    int64_t rows;      /* without the padding */
+    orthon_view a; /* to be filled with columns of magnitude near 1, and with zeros as padding */
+    reflectors h;
     int64_t q_columns; /* 0 if Q is not needed */
-} qr_job;
+    bool is_relayed;   /* by factor_slabs, with `a` row-major, and otherwise by teams */
+    int64_t panels;    /* that update the other columns by products */
+    int64_t width;     /* of those */
+    bool forms_by_products;
+    int64_t blocks; /* in a team */
+    uint32_t *counts;
+    size_t cleared_bytes; /* from there on */
+    void *squares;
+    orthon_view x; /* room for Q, if that is formed by products */
+    arena updating, forming;
+} qr_plan;
 
-typedef struct {
-    size_t bytes;
-    bool needs_products;
-    bool takes_any_q; /* whether form_q takes any view, and not only one from take_qr_matrices */
-} qr_needs;
+/* For matrices like `a`. */
+qr_plan plan_qr(const queue *q, arena scratch, const orthon_view *a, int64_t q_columns);
 
-qr_needs blocked_qr_needs(const qr_job *job);
+/* Where its use of the arena ends. */
+size_t qr_bytes(const qr_plan *plan);
 
-/* Leaves R in a's upper triangle, with a real diagonal of either sign, and Q in the arena. */
-orthon_status blocked_qr(const queue *q, const qr_job *job, arena scratch);
+/* Leaves R in a's upper triangle, with a real diagonal of either sign. */
+orthon_status blocked_qr(const queue *q, const qr_plan *plan);
 
-/* X = Q X, for a diagonal X, from the same arena. */
-orthon_status form_q(const queue *q, const qr_job *job, orthon_view x, arena scratch);
+/* X = Q X, for a diagonal X. If that is by products, X is laid out as in a workspace. It overwrites `a`. */
+orthon_status form_q(const queue *q, const qr_plan *plan, orthon_view x);

@@ -20,6 +20,18 @@ void *gemm_take(arena *scratch);
 /* C = A B, or C - A B. `memory` is from gemm_take. */
 orthon_status gemm(const queue *q, orthon_view c, gemm_update update, factor a, factor b, void *memory);
 
-/* C = A B, with the sums cut into parts. That is for factors that may have long runs of equal entries, as
- * reflectors do, whose roundings do not cancel. */
-orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, void *memory);
+/* The same with room of its own, which lets a large product in single precision split each operand only
+ * once. Then its error does not grow with the number of terms. */
+orthon_status large_gemm(const queue *q, orthon_view c, gemm_update update, factor a, factor b, arena room);
+
+/* Likewise C = A B, with the sums always cut into parts. That is for factors that may have long runs of equal
+ * entries, as reflectors do, whose roundings do not cancel. */
+orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, arena room);
+
+/* Those two work in any room from here, but are quickest with the bytes below. Their bits depend on its size.
+ */
+arena gemm_take_room(arena *scratch, size_t bytes);
+size_t large_gemm_bytes(const orthon_view *c, int64_t terms);
+
+/* Adds up each matrix's neighbouring parts. Both views are column-major. */
+orthon_status add_up_parts(const queue *q, orthon_view target, orthon_view parts, bool adds_target);

@@ -3,6 +3,7 @@
  * A block applies the reflectors of the slabs before its own as they appear in memory. Then it makes those of
  * its own columns, and passes them on. Nothing comes back, so a column costs no round trip between blocks,
  * and the blocks need not run at once. */
+#include "gpu/qr_launchers.h"
 #include "gpu/stages/exchange.h"
 #include "gpu/stages/slab.h"
 #include "gpu/stages/stored_reflector.h"

@@ -1,7 +1,7 @@
 /* The triangular factor T of each panel of reflectors. Its inverse is known, so each row comes by
  * substitution: t_k = γ_k (e_k - Σ t_i G_ik) over i < k, with G = Vᴴ V and e a row of I. A warp takes a few
  * rows, and deals the columns round its lanes. */
-#include "gpu/stage_launchers.h"
+#include "gpu/qr_launchers.h"
 #include "gpu/stages/block.h"
 
 enum { ROWS = 4, SLOTS = WIDEST_PANEL / WARP, BATCH = sizeof(scalar) < 16 ? 8 : 4 };
@@ -50,7 +50,8 @@ INLINE void substitute(const factors_job *p)
     UNROLL
     for (int s = 0; s < SLOTS; s++) {
         const int k = s * WARP + lane_index();
-        gammas[s] = k < width ? matrix_at(&p->q.gammas, panel)[k] : zero();
+        gammas[s] =
+            k < width ? matrix_at(&p->q.gammas, panel / p->panels)[panel % p->panels * width + k] : zero();
         UNROLL
         for (int r = 0; r < ROWS; r++)
             t[s][r] = choose(k == row + r, gammas[s], zero());
@@ -68,7 +69,7 @@ INLINE void substitute(const factors_job *p)
         UNROLL
         for (int r = 0; r < ROWS; r++)
             if (k < width)
-                matrix_at(&p->t, panel)[(row + r) * p->t.row_stride + k] = t[s][r];
+                matrix_at(&p->t, panel)[(row + r) * p->t.row_stride + k * p->t.column_stride] = t[s][r];
     }
 }
 

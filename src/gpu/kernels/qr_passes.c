@@ -1,6 +1,6 @@
 /* The load and store stages of a large QR, which scales each column by itself. Each is a pass over the tiles
  * of a view, where a warp has a tile at a time, and a lane one of its columns. */
-#include "gpu/stage_launchers.h"
+#include "gpu/qr_launchers.h"
 #include "gpu/stages/block.h"
 #include "gpu/stages/tile.h"
 #include "math/reflector.h"
@@ -54,7 +54,8 @@ INLINE uint32_t negative_rows(const position *at, int top)
     const orthon_view *factored = &at->job->source;
     const int i = top + lane_index();
     const bool has_entry = i < factored->rows && i < factored->columns;
-    const scalar *entry = matrix_at(factored, at->index) + (has_entry ? i * (factored->row_stride + 1) : 0);
+    const scalar *entry = matrix_at(factored, at->index) +
+                          (has_entry ? i * (factored->row_stride + factored->column_stride) : 0);
     return warp_ballot(has_entry && diagonal_sign(real_part(*entry)) < 0);
 }
 
@@ -133,10 +134,8 @@ INLINE void pass(const arguments *p)
             scale_tile(&at);
         else if (job->kind == FINISH_R)
             finish_r(&at);
-        else if (job->kind == START_Q)
-            start_q(&at);
         else
-            read_tile(&at);
+            start_q(&at);
         write_tile(&at);
     }
     if (magnitude > 0)

@@ -3,30 +3,32 @@
 #include "core/view.h"
 #include "gpu/drivers/blocked_qr.h"
 #include "gpu/drivers/chunks.h"
-#include "gpu/products.h"
+#include "gpu/qr_launchers.h"
 
-enum { MAX_SIDE = 1 << 30 };
+enum { MAX_SIDE = 1 << 30, MAX_OVERLAPPED_ROWS = 512 };
 
 typedef struct {
     uint32_t *magnitudes;
-    qr_job qr;
-    qr_needs needs;
-    orthon_view x; /* where Q is formed */
-    arena rest;
+    qr_plan qr;
 } memory;
 
 static memory carve(const queue *q, const problem *p, arena scratch)
 {
     const orthon_view *a = &p->a;
-    memory m = {.x = p->left};
-    m.magnitudes = arena_take(&scratch, a->batch * (a->columns + 1) * (int64_t)sizeof *m.magnitudes);
-    m.qr = (qr_job){take_qr_matrices(&scratch, a->type, q->device, a->batch, a->rows, a->columns), a->rows,
-                    p->left.columns};
-    m.needs = blocked_qr_needs(&m.qr);
-    if (p->wants_vectors && !m.needs.takes_any_q)
-        m.x = take_qr_matrices(&scratch, a->type, q->device, a->batch, a->rows, p->left.columns);
-    m.rest = scratch;
+    memory m = {.magnitudes =
+                    arena_take(&scratch, a->batch * (a->columns + 1) * (int64_t)sizeof *m.magnitudes)};
+    m.qr = plan_qr(q, scratch, a, p->left.columns);
     return m;
+}
+
+/* Whether the view is laid out as if it were in the workspace. */
+static bool suits_products(orthon_view view)
+{
+    if (view.row_stride != 1)
+        view = view_transposed(view);
+    return view.row_stride == 1 && view.column_stride >= view.rows && view.batch_stride >= 0 &&
+           (view.rows | view.column_stride | view.batch_stride) % PITCH_ELEMENTS == 0 &&
+           (uintptr_t)view.data % 16 == 0;
 }
 
 /* Short sides count as the workspace pads them. */
@@ -39,7 +41,7 @@ static int64_t matrix_bytes(const problem *p)
 static size_t chunk_bytes(const queue *q, const problem *p)
 {
     const memory m = carve(q, p, (arena){NULL, 0, 0});
-    return m.rest.used + m.needs.bytes;
+    return qr_bytes(&m.qr);
 }
 
 static orthon_status pass(const queue *q, const problem *p, const memory *m, pass_kind kind,
@@ -51,31 +53,32 @@ static orthon_status pass(const queue *q, const problem *p, const memory *m, pas
 
 static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
 {
+    static pair_launcher *const copy[] = {EACH_TYPE(copy_view)};
     const memory m = carve(q, p, scratch);
-    const orthon_view factored = view_block(m.qr.a, 0, 0, p->a.rows, p->a.columns);
+    const orthon_view x = m.qr.forms_by_products && !suits_products(p->left) ? m.qr.x : p->left;
+    orthon_view padded = m.qr.a;
+    padded.rows = m.qr.is_relayed ? padded.rows : padded.column_stride;
     TRY(gpu_clear(q, m.magnitudes, (size_t)(p->a.batch * (p->a.columns + 1)) * sizeof *m.magnitudes));
-    TRY(pass(q, p, &m, MEASURE_COLUMNS, m.qr.a, p->a));
-    TRY(pass(q, p, &m, SCALE_COLUMNS, m.qr.a, p->a));
+    TRY(pass(q, p, &m, MEASURE_COLUMNS, padded, p->a));
+    TRY(pass(q, p, &m, SCALE_COLUMNS, padded, p->a));
     if (stops_before(p, ORTHON_STAGE_REDUCE))
         return ORTHON_OK;
 
-    TRY(blocked_qr(q, &m.qr, m.rest));
+    TRY(blocked_qr(q, &m.qr));
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
 
-    if (p->wants_vectors) {
-        TRY(pass(q, p, &m, START_Q, m.x, factored));
-        TRY(form_q(q, &m.qr, m.x, m.rest));
-    }
-    if (stops_before(p, STAGE_STORE))
+    if (p->wants_vectors)
+        TRY(pass(q, p, &m, START_Q, x, m.qr.a));
+    TRY(pass(q, p, &m, FINISH_R, p->right, m.qr.a));
+    if (p->wants_vectors)
+        TRY(form_q(q, &m.qr, x));
+    if (stops_before(p, STAGE_STORE) || x.data == p->left.data)
         return ORTHON_OK;
-
-    if (m.x.data != p->left.data)
-        TRY(pass(q, p, &m, COPY, p->left, m.x));
-    return pass(q, p, &m, FINISH_R, p->right, factored);
+    return copy[x.type](q, &(view_pair){p->left, x});
 }
 
-static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, 0};
+static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, MAX_OVERLAPPED_ROWS};
 
 static size_t workspace_size(const queue *q, const problem *p)
 {
@@ -94,15 +97,17 @@ static const char *refusal(const queue *q, const problem *p)
     const char *obstacle = NULL;
     const problem chunks[] = {first_chunk(p, chunk_matrices(&solver, p)),
                               last_chunk(p, chunk_matrices(&solver, p))};
-    for (int i = 0; i < COUNT(chunks); i++)
-        if (carve(q, &chunks[i], (arena){NULL, 0, 0}).needs.needs_products)
+    for (int i = 0; i < COUNT(chunks); i++) {
+        const qr_plan plan = carve(q, &chunks[i], (arena){NULL, 0, 0}).qr;
+        if (plan.panels || plan.forms_by_products)
             obstacle = gpu_products_obstacle();
+    }
     return obstacle;
 }
 
 const route blocked_route = {
     .name = "blocked",
-    .method = "Householder QR by a relay of the GPU's blocks, and for long columns by trees of panels",
+    .method = "Householder QR by a relay or by teams of the GPU's blocks, and for large matrices by products",
     .decompositions = 1U << QR,
     .arrays = ON_GPU,
     .refusal = refusal,
