@@ -25,6 +25,15 @@ factor adjoint_of(orthon_view view)
     return (factor){view_transposed(view), true};
 }
 
+bool suits_products(orthon_view view)
+{
+    if (view.row_stride != 1)
+        view = view_transposed(view);
+    return view.row_stride == 1 && view.column_stride >= view.rows && view.batch_stride >= 0 &&
+           (view.rows | view.column_stride | view.batch_stride) % PITCH_ELEMENTS == 0 &&
+           (uintptr_t)view.data % 16 == 0;
+}
+
 void *gemm_take(arena *scratch)
 {
     return arena_take(scratch, (int64_t)gpu_product_bytes());

@@ -15,6 +15,9 @@ typedef struct {
 factor plain(orthon_view view);
 factor adjoint_of(orthon_view view);
 
+/* Whether a caller's view is laid out as if it were in the workspace. */
+bool suits_products(orthon_view view);
+
 void *gemm_take(arena *scratch);
 
 /* C = A B, or C - A B. `memory` is from gemm_take. */

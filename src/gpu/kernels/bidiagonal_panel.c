@@ -9,6 +9,7 @@
  * them in opposite orders, so each starts with the two that are still there, and goes on with those in the
  * GPU's cache. Rows too long for that are read twice, the second time from the caches. */
 #include "gpu/stages/deferred_lines.h"
+#include "matrix_units.h"
 
 enum {
     BATCH = sizeof(scalar) < 16 ? 8 : 4, /* rows, at most */
@@ -54,13 +55,13 @@ INLINE batch batch_in_turn(const arguments *p, const half_step *s, int turn, blo
     return b;
 }
 
-INLINE line line_in_batch(const arguments *p, const half_step *s, const batch *b)
+INLINE fetched_line line_in_batch(const arguments *p, const half_step *s, const batch *b)
 {
     return fetch_line(&p->job, s, warp_index() < b->count ? b->first + warp_index() : s->end);
 }
 
 /* From the threads' parts of the rows' y to their entries of the pivot column, in `us`. */
-INLINE void reflect_batch(const arguments *p, half_step *s, line l, scalar *sums, int count,
+INLINE void reflect_batch(const arguments *p, half_step *s, fetched_line l, scalar *sums, int count,
                           block_memory *memory)
 {
     const scalar sum = sum_lines(whole_warp(), sums, count);
@@ -118,7 +119,7 @@ INLINE void start_batch(const arguments *p, const batch *b)
         UNROLL
         for (int h = 0; h < HELD; h++)
             if (h < held)
-                start_copy(to + (ptrdiff_t)h * WARP, from + (ptrdiff_t)h * WARP, PACK_BYTES);
+                start_streaming(to + (ptrdiff_t)h * WARP, from + (ptrdiff_t)h * WARP);
     }
 }
 
@@ -159,7 +160,7 @@ INLINE void reflect_buffered_rows(const arguments *p, half_step *s, block_memory
     UNROLL_BY(1)
     for (int turn = 0; turn < p->batches; turn++) {
         const batch b = batch_in_turn(p, s, turn, memory);
-        const line l = line_in_batch(p, s, &b);
+        const fetched_line l = line_in_batch(p, s, &b);
         if (s->j < 0 && turn == 0)
             start_batch(p, &b);
         finish_copies();
@@ -198,7 +199,7 @@ INLINE void reflect_long_rows(const arguments *p, half_step *s, block_memory *me
         const batch b = batch_in_turn(p, s, turn, memory);
         if (b.count == 0)
             continue;
-        const line l = line_in_batch(p, s, &b);
+        const fetched_line l = line_in_batch(p, s, &b);
         const pack *second = b.in_matrix + (ptrdiff_t)(b.count - 1) * row_pitch(p);
         scalar sums[LONG_BATCH] = {zero(), zero()};
         UNROLL_BY(4)
@@ -228,7 +229,7 @@ INLINE void reflect_long_rows(const arguments *p, half_step *s, block_memory *me
 
 /* A column for each warp, and the thread's share of all blocks' products for them. */
 typedef struct {
-    line l;
+    fetched_line l;
     scalar parts[SOURCES];
 } columns;
 
@@ -264,7 +265,7 @@ INLINE void reflect_columns(const arguments *p, half_step *s, block_memory *memo
     find_reflector(&p->job, s, &memory->lines);
     UNROLL_BY(1)
     for (int first = s->first; first < s->end; first += block_warps()) {
-        const line l = next.l;
+        const fetched_line l = next.l;
         scalar part = next.parts[0];
         UNROLL
         for (int i = 1; i < SOURCES; i++)

@@ -21,7 +21,7 @@ static const band_method method = {{EACH_TYPE(load_square)}, bidiagonalize_bytes
 typedef struct {
     part qr;
     problem square;
-    orthon_view q, u; /* the copy of Q that is multiplied, and the product */
+    orthon_view q, u; /* the copy of Q that is multiplied, and the product unless U suits that */
     void *products;
     arena rest;
     size_t bytes;
@@ -103,8 +103,9 @@ static orthon_status form_u(const queue *q, const problem *p, const memory *m)
     const orthon_view thin = view_block(p->left, 0, 0, p->a.rows, p->a.columns);
     const bool by_columns = m->q.row_stride == 1;
     TRY(copy(q, m->q, thin, by_columns));
-    TRY(gemm(q, m->u, SET_TO, plain(m->q), plain(m->square.left), m->products));
-    return copy(q, thin, m->u, by_columns);
+    const orthon_view u = suits_products(thin) ? thin : m->u;
+    TRY(gemm(q, u, SET_TO, plain(m->q), plain(m->square.left), m->products));
+    return u.data == thin.data ? ORTHON_OK : copy(q, thin, u, by_columns);
 }
 
 static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)

@@ -3,6 +3,7 @@
 #include "core/view.h"
 #include "gpu/drivers/blocked_qr.h"
 #include "gpu/drivers/chunks.h"
+#include "gpu/drivers/gemm.h"
 #include "gpu/qr_launchers.h"
 
 enum { MAX_SIDE = 1 << 30, MAX_OVERLAPPED_ROWS = 512 };
@@ -19,16 +20,6 @@ static memory carve(const queue *q, const problem *p, arena scratch)
                     arena_take(&scratch, a->batch * (a->columns + 1) * (int64_t)sizeof *m.magnitudes)};
     m.qr = plan_qr(q, scratch, a, p->left.columns);
     return m;
-}
-
-/* Whether the view is laid out as if it were in the workspace. */
-static bool suits_products(orthon_view view)
-{
-    if (view.row_stride != 1)
-        view = view_transposed(view);
-    return view.row_stride == 1 && view.column_stride >= view.rows && view.batch_stride >= 0 &&
-           (view.rows | view.column_stride | view.batch_stride) % PITCH_ELEMENTS == 0 &&
-           (uintptr_t)view.data % 16 == 0;
 }
 
 /* Short sides count as the workspace pads them. */

@@ -121,9 +121,9 @@ typedef struct {
     bool is_live;
     row_update terms;
     scalar first; /* in memory; for one lane */
-} line;
+} fetched_line;
 
-INLINE line fetch_line(const bidiagonal_panel_job *p, const half_step *s, int number)
+INLINE fetched_line fetch_line(const bidiagonal_panel_job *p, const half_step *s, int number)
 {
     const int64_t pitch = p->r.matrix.column_stride;
     const int at = MIN(number, (int)p->r.matrix.rows - 1);
@@ -131,8 +131,8 @@ INLINE line fetch_line(const bidiagonal_panel_job *p, const half_step *s, int nu
         (const scalar *)p->r.matrix.data + (s->side == OF_ROWS ? at * pitch + s->j + 1 : s->j * pitch + at);
     const row_update none = {zero(), zero()};
     const bool is_live = number > s->j && number < s->end;
-    const line l = {number, is_live, is_live ? *terms_of(p, s->side, at) : none,
-                    lane_index() == 0 ? *first : zero()};
+    const fetched_line l = {number, is_live, is_live ? *terms_of(p, s->side, at) : none,
+                            lane_index() == 0 ? *first : zero()};
     return l;
 }
 
@@ -143,7 +143,7 @@ INLINE scalar less_terms(scalar x, row_update across, row_update own)
 
 /* For a live line, from the lanes' parts of its product in memory. Returns the line's entry of the next
  * pivot's x. */
-INLINE scalar finish_line(const bidiagonal_panel_job *p, half_step *s, line l, scalar part)
+INLINE scalar finish_line(const bidiagonal_panel_job *p, half_step *s, fetched_line l, scalar part)
 {
     const row_news news = {team_total(whole_warp(), less_terms(part, s->totals, l.terms)),
                            team_total(whole_warp(), less_terms(l.first, s->pivot, l.terms))};
