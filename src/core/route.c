@@ -11,18 +11,13 @@
 /* Rows for host and for device arrays may share a name. */
 static const route *const table[] = {
 #if HAS_GPU
-    &thread_route,        &ql_route,
-    &golub_kahan_route,   &divide_route,
-    &cyclic_route,        &householder_route,
-    &packed_route,        &tridiag_route,
-    &blocked_route,       &gram_route,
-    &bidiag_route,        &cores_through_host_route,
-    &through_host_route,  &jacobi_route,
-    &shared_route,        &panels_route,
-    &composed_route,      &waiting_composed_route,
+    &thread_route,        &ql_route,          &golub_kahan_route,      &divide_route,
+    &cyclic_route,        &householder_route, &packed_route,           &tridiag_route,
+    &blocked_route,       &gram_route,        &bidiag_route,           &cores_through_host_route,
+    &through_host_route,  &jacobi_route,      &thread_system_route,    &shared_route,
+    &panels_route,        &composed_route,    &waiting_composed_route,
 #endif
-    &lanes_route,         &cores_route,
-    &lapack_route,        &host_jacobi_route,
+    &lanes_route,         &cores_route,       &lapack_route,           &host_jacobi_route,
     &host_composed_route,
 };
 

@@ -24,7 +24,8 @@ extern const route thread_route, divide_route, ql_route, golub_kahan_route, hous
     tridiag_route, blocked_route, gram_route, bidiag_route, cores_through_host_route, through_host_route,
     lanes_route, cores_route, lapack_route;
 extern const route cyclic_route, jacobi_route, host_jacobi_route;
-extern const route shared_route, panels_route, composed_route, waiting_composed_route, host_composed_route;
+extern const route thread_system_route, shared_route, panels_route, composed_route, waiting_composed_route,
+    host_composed_route;
 
 /* The name of the route that the context forces, or that its accuracy needs, or NULL for any. */
 orthon_status route_required(const orthon_context *context, const problem *p, const char **name);

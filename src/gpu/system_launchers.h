@@ -7,18 +7,22 @@
 BEGIN_C
 
 /* A whole task, with each matrix in one block's shared memory. As a step of a larger one (`is_part`), it
- * neither scales nor checks, may solve in place, and may both factor and sweep forward. */
+ * neither scales nor checks, and may factor in place. */
 typedef orthon_status shared_system_launcher(const queue *q, const task *t, bool is_part);
 shared_system_launcher EACH_TYPE(shared_system);
-typedef bool shared_system_test(const queue *q, const task *t);
-shared_system_test EACH_TYPE(shared_system_fits);
+
+/* A whole task, with each matrix in one thread's registers. */
+typedef orthon_status thread_system_launcher(const queue *q, const task *t);
+thread_system_launcher EACH_TYPE(thread_system);
+
+typedef bool system_test(const queue *q, const task *t);
+system_test EACH_TYPE(shared_system_fits), EACH_TYPE(thread_system_fits);
 
 /* A chunk of systems that outgrow shared memory. The views are row-major. */
 typedef struct {
     task t;
     orthon_view both;     /* [A B], with padding in between */
     orthon_view a, b;     /* its two parts. For Cholesky, A is transposed */
-    orthon_view factors;  /* `a`, or for Cholesky a matrix of its own, which gets Lᵀ */
     int32_t *pivots;      /* those of the task, if it has any */
     int32_t *info;        /* likewise */
     uint32_t *magnitudes; /* one for each matrix (math/scaling.h), from zero */
@@ -27,6 +31,17 @@ typedef struct {
 typedef enum { LOAD_A, RESCALE_A, LOAD_B, JUDGE, STORE_FACTORS, STORE_X } system_pass;
 typedef orthon_status system_pass_launcher(const queue *q, const system_memory *m, system_pass pass);
 system_pass_launcher EACH_TYPE(pass_over_systems);
+
+/* X = T⁻¹ X, for a row-major X of up to MAX_SUBSTITUTED rows. T must fit in shared memory with a pack of
+ * padding in each column. */
+enum { MAX_SUBSTITUTED = 128 };
+typedef struct {
+    orthon_view triangle, x;
+    sweep_kind kind;
+    bool is_upper, is_conjugated;
+} substitution_job;
+typedef orthon_status substitution_launcher(const queue *q, const substitution_job *job);
+substitution_launcher EACH_TYPE(substitute);
 
 enum { PIVOT_COLUMNS = WARP, MAX_PIVOT_BLOCKS = 64 };
 

@@ -140,7 +140,19 @@ INLINE void store_determinant(const task *t, int64_t index, element re, element 
 }
 
 #ifndef IN_LANES
-/* The same from the factors of the scaled matrix, whose diagonal entries are `step` apart. */
+typedef struct {
+    real root, inverse;
+} pivot_root;
+
+/* Both are NaN unless the pivot is positive. The quick roots take only normal numbers. */
+INLINE pivot_root root_of_pivot(real pivot)
+{
+    const real up = pivot < ROOT_OF_MIN ? REAL(0x1p32) : 1;
+    const pivot_root r = {root(up * up * pivot) * over_binade(up), up * inverse_root(up * up * pivot)};
+    return r;
+}
+
+/* store_determinant from the factors of the scaled matrix, whose diagonal entries are `step` apart. */
 INLINE void store_determinant_of(const task *t, int64_t index, const scalar *lu, int64_t step,
                                  const int32_t *pivots, real root_of_scale, int info)
 {

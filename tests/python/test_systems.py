@@ -197,8 +197,11 @@ def test_cuda_panels_of_many_blocks(torch, batch, n, dtype):
         return x.to(torch.promote_types(x.dtype, torch.float64))
 
     def errors(lower, x):
-        rebuilt = (wide(lower) @ wide(lower).mH - positive[-1]).tril()
-        return torch.stack([rebuilt.norm(), (wide(a[-1]) @ wide(x) - b[-1]).norm() / x.norm()])
+        # One long sum would round as much as the factorization, and just as the vendor's does.
+        rest = wide(positive[-1]).clone()
+        for part in wide(lower).split(32, -1):
+            rest -= part @ part.mH
+        return torch.stack([rest.tril().norm(), (wide(a[-1]) @ wide(x) - b[-1]).norm() / x.norm()])
 
     ours = errors(orthon.cholesky(positive)[-1], orthon.solve(a, b)[-1])
     assert (ours <= 3 * errors(torch.linalg.cholesky(positive[-1]), torch.linalg.solve(a[-1], b[-1]))).all()

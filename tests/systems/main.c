@@ -156,6 +156,10 @@ static void try_route(system_shape s, const samples *from)
     s.output_layout = (layout)(uniform(&random_numbers) * LAYOUT_COUNT);
     s.triangle = uniform(&random_numbers) < 0.5 ? ORTHON_UPPER : ORTHON_LOWER;
     s.unit_diagonal = s.operation == ORTHON_SOLVE_TRIANGULAR && uniform(&random_numbers) < 0.4;
+    const orthon_view like = orthon_row_major(NULL, s.type, s.device, s.batch, s.n, s.n);
+    while (orthon_explain_solve(&(orthon_context){.route = s.route}, s.operation, &like, s.columns,
+                                &(orthon_plan){0}) != ORTHON_OK)
+        s.columns /= 2;
     system_call c = system_call_new(s, from->sources, (uint64_t)turn);
     const orthon_status status = system_call_run(&c);
     check(status == ORTHON_OK, "%s", orthon_message());
@@ -186,7 +190,7 @@ static void try_all(int64_t type, int64_t device, samples *from)
         const char *name = NULL;
         for (int i = 0; (name = orthon_route_name(operation, i)); i++) {
             orthon_plan plan;
-            if (orthon_explain_solve(&(orthon_context){.route = name}, operation, &like, 70, &plan) !=
+            if (orthon_explain_solve(&(orthon_context){.route = name}, operation, &like, 1, &plan) !=
                 ORTHON_OK)
                 continue;
             try_route((system_shape){operation, type, device, from->count, n, .route = name}, from);

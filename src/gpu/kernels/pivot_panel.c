@@ -17,11 +17,13 @@ enum {
     THREAD_REGISTERS = 2 * sizeof(scalar) * WIDTH / 4,
     MAX_THREADS = (64 << 10) / THREAD_REGISTERS,
     QUICK_THREADS = 256,
+    LONE_THREADS = 512, /* beyond which a cluster is quicker, if there is room for it */
     MOVING_WARPS = 8
 };
 
 typedef struct {
     alignas(PACK_BYTES) scalar entries[WIDTH];
+    divisor first;
     real_bits key;
     int position;
 } row_offer;
@@ -52,6 +54,8 @@ typedef struct {
 INLINE const row_offer *best_offer(const row_offer *offers, int count)
 {
     int own = MIN(lane_index(), count - 1);
+    if (count <= WARP)
+        return offers + best_lane(whole_warp(), offers[own].key);
     if (own + WARP < count && offers[own + WARP].key > offers[own].key)
         own += WARP;
     return offers + shuffle_word((uint32_t)own, best_lane(whole_warp(), offers[own].key), WARP);
@@ -87,11 +91,13 @@ INLINE const row_offer *find_pivot(const panel_team *t, const scalar x[WIDTH], r
                                    int step)
 {
     row_offer *offers = t->of_warps + (ptrdiff_t)(step % 2 * block_warps());
+    const divisor first = divisor_for(x[0]); /* while the lanes compare their keys */
     if (best_lane(whole_warp(), key) == lane_index()) {
         row_offer *offer = offers + warp_index();
         UNROLL
         for (int c = 0; c < WIDTH; c++)
             offer->entries[c] = x[c];
+        offer->first = first;
         offer->key = key;
         offer->position = position;
     }
@@ -140,7 +146,7 @@ INLINE void factor_panel(const arguments *p)
         position = position == u->position ? j : position == j ? u->position : position;
         if (origin == 0)
             job->pivots[t.index * job->n + job->first + j] = job->first + u->position + 1;
-        const scalar l = choose(position > j, quotient(x[0], divisor_for(u->entries[0])), zero());
+        const scalar l = choose(position > j, quotient(x[0], u->first), zero());
         own[j] = choose(position > j, l, x[0]);
         UNROLL
         for (int c = 1; c < WIDTH; c++)
@@ -233,9 +239,9 @@ orthon_status TYPED(pivot_panel)(const queue *q, const pivot_job *job)
     arguments p = {*job, 0, 1, false};
     while (p.blocks * most_threads(q, p.blocks) < rows)
         p.blocks++;
-    p.in_cluster = p.blocks > 1 && p.blocks <= q->gpu.cluster_blocks;
-    if (p.in_cluster && batch * q->gpu.cluster_blocks <= q->gpu.multiprocessors / 2)
+    if (rows > LONE_THREADS && batch * q->gpu.cluster_blocks <= q->gpu.multiprocessors / 2)
         p.blocks = MAX(p.blocks, MIN(q->gpu.cluster_blocks, DIVIDE_UP(rows, QUICK_THREADS)));
+    p.in_cluster = p.blocks > 1 && p.blocks <= q->gpu.cluster_blocks;
     const int threads = ROUND_UP(DIVIDE_UP(rows, p.blocks), WARP);
     const bool in_grid = p.blocks > 1 && !p.in_cluster;
     const int64_t at_once = in_grid ? q->gpu.multiprocessors / p.blocks : batch;

@@ -36,41 +36,54 @@ INLINE uint32_t squad_max(const squad *s, uint32_t word)
     return s->threads > WARP ? block_max(word, (uint32_t *)s->board) : largest_word(s->t, word);
 }
 
-typedef enum { COPY_IN, COPY_IN_EXCHANGED, STORE_SOLUTION, STORE_FACTOR } direction;
+typedef enum { COPY_IN, COPY_IN_EXCHANGED, COPY_OUT } direction;
 
-INLINE scalar factor_entry(const system_state *y, int i, int j)
+/* Between `columns` columns of a view and those of the tile from `left` on. Neighbouring lanes go along the
+ * view's smaller stride, `unit` entries each. If lines are short, they take several at a time. */
+INLINE void move_units(const system_state *y, const orthon_view *view, int64_t first_column, int columns,
+                       int left, direction way, int unit)
 {
-    const real undo = over_binade(y->root_of_scale);
-    const scalar x = *entry_at(&y->s, i, j);
-    if (y->t->steps.factors == BY_LU)
-        return scale(j < i ? y->poison : y->poison * undo * undo, x);
-    return scale(y->poison * undo, j > i ? zero() : y->t->p.conjugated ? conjugate(x) : x);
+    const squad *s = &y->s;
+    const bool by_rows = way == COPY_IN_EXCHANGED || unit > 1 || rows_are_contiguous(view);
+    const int length = by_rows ? columns : y->n;
+    const int lines = by_rows ? y->n : columns;
+    const int64_t stride = by_rows ? view->column_stride : view->row_stride;
+    const int64_t line_stride = by_rows ? view->row_stride : view->column_stride;
+    const int pitch = by_rows ? 1 : s->pitch;
+    const int line_pitch = by_rows ? s->pitch : 1;
+    int bits = 0;
+    while (unit << bits < length && 1 << bits < s->t.lanes)
+        bits++;
+    const int at_once = s->threads >> bits;
+    scalar *matrix = matrix_at(view, y->index) + first_column * view->column_stride;
+    UNROLL_BY(1)
+    for (int place = unit * (s->thread & ((1 << bits) - 1)); place < length; place += unit << bits) {
+        int line = s->thread >> bits;
+        scalar *global = matrix + (place * stride + (way == COPY_IN_EXCHANGED ? 0 : line * line_stride));
+        scalar *shared = s->tile + (left + place * pitch + line * line_pitch);
+        UNROLL_BY(1)
+        for (; line < lines; line += at_once, shared += (ptrdiff_t)(at_once * line_pitch)) {
+            if (way == COPY_IN_EXCHANGED)
+                start_copy(shared, global + s->pivots[line] * line_stride, sizeof(scalar));
+            else if (way == COPY_IN)
+                start_copy(shared, global, unit * (int)sizeof(scalar));
+            else if (unit > 1)
+                *(pack *)global = *(pack *)shared;
+            else
+                *global = *shared;
+            global += way == COPY_IN_EXCHANGED ? 0 : at_once * line_stride;
+        }
+    }
 }
 
-/* Between `columns` columns of a view and those of the tile from `left` on. Neighbouring threads go along the
- * view's smaller stride, unless its rows are very short. */
 INLINE void move(const system_state *y, const orthon_view *view, int64_t first_column, int columns, int left,
                  direction way)
 {
-    const squad *s = &y->s;
-    const bool by_rows = rows_are_contiguous(view) && columns >= MIN(y->n, QUAD);
-    scalar *matrix = matrix_at(view, y->index) + first_column * view->column_stride;
-    UNROLL_BY(1)
-    for (int place = s->row; place < (by_rows ? columns : y->n); place += s->span) {
-        UNROLL_BY(4)
-        for (int line = s->part; line < (by_rows ? y->n : columns); line += s->parts) {
-            const int i = by_rows ? line : place;
-            const int j = by_rows ? place : line;
-            const int row = way == COPY_IN_EXCHANGED ? s->pivots[i] : i;
-            scalar *global = matrix + (row * view->row_stride + j * view->column_stride);
-            if (way == STORE_FACTOR)
-                *global = factor_entry(y, i, j);
-            else if (way == STORE_SOLUTION)
-                *global = scale(y->poison, *entry_at(s, i, left + j));
-            else
-                start_copy(entry_at(s, i, left + j), global, sizeof(scalar));
-        }
-    }
+    const uint64_t offsets = (uint64_t)(view->batch_stride | view->row_stride | columns) * sizeof(scalar);
+    if (PACK > 1 && view->column_stride == 1 && (offsets | (uintptr_t)view->data) % PACK_BYTES == 0)
+        move_units(y, view, first_column, columns, left, way, PACK);
+    else
+        move_units(y, view, first_column, columns, left, way, 1);
 }
 
 /* Returns whether this thread's pivot is out of range. */
@@ -87,7 +100,7 @@ INLINE bool load(const system_state *y)
             s->pivots[s->thread] = row_before_exchanges(pivots, y->n, s->thread);
         }
         squad_barrier(s);
-        move(y, &t->b, y->first_column, y->columns, s->n, COPY_IN_EXCHANGED);
+        move_units(y, &t->b, y->first_column, y->columns, s->n, COPY_IN_EXCHANGED, 1);
     } else if (t->b.columns > 0) {
         move(y, &t->b, y->first_column, y->columns, s->n, COPY_IN);
     }
@@ -96,11 +109,12 @@ INLINE bool load(const system_state *y)
     return is_bad;
 }
 
-/* Fills in the padding and all that is not read. Returns the magnitude of this thread's entries of A. */
-INLINE uint32_t complete(const system_state *y)
+/* Fills in the padding of A and all that is not read. Returns the magnitude of this thread's entries. */
+INLINE uint32_t complete_a(const system_state *y)
 {
     const squad *s = &y->s;
     const system_steps steps = y->t->steps;
+    const bool is_as_loaded = steps.entries == ALL_ENTRIES && y->n == s->n;
     const int i = s->row;
     const int unit = has_unit_triangle(steps);
     const int first_read = steps.entries == UPPER_ENTRIES ? i + unit : 0;
@@ -109,6 +123,12 @@ INLINE uint32_t complete(const system_state *y)
     UNROLL_BY(1)
     for (int c = QUAD * s->part; i < s->n && c < s->n; c += QUAD * s->parts) {
         quad x = *quad_at(s, i, c);
+        if (is_as_loaded) {
+            UNROLL
+            for (int k = 0; k < QUAD; k++)
+                magnitude = include_magnitude(magnitude, x.at[k]);
+            continue;
+        }
         UNROLL
         for (int k = 0; k < QUAD; k++) {
             const bool is_read = c + k >= first_read && c + k < end_read;
@@ -120,6 +140,14 @@ INLINE uint32_t complete(const system_state *y)
         }
         *quad_at(s, i, c) = x;
     }
+    return magnitude;
+}
+
+/* Fills in the padding of B, or the identity. */
+INLINE void complete_b(const system_state *y)
+{
+    const squad *s = &y->s;
+    const int i = s->row;
     const bool has_b = y->t->b.columns > 0;
     UNROLL_BY(1)
     for (int c = QUAD * s->part; i < s->n && s->n + c < s->columns; c += QUAD * s->parts) {
@@ -132,7 +160,6 @@ INLINE uint32_t complete(const system_state *y)
         }
         *quad_at(s, i, s->n + c) = x;
     }
-    return magnitude;
 }
 
 INLINE void rescale(const system_state *y)
@@ -160,16 +187,40 @@ INLINE int first_bad_pivot(const system_state *y)
     return from_end ? y->n - from_end + 1 : ORTHON_INFO_OK;
 }
 
+/* Clears what is above a Cholesky factor, undoes the scaling, and spoils the results of a matrix that failed.
+ */
+INLINE void finish_results(const system_state *y)
+{
+    const squad *s = &y->s;
+    const factoring factors = y->t->steps.factors;
+    const real undo = y->t->p.right.rows > 0 ? over_binade(y->root_of_scale) : 1;
+    const real of_upper = y->poison * (factors == BY_LU ? undo * undo : undo);
+    const real of_lower = factors == BY_LU ? y->poison : of_upper;
+    const bool changes = (factors == BY_CHOLESKY || of_upper != 1) && s->row < y->n;
+    UNROLL_BY(1)
+    for (int c = QUAD * s->part; changes && c < s->columns; c += QUAD * s->parts) {
+        quad x = *quad_at(s, s->row, c);
+        UNROLL
+        for (int k = 0; k < QUAD; k++) {
+            const scalar entry = y->t->p.conjugated ? conjugate(x.at[k]) : x.at[k];
+            x.at[k] = scale(c + k < s->row ? of_lower : of_upper,
+                            choose(factors == BY_CHOLESKY && c + k > s->row, zero(), entry));
+        }
+        *quad_at(s, s->row, c) = x;
+    }
+    squad_barrier(s);
+}
+
 INLINE void store(const system_state *y, int info)
 {
     const task *t = y->t;
     const squad *s = &y->s;
     if (y->columns > 0)
-        move(y, &t->p.left, y->first_column, y->columns, s->n, STORE_SOLUTION);
+        move(y, &t->p.left, y->first_column, y->columns, s->n, COPY_OUT);
     if (y->first_column > 0)
         return;
     if (t->p.right.rows > 0)
-        move(y, &t->p.right, 0, y->n, 0, STORE_FACTOR);
+        move(y, &t->p.right, 0, y->n, 0, COPY_OUT);
     if (t->operation == ORTHON_LU_FACTOR && s->thread < y->n)
         t->pivots[y->index * y->n + s->thread] = MIN(s->pivots[s->thread], y->n); /* a NaN may pick padding */
     if (t->p.info && s->thread == 0)
@@ -215,7 +266,8 @@ INLINE void solve_in_shared(const arguments *p)
     const squad *s = &y.s;
     const system_steps steps = p->t.steps;
     const bool has_bad_pivot = load(&y);
-    const uint32_t own_magnitude = complete(&y);
+    const uint32_t own_magnitude = p->is_part && y.n == s->n ? 0 : complete_a(&y);
+    complete_b(&y);
     squad_barrier(s);
     int info = ORTHON_INFO_OK;
     if (!p->is_part) {
@@ -230,8 +282,10 @@ INLINE void solve_in_shared(const arguments *p)
         squad_barrier(s);
     }
 
-    if (steps.factors != NOT_FACTORED || steps.forward != NO_SWEEP)
-        go_forward(s, steps.factors, steps.forward);
+    if (steps.factors == BY_CHOLESKY)
+        factor_cholesky(s);
+    else if (steps.factors == BY_LU || steps.forward != NO_SWEEP)
+        go_forward(s, steps.factors == BY_LU, steps.factors == BY_LU ? UNIT_SWEEP : steps.forward);
     if (steps.backward != NO_SWEEP && steps.entries == LOWER_ENTRIES)
         mirror(s);
     if (steps.backward != NO_SWEEP)
@@ -242,6 +296,8 @@ INLINE void solve_in_shared(const arguments *p)
         info = info ? info : at_pivot;
         y.poison = spoils_results(y.t, info) ? NOT_A_NUMBER : 1;
     }
+    if (!p->is_part)
+        finish_results(&y);
     if (y.stores)
         store(&y, info);
 }

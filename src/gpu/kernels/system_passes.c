@@ -1,5 +1,6 @@
 /* The load and store stages of large linear systems. A block has a tile of WARP × WARP entries, which it
- * reads along the source's smaller stride and writes along the target's. JUDGE has a block for each matrix.
+ * reads along the source's smaller stride and writes along the target's. The triangle of A that is not read
+ * stays unwritten, and JUDGE has a block for each matrix.
  *
  * For LU, A and B are scaled as math/pivot.h says. For Cholesky, row and column i are scaled by a power of
  * two that takes their diagonal entry near 1. That is exact, and lets products have an error relative to
@@ -10,7 +11,7 @@
 #include "gpu/system_launchers.h"
 #include "math/pivot.h"
 
-enum { WARPS = 8, EACH = WARP / WARPS };
+enum { WARPS = 4, EACH = WARP / WARPS };
 
 typedef struct {
     system_memory m;
@@ -60,61 +61,118 @@ INLINE void prepare_lines(const arguments *p, tile_memory *s, int64_t index, int
         p->pass == LOAD_B && reads_pivots(t) ? row_before_exchanges(t->pivots + index * n, n, i) : i;
 }
 
-/* Entry (i, j) of the source as the task sees it, from its row `row`. */
-INLINE scalar read_entry(const arguments *p, int64_t index, int i, int j, int row, uint32_t *magnitude)
+/* A thread's entries of a tile are (i + k · down, j + k · across). */
+typedef struct {
+    int i, j, down, across;
+    int count; /* within the matrix */
+} walk;
+
+INLINE walk walk_along(const orthon_view *view, int rows, int columns)
 {
-    const task *t = &p->m.t;
-    const bool is_of_a = p->pass == LOAD_A || p->pass == STORE_FACTORS;
-    const entry_set entries = is_of_a ? t->steps.entries : ALL_ENTRIES;
-    const bool is_outside = entries == LOWER_ENTRIES ? j > i : entries == UPPER_ENTRIES && j < i;
-    if (is_outside || p->source.columns == 0 || (is_of_a && i == j && has_unit_triangle(t->steps)))
-        return from_real(REAL(i == j));
-    scalar x = matrix_at(&p->source, index)[row * p->source.row_stride + j * p->source.column_stride];
-    if (i == j && t->steps.factors == BY_CHOLESKY)
-        x = from_real(real_part(x));
-    if (p->pass == LOAD_A && t->p.conjugated && t->steps.factors == NOT_FACTORED)
-        x = conjugate(x);
-    *magnitude = include_magnitude(*magnitude, x);
-    return x;
+    const bool by_rows = rows_are_contiguous(view);
+    const int lines = lane_index() < (by_rows ? columns : rows) ? (by_rows ? rows : columns) : 0;
+    const walk w = {by_rows ? warp_index() : lane_index(), by_rows ? lane_index() : warp_index(),
+                    by_rows ? WARPS : 0, by_rows ? 0 : WARPS, (lines - warp_index() + WARPS - 1) / WARPS};
+    return w;
 }
 
-INLINE void copy_tile(const arguments *p)
+/* Only tiles on the diagonal and those of the identity have entries that differ from the source's. */
+INLINE scalar as_task_sees(const arguments *p, scalar x, int below_diagonal)
 {
-    tile_memory *s = (tile_memory *)shared_memory();
-    const orthon_view *target = &p->target;
-    const uint32_t across = (uint32_t)DIVIDE_UP(target->columns, WARP);
-    const uint32_t down = (uint32_t)DIVIDE_UP(target->rows, WARP);
-    const uint32_t strip = (uint32_t)block_index() / across;
-    const int64_t index = strip / down;
-    const int top = (int)(strip % down) * WARP;
-    const int left = (int)((uint32_t)block_index() % across) * WARP;
-    if (p->pass == RESCALE_A && root_of_scale(&p->m, index) == 1)
-        return;
-    if (warp_index() == 0)
-        prepare_lines(p, s, index, top, left);
-    block_barrier();
+    const system_steps steps = p->m.t.steps;
+    if (p->pass == LOAD_B || (below_diagonal == 0 && has_unit_triangle(steps)))
+        return from_real(REAL(below_diagonal == 0));
+    if (steps.entries == LOWER_ENTRIES ? below_diagonal < 0
+                                       : steps.entries == UPPER_ENTRIES && below_diagonal > 0)
+        return zero();
+    return below_diagonal == 0 && steps.factors == BY_CHOLESKY ? from_real(real_part(x)) : x;
+}
 
+/* Returns the magnitude of this thread's entries. */
+INLINE uint32_t read_tile(const arguments *p, tile_memory *s, int64_t index, int top, int left, walk w,
+                          bool is_zero)
+{
+    const task *t = &p->m.t;
+    const orthon_view *source = &p->source;
+    const bool is_exchanged = p->pass == LOAD_B && reads_pivots(t);
+    const bool is_changed =
+        top == left && (p->pass == LOAD_A || p->pass == STORE_FACTORS || source->columns == 0);
+    const bool conjugates = p->pass == LOAD_A && t->p.conjugated && t->steps.factors == NOT_FACTORED;
+    const int count = is_zero || source->columns == 0 ? 0 : w.count;
+    const int64_t step = w.down * source->row_stride + w.across * source->column_stride;
+    int64_t at = index * source->batch_stride + (top + w.i) * source->row_stride +
+                 (left + w.j) * source->column_stride;
+    scalar x[EACH];
+    UNROLL
+    for (int k = 0; k < EACH; k++, at += step) {
+        const int i = w.i + k * w.down;
+        const int64_t moved = is_exchanged ? (s->rows[i] - top - i) * source->row_stride : 0;
+        x[k] = k < count ? ((const scalar *)source->data)[at + moved] : zero();
+    }
+    if (is_changed) {
+        UNROLL
+        for (int k = 0; k < EACH; k++)
+            x[k] = k < w.count ? as_task_sees(p, x[k], w.i - w.j + k * (w.down - w.across)) : zero();
+    }
     uint32_t magnitude = 0;
     UNROLL
     for (int k = 0; k < EACH; k++) {
-        const int i = rows_are_contiguous(&p->source) ? k * WARPS + warp_index() : lane_index();
-        const int j = rows_are_contiguous(&p->source) ? lane_index() : k * WARPS + warp_index();
-        if (top + i < target->rows && left + j < target->columns)
-            s->tile[i][j] = read_entry(p, index, top + i, left + j, s->rows[i], &magnitude);
+        magnitude = include_magnitude(magnitude, x[k]);
+        s->tile[w.i + k * w.down][w.j + k * w.across] = conjugates ? conjugate(x[k]) : x[k];
     }
-    magnitude = block_max(magnitude, s->slots);
+    return magnitude;
+}
+
+INLINE void copy_tile(const arguments *p, int64_t index, int top, int left)
+{
+    tile_memory *s = (tile_memory *)shared_memory();
+    const orthon_view *target = &p->target;
+    const entry_set entries =
+        p->pass == LOAD_A || p->pass == STORE_FACTORS ? p->m.t.steps.entries : ALL_ENTRIES;
+    const bool is_outside = entries == LOWER_ENTRIES ? left > top : entries == UPPER_ENTRIES && left < top;
+    if (is_outside && p->pass == LOAD_A)
+        return;
+    const int rows = MIN((int)target->rows - top, WARP);
+    const int columns = MIN((int)target->columns - left, WARP);
+    if (warp_index() == 0)
+        prepare_lines(p, s, index, top, left);
+    if (p->pass == LOAD_B)
+        block_barrier();
+    const uint32_t magnitude = block_max(
+        read_tile(p, s, index, top, left, walk_along(&p->source, rows, columns), is_outside), s->slots);
     if (p->pass == LOAD_A && thread_index() == 0)
         raise_to(&p->m.magnitudes[index], magnitude);
 
     const real undo = p->pass == STORE_FACTORS ? over_binade(root_of_scale(&p->m, index)) : 1;
+    const walk w = walk_along(target, rows, columns);
+    const int64_t step = w.down * target->row_stride + w.across * target->column_stride;
+    int64_t at = index * target->batch_stride + (top + w.i) * target->row_stride +
+                 (left + w.j) * target->column_stride;
     UNROLL
-    for (int k = 0; k < EACH; k++) {
-        const int i = rows_are_contiguous(target) ? k * WARPS + warp_index() : lane_index();
-        const int j = rows_are_contiguous(target) ? lane_index() : k * WARPS + warp_index();
+    for (int k = 0; k < EACH; k++, at += step) {
+        const int i = w.i + k * w.down;
+        const int j = w.j + k * w.across;
         const real factor = s->row_factors[i] * s->column_factors[j] * (left + j < top + i ? 1 : undo * undo);
-        if (top + i < target->rows && left + j < target->columns)
-            matrix_at(target, index)[(top + i) * target->row_stride + (left + j) * target->column_stride] =
-                scale(factor, s->tile[i][j]);
+        if (k < w.count)
+            ((scalar *)target->data)[at] = scale(factor, s->tile[i][j]);
+    }
+}
+
+/* RESCALE_A has rarely anything to do, so there a block has a whole strip of tiles. */
+INLINE void copy_tiles(const arguments *p)
+{
+    const uint32_t across = (uint32_t)DIVIDE_UP(p->target.columns, WARP);
+    const uint32_t down = (uint32_t)DIVIDE_UP(p->target.rows, WARP);
+    const uint32_t strip = p->pass == RESCALE_A ? (uint32_t)block_index() : (uint32_t)block_index() / across;
+    uint32_t column = p->pass == RESCALE_A ? 0 : (uint32_t)block_index() % across;
+    if (p->pass == RESCALE_A && root_of_scale(&p->m, strip / down) == 1)
+        return;
+    UNROLL_BY(1)
+    for (;;) {
+        copy_tile(p, strip / down, (int)(strip % down) * WARP, (int)column * WARP);
+        if (p->pass != RESCALE_A || ++column == across)
+            return;
+        block_barrier();
     }
 }
 
@@ -124,8 +182,8 @@ INLINE void judge(const system_memory *m)
     const task *t = &m->t;
     const int64_t index = block_index();
     const int n = (int)t->p.a.rows;
-    const scalar *diagonal = matrix_at(&m->factors, index);
-    const int64_t step = m->factors.row_stride + 1;
+    const scalar *diagonal = matrix_at(&m->a, index);
+    const int64_t step = m->a.row_stride + 1;
     uint32_t worst = 0; /* above n for a row number out of range, and otherwise counted from the end */
     for (int j = thread_index(); j < n; j += block_threads()) {
         if (!t->steps.is_determinant && is_bad_pivot(t, diagonal[j * step]))
@@ -145,7 +203,7 @@ INLINE void judge(const system_memory *m)
         store_determinant_of(t, index, diagonal, step, m->pivots + index * n, root_of_scale(m, index), info);
 }
 
-KERNEL(copy_kernel, copy_tile, arguments, WARPS *WARP, 6);
+KERNEL(copy_kernel, copy_tiles, arguments, WARPS *WARP, IS_COMPLEX ? 6 : 10);
 KERNEL(judge_kernel, judge, system_memory, WARPS *WARP, 1);
 
 orthon_status TYPED(pass_over_systems)(const queue *q, const system_memory *m, system_pass pass)
@@ -156,10 +214,10 @@ orthon_status TYPED(pass_over_systems)(const queue *q, const system_memory *m, s
                           m);
     const bool turns = t->steps.factors == BY_CHOLESKY;
     const orthon_view a = turns ? view_transposed(m->a) : m->a;
-    const orthon_view factors = turns ? view_transposed(m->factors) : m->factors;
-    const orthon_view sources[] = {t->p.a, a, t->b, a, factors, m->b};
+    const orthon_view sources[] = {t->p.a, a, t->b, a, a, m->b};
     const orthon_view targets[] = {a, a, m->b, a, t->p.right, t->p.left};
     const arguments p = {*m, pass, sources[pass], targets[pass]};
-    const int64_t tiles = p.target.batch * DIVIDE_UP(p.target.rows, WARP) * DIVIDE_UP(p.target.columns, WARP);
+    const int64_t tiles = p.target.batch * DIVIDE_UP(p.target.rows, WARP) *
+                          (pass == RESCALE_A ? 1 : DIVIDE_UP(p.target.columns, WARP));
     return gpu_launch(q, &copy_kernel, independent_blocks(tiles, WARPS, sizeof(tile_memory)), &p);
 }

@@ -6,7 +6,7 @@
 #include "gpu/products.h"
 #include "gpu/system_launchers.h"
 
-/* The side of the triangles that go to shared memory. They fit on every GPU. */
+/* The side of the blocks that go to shared memory. They fit on every GPU. */
 enum { LEAF = 64 };
 
 typedef struct {
@@ -51,29 +51,31 @@ static orthon_status subtract_product(const solver *s, orthon_view c, factor a, 
     return gpu_multiply(s->q, &transposed, s->products);
 }
 
-static orthon_status solve_leaf(const solver *s, const task *leaf)
+/* Larger leaves save launches, and smaller ones arithmetic. */
+static int64_t leaf_for(const solver *s, orthon_view x)
 {
-    static shared_system_launcher *const launchers[] = {EACH_TYPE(shared_system)};
-    return launchers[leaf->p.a.type](s->q, leaf, true);
+    enum { BUSY_COLUMNS = 32 }; /* on a multiprocessor */
+    const int64_t bytes = MAX_SUBSTITUTED * (MAX_SUBSTITUTED * element_bytes(x.type) + 16);
+    const bool is_busy = x.batch * x.columns > (int64_t)BUSY_COLUMNS * s->q->gpu.multiprocessors;
+    return is_busy || (size_t)bytes > s->q->gpu.shared_bytes ? LEAF : MAX_SUBSTITUTED;
 }
 
-/* X = T⁻¹ X, for the triangle that `steps` reads. */
+/* X = T⁻¹ X, for the lower triangle of T if it goes forward. */
 // NOLINTNEXTLINE(misc-no-recursion)
-static orthon_status sweep(const solver *s, system_steps steps, factor t, orthon_view x)
+static orthon_status sweep(const solver *s, sweep_kind kind, bool is_forward, factor t, orthon_view x)
 {
+    static substitution_launcher *const launchers[] = {EACH_TYPE(substitute)};
     const int64_t n = x.rows;
-    if (n <= LEAF)
-        return solve_leaf(
-            s, &(task){.p = {.a = t.view, .left = x, .conjugated = t.is_conjugated}, .steps = steps, .b = x});
-    const int64_t half = half_of(n, LEAF);
-    const bool is_forward = steps.entries == LOWER_ENTRIES;
+    if (n <= leaf_for(s, x))
+        return launchers[x.type](s->q, &(substitution_job){t.view, x, kind, !is_forward, t.is_conjugated});
+    const int64_t half = half_of(n, leaf_for(s, x));
     const int64_t first = is_forward ? 0 : half;
     const int64_t second = half - first;
     const orthon_view x1 = rows_of(x, first, is_forward ? half : n - half);
     const orthon_view x2 = rows_of(x, second, n - x1.rows);
-    TRY(sweep(s, steps, block_of(t, first, first, x1.rows, x1.rows), x1));
+    TRY(sweep(s, kind, is_forward, block_of(t, first, first, x1.rows, x1.rows), x1));
     TRY(subtract_product(s, x2, block_of(t, second, first, x2.rows, x1.rows), x1));
-    return sweep(s, steps, block_of(t, second, second, x2.rows, x2.rows), x2);
+    return sweep(s, kind, is_forward, block_of(t, second, second, x2.rows, x2.rows), x2);
 }
 
 /* Factors `count` columns from `first` on, which have had the updates of those before. */
@@ -94,45 +96,51 @@ static orthon_status factor_lu(const solver *s, int64_t first, int64_t count)
 
     /* U12 = L11⁻¹ A12, and A22 -= L21 U12. */
     const orthon_view u12 = view_block(a, first, middle, half, count - half);
-    TRY(sweep(s, (system_steps){LOWER_ENTRIES, .forward = UNIT_SWEEP},
-              plain(view_block(a, first, first, half, half)), u12));
+    TRY(sweep(s, UNIT_SWEEP, true, plain(view_block(a, first, first, half, half)), u12));
     TRY(subtract_product(s, view_block(a, middle, middle, a.rows - middle, count - half),
                          plain(view_block(a, middle, first, a.rows - middle, half)), u12));
     return factor_lu(s, middle, count - half);
+}
+
+/* Takes Uᴴ U of `count` rows of U from the rows of A that follow, up to `end`. It goes in strips, which leave
+ * out most of what is below the diagonal. The terms of a diagonal entry all have one sign, so in double
+ * precision, where the gemm stage makes one long sum of them, they go in parts. */
+static orthon_status update_cholesky(const solver *s, int64_t first, int64_t count, int64_t end)
+{
+    enum { STRIP = 1024, SHORT_SUM = 512 };
+    const orthon_view a = s->m.a;
+    const int64_t part = real_type(a.type) == ORTHON_FLOAT64 ? SHORT_SUM : count;
+    for (int64_t top = first + count; top < end; top += STRIP) {
+        const int64_t rows = MIN(STRIP, end - top);
+        for (int64_t done = 0; done < count; done += part) {
+            const orthon_view u = view_block(a, first + done, top, MIN(part, count - done), a.rows - top);
+            TRY(gemm(s->q, view_block(a, top, top, rows, u.columns), SUBTRACT,
+                     adjoint_of(view_block(u, 0, 0, u.rows, rows)), plain(u), s->products));
+        }
+    }
+    return ORTHON_OK;
 }
 
 /* Aᵀ = Uᴴ U, where U = Lᵀ. Makes `count` rows of U from `first` on. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static orthon_status factor_cholesky(const solver *s, int64_t first, int64_t count)
 {
-    enum { STRIP = 1024 }; /* rows of an update, which leaves out most of what is below the diagonal */
+    static shared_system_launcher *const launchers[] = {EACH_TYPE(shared_system)};
     const orthon_view a = s->m.a;
-    const orthon_view u = s->m.factors;
     const int64_t end = first + count;
     if (count <= LEAF) {
-        const task leaf = {.p = {.a = view_transposed(view_block(a, first, first, count, count)),
-                                 .right = view_transposed(view_block(u, first, first, count, count)),
-                                 .left = view_block(u, first, end, count, a.rows - end),
-                                 .conjugated = true},
-                           .steps = {LOWER_ENTRIES, BY_CHOLESKY, .forward = FULL_SWEEP},
-                           .b = view_block(a, first, end, count, a.rows - end)};
-        return solve_leaf(s, &leaf);
+        const orthon_view u11 = view_block(a, first, first, count, count);
+        const task leaf = {.p = {.a = view_transposed(u11), .right = view_transposed(u11)},
+                           .steps = {LOWER_ENTRIES, .factors = BY_CHOLESKY}};
+        TRY(launchers[a.type](s->q, &leaf, true));
+        return end == a.rows ? ORTHON_OK
+                             : sweep(s, FULL_SWEEP, true, adjoint_of(u11),
+                                     view_block(a, first, end, count, a.rows - end));
     }
     const int64_t half = half_of(count, LEAF);
     TRY(factor_cholesky(s, first, half));
-    for (int64_t top = first + half; top < end; top += STRIP) {
-        const int64_t rows = MIN(STRIP, end - top);
-        TRY(gemm(s->q, view_block(a, top, top, rows, a.rows - top), SUBTRACT,
-                 adjoint_of(view_block(u, first, top, half, rows)),
-                 plain(view_block(u, first, top, half, a.rows - top)), s->products));
-    }
+    TRY(update_cholesky(s, first, half, end));
     return factor_cholesky(s, first + half, count - half);
-}
-
-static orthon_view take_row_major(arena *scratch, const orthon_view *like, int64_t columns)
-{
-    return view_transposed(
-        arena_take_matrices(scratch, like->type, like->device, like->batch, columns, like->rows));
 }
 
 static solver carve(const queue *q, const task *t, arena *scratch)
@@ -142,12 +150,12 @@ static solver carve(const queue *q, const task *t, arena *scratch)
     const int64_t n = a->rows;
     const int64_t words = a->batch * (int64_t)sizeof(int32_t);
     solver s = {.q = q, .m = {.t = *t}, .products = gemm_take(scratch)};
-    s.m.both = take_row_major(scratch, a, ROUND_UP(n, PITCH_ELEMENTS) + right_hand_sides(t));
+    s.m.both = view_transposed(arena_take_matrices(scratch, a->type, a->device, a->batch,
+                                                   ROUND_UP(n, PITCH_ELEMENTS) + right_hand_sides(t), n));
     s.m.a = s.m.b = s.m.both;
     s.m.a.columns = n;
     if (scratch->memory)
         s.m.b = view_block(s.m.both, 0, ROUND_UP(n, PITCH_ELEMENTS), n, right_hand_sides(t));
-    s.m.factors = t->steps.factors == BY_CHOLESKY ? take_row_major(scratch, a, n) : s.m.a;
     int32_t *pivots = arena_take(scratch, n * words);
     int32_t *info = arena_take(scratch, words);
     s.m.pivots = t->pivots ? t->pivots : pivots;
@@ -189,10 +197,10 @@ static orthon_status solve_chunk(const solver *s)
         return ORTHON_OK;
 
     if (steps.forward != NO_SWEEP)
-        TRY(sweep(s, (system_steps){LOWER_ENTRIES, .forward = steps.forward}, plain(m->a), m->b));
+        TRY(sweep(s, steps.forward, true, plain(m->a), m->b));
     if (steps.backward != NO_SWEEP)
-        TRY(sweep(s, (system_steps){UPPER_ENTRIES, .backward = steps.backward},
-                  steps.entries == LOWER_ENTRIES ? adjoint_of(m->a) : plain(m->a), m->b));
+        TRY(sweep(s, steps.backward, false, steps.entries == LOWER_ENTRIES ? adjoint_of(m->a) : plain(m->a),
+                  m->b));
     return pass(s, STORE_X);
 }
 

@@ -130,14 +130,19 @@ INLINE void factor_lu_quad(const squad *s, int first)
 
 INLINE void exchange_rows(const squad *s, int first)
 {
+    int others[QUAD];
+    UNROLL
+    for (int k = 0; k < QUAD; k++)
+        others[k] = (s->pivots[first + k] - 1) * s->pitch;
     UNROLL_BY(1)
     for (int c = s->thread; c < s->columns; c += s->threads) {
+        if ((c & -QUAD) == first)
+            continue;
         UNROLL
         for (int k = 0; k < QUAD; k++) {
-            const int other = c / QUAD * QUAD == first ? first + k : s->pivots[first + k] - 1;
             const scalar displaced = *entry_at(s, first + k, c);
-            *entry_at(s, first + k, c) = *entry_at(s, other, c);
-            *entry_at(s, other, c) = displaced;
+            *entry_at(s, first + k, c) = s->tile[others[k] + c];
+            s->tile[others[k] + c] = displaced;
         }
     }
 }
@@ -166,14 +171,12 @@ INLINE void factor_cholesky_quad(const squad *s, int first)
         return;
     UNROLL
     for (int k = 0; k < QUAD; k++) {
-        const real square = real_part(cholesky_entry(&block[k], &block[k], k));
-        const real up = square < ROOT_OF_MIN ? REAL(0x1p32) : 1; /* the roots take normal numbers only */
-        const real over_root = up * inverse_root(up * up * square);
+        const pivot_root r = root_of_pivot(real_part(cholesky_entry(&block[k], &block[k], k)));
         UNROLL
         for (int i = k + 1; i < QUAD; i++)
-            block[i].at[k] = scale(over_root, cholesky_entry(&block[i], &block[k], k));
-        x.at[k] = s->row == first + k ? from_real(root(up * up * square) * over_binade(up))
-                                      : scale(over_root, cholesky_entry(&x, &block[k], k));
+            block[i].at[k] = scale(r.inverse, cholesky_entry(&block[i], &block[k], k));
+        x.at[k] =
+            s->row == first + k ? from_real(r.root) : scale(r.inverse, cholesky_entry(&x, &block[k], k));
         if (s->row >= first + QUAD)
             *entry_at(s, first + k, s->row) = conjugate(x.at[k]);
     }
@@ -209,48 +212,62 @@ INLINE void solve_quad(const squad *s, int first, sweep_kind kind, bool is_forwa
 }
 
 /* Takes from this thread's row, in columns `from` to before `end`, its multiples of the four rows at `first`.
- */
-INLINE void update_row(const squad *s, int first, int from, int end)
+ * Cholesky's diagonal is large, and is rounded less often if the terms are summed first. LU takes them in the
+ * order of solve_quad, so that a row that equals a pivot's becomes zero. */
+INLINE void update_row(const squad *s, int first, int from, int end, bool sums_first)
 {
     const quad l = *quad_at(s, s->row, first);
-    UNROLL_BY(2)
-    for (int c = from + QUAD * s->part; c < end; c += QUAD * s->parts) {
-        quad x = *quad_at(s, s->row, c);
+    const int stride = QUAD * s->parts;
+    const int start = from + QUAD * s->part;
+    const scalar *above = entry_at(s, first, start);
+    UNROLL_BY(1)
+    for (scalar *own = entry_at(s, s->row, start); own < entry_at(s, s->row, end);
+         own += stride, above += stride) {
+        const quad before = *(quad *)own;
+        quad x;
         UNROLL
         for (int k = 0; k < QUAD; k++) {
-            const quad u = *quad_at(s, first + k, c);
+            const quad u = *(const quad *)(above + (ptrdiff_t)(k * s->pitch));
             UNROLL
             for (int i = 0; i < QUAD; i++)
-                x.at[i] = subtract_product(x.at[i], l.at[k], u.at[i]);
+                x.at[i] = k > 0        ? subtract_product(x.at[i], l.at[k], u.at[i])
+                          : sums_first ? mul(negate(l.at[k]), u.at[i])
+                                       : subtract_product(before.at[i], l.at[k], u.at[i]);
         }
-        *quad_at(s, s->row, c) = x;
+        UNROLL
+        for (int i = 0; sums_first && i < QUAD; i++)
+            x.at[i] = add(before.at[i], x.at[i]);
+        *(quad *)own = x;
     }
 }
 
-/* Factors A, or takes it as factored, and sweeps B forward on the way. */
-INLINE void go_forward(const squad *s, factoring factors, sweep_kind kind)
+INLINE void factor_cholesky(const squad *s)
 {
     UNROLL_BY(1)
     for (int first = 0; first < s->n; first += QUAD) {
-        const int next = first + QUAD;
-        if (factors == BY_LU)
+        factor_cholesky_quad(s, first);
+        squad_barrier(s);
+        if (s->row >= first + QUAD && s->row < s->n)
+            update_row(s, first, first + QUAD, s->row + 1, true);
+        squad_barrier(s);
+    }
+}
+
+/* Sweeps B forward, and with `factors` makes the LU factors on the way. */
+INLINE void go_forward(const squad *s, bool factors, sweep_kind kind)
+{
+    UNROLL_BY(1)
+    for (int first = 0; first < s->n; first += QUAD) {
+        const int from = factors ? first + QUAD : s->n;
+        if (factors) {
             factor_lu_quad(s, first);
-        if (factors == BY_CHOLESKY)
-            factor_cholesky_quad(s, first);
-        if (factors != NOT_FACTORED)
             squad_barrier(s);
-        if (factors == BY_LU)
             exchange_rows(s, first);
-        const int from = factors == BY_LU ? next : s->n;
-        if (factors == BY_LU || s->columns > s->n) {
-            solve_quad(s, first, factors == BY_LU ? UNIT_SWEEP : kind, true, from);
-            squad_barrier(s);
         }
-        if (s->row >= next && s->row < s->n) {
-            if (factors == BY_CHOLESKY)
-                update_row(s, first, next, s->row + 1);
-            update_row(s, first, from, s->columns);
-        }
+        solve_quad(s, first, kind, true, from);
+        squad_barrier(s);
+        if (s->row >= first + QUAD && s->row < s->n)
+            update_row(s, first, from, s->columns, false);
         squad_barrier(s);
     }
 }
@@ -262,7 +279,7 @@ INLINE void go_backward(const squad *s, sweep_kind kind)
         solve_quad(s, first, kind, false, s->n);
         squad_barrier(s);
         if (s->row < first)
-            update_row(s, first, s->n, s->columns);
+            update_row(s, first, s->n, s->columns, false);
         squad_barrier(s);
     }
 }
