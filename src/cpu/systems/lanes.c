@@ -3,6 +3,10 @@
 #include "cpu/lanes/group.h"
 #include "math/pivot.h"
 
+/* Cholesky sums so many terms before it subtracts them. One by one, each is rounded at the size of the entry;
+ * all at once, each after a dominant one is. */
+enum { TERMS = 4 };
+
 typedef struct {
     const task *t;
     int64_t n, first;
@@ -73,8 +77,29 @@ INLINE void subtract_multiple(scalar *y, const scalar *x, scalar factor, int64_t
         y[i] = subtract_product(y[i], x[i], factor);
 }
 
+/* Step j in two columns, which may be the same. */
+INLINE void exchange_and_eliminate(scalar *x, scalar *y, const scalar *l, int64_t j, real other, int64_t n)
+{
+    const scalar displaced[] = {x[j], y[j]};
+    scalar u[] = {x[j], y[j]};
+    real row = REAL(j + 1);
+    for (int64_t i = j + 1; i < n; i++, row += 1) {
+        u[0] = choose(other == row, x[i], u[0]);
+        u[1] = choose(other == row, y[i], u[1]);
+    }
+    x[j] = u[0];
+    y[j] = u[1];
+    row = REAL(j + 1);
+    for (int64_t i = j + 1; i < n; i++, row += 1) {
+        const scalar next = subtract_product(choose(other == row, displaced[1], y[i]), l[i], u[1]);
+        x[i] = subtract_product(choose(other == row, displaced[0], x[i]), l[i], u[0]);
+        y[i] = next;
+    }
+}
+
 static void factor_lu(lane_system *s)
 {
+    const bool keeps_l = !s->t->steps.is_determinant;
     const int64_t n = s->n;
     for (int64_t j = 0; j < n; j++) {
         scalar *l = column_of(s->a, j);
@@ -85,13 +110,30 @@ static void factor_lu(lane_system *s)
             largest = larger(pivot_size(l[i]), largest);
         }
         s->pivots[j] = pivot;
-        for (int64_t c = 0; c < n; c++)
+        for (int64_t c = keeps_l ? 0 : j; c <= j; c++)
             exchange(column_of(s->a, c), j, pivot, j + 1, n);
         const divisor d = divisor_for(l[j]);
         for (int64_t i = j + 1; i < n; i++)
             l[i] = quotient(l[i], d);
-        for (int64_t c = j + 1; c < n; c++)
-            subtract_multiple(column_of(s->a, c), l, column_of(s->a, c)[j], j + 1, n);
+        for (int64_t c = j + 1; c < n; c += 2)
+            exchange_and_eliminate(column_of(s->a, c), column_of(s->a, MIN(c + 1, n - 1)), l, j, pivot, n);
+    }
+}
+
+/* Subtracts from column j the terms of `count` columns from `first` on. */
+INLINE void subtract_terms(const lane_system *s, int64_t j, int64_t first, int count)
+{
+    scalar factors[TERMS];
+    UNROLL_LANES
+    for (int c = 0; c < count; c++)
+        factors[c] = negate(conjugate(column_of(s->a, first + c)[j]));
+    const group a = s->a;
+    for (int64_t i = j; i < s->n; i++) {
+        scalar sum = mul(factors[0], column_of(a, first)[i]);
+        UNROLL_LANES
+        for (int c = 1; c < count; c++)
+            sum = add_product(sum, factors[c], column_of(a, first + c)[i]);
+        column_of(a, j)[i] = add(column_of(a, j)[i], sum);
     }
 }
 
@@ -99,8 +141,11 @@ static void factor_cholesky(lane_system *s)
 {
     for (int64_t j = 0; j < s->n; j++) {
         scalar *l = column_of(s->a, j);
-        for (int64_t c = 0; c < j; c++)
-            subtract_multiple(l, column_of(s->a, c), conjugate(column_of(s->a, c)[j]), j, s->n);
+        int64_t c = 0;
+        for (; c + TERMS <= j; c += TERMS)
+            subtract_terms(s, j, c, TERMS);
+        for (; c < j; c++)
+            subtract_terms(s, j, c, 1);
         l[j] = from_real(root(real_part(l[j])));
         scale_column(1 / real_part(l[j]), l + j + 1, s->n - j - 1);
     }
