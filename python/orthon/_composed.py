@@ -35,8 +35,8 @@ def _amount(name: str, value: float) -> float:
 def hermitian_power(a: Any, p: float, eps: float = 0.0, UPLO: str = "L", *, route: str | None = None) -> Any:
     """(a + eps I)ᵖ for Hermitian matrices, of which only the triangle `UPLO` is used.
 
-    Unless `p` is an integer, `a` must be positive semidefinite: eigenvalues that are negative by rounding
-    count as zero, and others give NaN.
+    Unless `p` is an integer, eigenvalues of `a` that are negative by rounding count as zero, and the result
+    is NaN if a + eps I still has a negative one.
     """
     if not -inf < float(p) < inf:
         raise ValueError(f"p must be finite, but is {p}")

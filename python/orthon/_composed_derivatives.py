@@ -52,7 +52,8 @@ class ComposedDerivatives(SystemDerivatives):
         if o.first == 0:
             return (0 * changes[0],)
         v, w, _ = self.decompose(EIGH, inputs[0], o.upper)
-        shifted = (w if o.first % 1 == 0 else self.xp.where(w > 0, w, 0)) + o.second
+        is_rounding = (w < 0) & (w >= -(self.xp.finfo(w.dtype).eps ** 0.5) * w[..., -1:])
+        shifted = (w if o.first % 1 == 0 else self.xp.where(is_rounding, 0, w)) + o.second
         inner = self._divided_differences(shifted, o.first) * (_adjoint(v) @ changes[0] @ v)
         return (_hermitian_part(v @ inner @ _adjoint(v)),)
 

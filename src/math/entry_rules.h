@@ -104,10 +104,9 @@ INLINE real power_of(const entry_job *job, int64_t index, int64_t i)
     const double p = job->first;
     const real value = weight_of(job, index, i);
     const real largest = weight_of(job, index, job->values.rows - 1);
-    const bool is_fraction = p != rint(p);
-    if (!(value >= (is_fraction ? -exact_root(EPSILON) * largest : -REAL(INFINITY))))
-        return NOT_A_NUMBER;
-    return (real)pow((double)(is_fraction ? larger(value, 0) : value) + job->second, p);
+    const bool is_rounding = p != rint(p) && value < 0 && value >= -exact_root(EPSILON) * largest;
+    return absolute(value) >= 0 ? (real)pow((is_rounding ? 0 : (double)value) + job->second, p)
+                                : NOT_A_NUMBER;
 }
 
 INLINE bool is_negligible(const entry_job *job, int64_t index, int64_t i)

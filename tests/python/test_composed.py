@@ -31,6 +31,7 @@ def test_what_is_not_definite_gives_nan(arrays):
     a = np.array([np.diag(d) for d in ([4, -1e-12], [4, -1], [4, 9])])
     root = arrays.run(orthon.hermitian_power, a, p=0.5)
     assert_allclose(root, [np.diag([2, 0]), np.full((2, 2), np.nan), np.diag([2, 3])], rtol=1e-14)
+    assert_allclose(arrays.run(orthon.hermitian_power, a[1], p=0.5, eps=5), np.diag([3, 2]), rtol=1e-14)
     w = arrays.run(lambda a: orthon.eigvalsh(a[2], b=a), a)
     assert_allclose(w, [[np.nan] * 2, [np.nan] * 2, [1, 1]])
 

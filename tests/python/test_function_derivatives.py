@@ -58,8 +58,9 @@ def inputs(dtype):
     return definite(3, 3, dtype=dtype), gaussian(2, 3, 2, dtype=dtype, seed=1)
 
 
-@pytest.mark.parametrize("dtype", "dD")
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "dtype"), [*((name, "D") for name in CASES), ("slogdet", "d"), ("generalized eigh", "d")]
+)
 def test_torch_has_two_orders_in_both_modes(name, dtype):
     torch.set_num_threads(1)
     a, b = (torch.tensor(x, requires_grad=True) for x in inputs(dtype))
@@ -67,7 +68,21 @@ def test_torch_has_two_orders_in_both_modes(name, dtype):
     assert torch.autograd.gradgradcheck(CASES[name], (a, b), check_fwd_over_rev=True, fast_mode=True)
 
 
-@pytest.mark.parametrize("name", CASES)
+# The formulas are the same, so these are the cases that reach JAX's own parts: each takes a compilation.
+@pytest.mark.parametrize(
+    "name",
+    [
+        "upper cholesky",
+        "lu_solve",
+        "unit solve_triangular",
+        "solve",
+        "det",
+        "hermitian_power",
+        "rotation",
+        "lstsq",
+        "generalized eigvalsh",
+    ],
+)
 def test_jax_has_the_same_derivatives(name):
     jax = pytest.importorskip("jax")
     a, b = inputs("D")
