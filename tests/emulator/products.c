@@ -36,6 +36,9 @@ orthon_status gpu_multiply(const queue *q, const blas_product *p, void *scratch)
     (void)scratch;
     if (emulator.lacks_products)
         return FAIL(ORTHON_GPU_ERROR, "a product was asked for without cuBLAS");
+    if (p->a.pitch < (p->a.form == AS_STORED ? p->m : p->k) ||
+        p->b.pitch < (p->b.form == AS_STORED ? p->k : p->n) || p->c.pitch < p->m)
+        return FAIL(ORTHON_GPU_ERROR, "cuBLAS would refuse a pitch that is shorter than a column");
     const bool is_double = real_type(p->type) == ORTHON_FLOAT64;
     const float floats[][2] = {{(float)p->alpha, 0}, {(float)p->beta, 0}};
     const double doubles[][2] = {{p->alpha, 0}, {p->beta, 0}};

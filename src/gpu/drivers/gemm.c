@@ -39,10 +39,11 @@ void *gemm_take(arena *scratch)
     return arena_take(scratch, (int64_t)gpu_product_bytes());
 }
 
+/* A single column may have any stride, but BLAS wants a pitch that holds it. */
 static operand operand_for(orthon_view view, bool is_conjugated)
 {
     if (view.row_stride == 1)
-        return (operand){view.data, view.column_stride, view.batch_stride, AS_STORED};
+        return (operand){view.data, MAX(view.column_stride, view.rows), view.batch_stride, AS_STORED};
     return (operand){view.data, view.row_stride, view.batch_stride, is_conjugated ? ADJOINT : TRANSPOSED};
 }
 
