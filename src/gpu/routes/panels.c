@@ -104,16 +104,19 @@ static orthon_status factor_lu(const solver *s, int64_t first, int64_t count)
 
 /* Takes Uᴴ U of `count` rows of U from the rows of A that follow, up to `end`. It goes in strips, which leave
  * out most of what is below the diagonal. The terms of a diagonal entry all have one sign, so in double
- * precision, where the gemm stage makes one long sum of them, they go in parts. */
+ * precision, where the gemm stage makes one long sum of them, they go in parts. The
+ * leading rows go apart too: they may cancel nearly all of A, and each later term would be rounded at their
+ * size. */
 static orthon_status update_cholesky(const solver *s, int64_t first, int64_t count, int64_t end)
 {
-    enum { STRIP = 1024, SHORT_SUM = 512 };
+    enum { STRIP = 1024, SHORT_SUM = 512, LEADING = 4 };
     const orthon_view a = s->m.a;
     const int64_t part = real_type(a.type) == ORTHON_FLOAT64 ? SHORT_SUM : count;
     for (int64_t top = first + count; top < end; top += STRIP) {
         const int64_t rows = MIN(STRIP, end - top);
-        for (int64_t done = 0; done < count; done += part) {
-            const orthon_view u = view_block(a, first + done, top, MIN(part, count - done), a.rows - top);
+        for (int64_t done = 0, terms = 0; done < count; done += terms) {
+            terms = MIN(first + done == 0 ? LEADING : part, count - done);
+            const orthon_view u = view_block(a, first + done, top, terms, a.rows - top);
             TRY(gemm(s->q, view_block(a, top, top, rows, u.columns), SUBTRACT,
                      adjoint_of(view_block(u, 0, 0, u.rows, rows)), plain(u), s->products));
         }
