@@ -20,7 +20,7 @@ static const char usage[] =
     "       orthon-bench [options] < CASES       the same five words on each line; the rest is ignored\n"
     "  OP              eigh, eigvalsh, svd, svd_full, svdvals, qr, qr_complete or qr_r\n"
     "  TYPE            f32, f64, c64 or c128\n"
-    "  --cpu           host arrays, even if there is a GPU\n"
+    "  --cpu           host arrays on the CPU, or wherever --route takes them\n"
     "  --route NAME    force a route; on a GPU, jacobi has cuSOLVER's Jacobi routines as its peers\n"
     "  --threads N     at most N threads, for Orthon and for LAPACK\n"
     "  --layout NAME   row-major (default), column-major, sliced, reversed or batch-innermost\n"
@@ -228,6 +228,7 @@ static settings parse_options(int argc, char **argv)
         give_up("%s", usage);
     if (s.device != ORTHON_HOST && orthon_gpu_count() == 0)
         s.device = ORTHON_HOST;
+    s.context.placement = s.context.route ? ORTHON_BY_TABLE : ORTHON_CPU_ONLY;
     return s;
 }
 

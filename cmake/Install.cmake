@@ -1,10 +1,13 @@
-# `cmake --install`: the header, the library with its private OpenBLAS, a CMake package and a pkg-config file.
+# `cmake --install`: the header, the library with its private OpenBLAS, orthon-tune, a CMake package and a pkg-config file.
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/orthon)
 set_target_properties(orthon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 install(TARGETS orthon EXPORT orthon)
+file(RELATIVE_PATH library_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(orthon-tune PROPERTIES INSTALL_RPATH "$ORIGIN/${library_from_programs}")
+install(TARGETS orthon-tune)
 install(FILES include/orthon.h TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 if(ORTHON_OPENBLAS)

@@ -25,7 +25,10 @@ typedef enum {
     ORTHON_OUT_OF_MEMORY,
     ORTHON_NO_GPU,         /* a device array, but no GPU that this library can use */
     ORTHON_CANNOT_CAPTURE, /* the stream is capturing a graph, and the route would wait for it */
-    ORTHON_GPU_ERROR
+    ORTHON_GPU_ERROR,
+    ORTHON_CANCELLED,   /* by the context's `progress` */
+    ORTHON_FILE_ERROR,  /* tuning could not write its table */
+    ORTHON_WRONG_RESULT /* tuning found a route that is wrong on this machine */
 } orthon_status;
 
 /* What became of one matrix. Unless it is ORTHON_INFO_OK, all results for that matrix are NaN. A positive
@@ -86,6 +89,23 @@ typedef enum {
                                  positive definite one scaled on both sides. This takes the route "jacobi" */
 } orthon_accuracy;
 
+/* Where host arrays may be solved. */
+typedef enum {
+    ORTHON_DEFAULT_PLACEMENT =
+        0,           /* as orthon_set_placement says, or else ORTHON_PLACEMENT, or else by table */
+    ORTHON_BY_TABLE, /* on the CPU, the GPUs or both, as the tuning tables say. Results repeat bit for bit */
+    ORTHON_CPU_ONLY,
+    ORTHON_DYNAMIC /* as by table, but those that share a batch take matrices until none is left */
+} orthon_placement;
+
+/* Called on the caller's thread about five times a second during a long call on a batch of host matrices.
+ * Unless it returns 0 the call ends with ORTHON_CANCELLED, and only the first `done` matrices have results.
+ */
+typedef struct {
+    int (*report)(void *user, int64_t done, int64_t total);
+    void *user;
+} orthon_progress;
+
 /* How a call is run. Start from {0}, which means the same as passing NULL. The library only reads it. */
 typedef struct {
     void *stream;      /* a cudaStream_t */
@@ -96,7 +116,9 @@ typedef struct {
     int threads;                /* at most so many CPU threads; 0 leaves it to orthon_set_threads */
     orthon_stage last_stage;    /* for profiling eigh, SVD and QR: stop after it, with outputs undefined */
     orthon_accuracy accuracy;
-    void *reserved[7];
+    orthon_placement placement;
+    orthon_progress progress;
+    void *reserved[5];
 } orthon_context;
 
 typedef enum { ORTHON_LOWER = 0, ORTHON_UPPER } orthon_triangle;
@@ -225,12 +247,24 @@ typedef enum {
     ORTHON_GENERALIZED_EIGVALSH
 } orthon_operation;
 
-/* What a call would do. */
+enum { ORTHON_ORIGIN_BYTES = 512 };
+
 typedef struct {
     const char *route;
+    double seconds;
+} orthon_runner_up;
+
+/* What a call would do. Times are predictions, or 0 where there is none. */
+typedef struct {
+    const char *route;
+    double seconds;
     size_t workspace_bytes; /* enough for any strides */
     int waits;              /* whether it waits for the GPU, and so cannot be captured in a graph */
-    char reason[512];       /* what the route does, and why those before it were passed over */
+    int runner_count;
+    orthon_runner_up runners_up[8];   /* the other routes that take it, quickest first */
+    char reason[768];                 /* what the route does, why it was chosen, and why others decline */
+    char origin[ORTHON_ORIGIN_BYTES]; /* of the tuning table, and what is wrong with the user's if that is not
+                                         used */
 } orthon_plan;
 
 /* Plans `operation` on matrices like `a`, whose data is not read and may be NULL. */
@@ -254,6 +288,27 @@ ORTHON_API void orthon_set_threads(int threads);
 
 /* The most CPU threads that such a call from this thread would use. */
 ORTHON_API int orthon_threads(void);
+
+/* Sets the placement of every later call whose context leaves it open. Returns the previous one. */
+ORTHON_API orthon_placement orthon_set_placement(orthon_placement placement);
+
+typedef struct {
+    int64_t timings;
+    double noisy_share; /* of the checks at which the machine was slower than at its best */
+    char path[4096];    /* of the table */
+    char summary[768];  /* all that in words */
+} orthon_tuning_report;
+
+/* Checks and times every route on ORTHON_HOST or a GPU, and writes that device's tuning table, which serves
+ * the processes that start afterwards. The context's `threads` and `progress` apply. It takes a minute or
+ * two. */
+ORTHON_API orthon_status orthon_tune(const orthon_context *context, int64_t device, int is_thorough,
+                                     orthon_tuning_report *report);
+
+/* The least wall time of a few calls of eigh, SVD or QR on random matrices like `a`, whose data is not read.
+ */
+ORTHON_API orthon_status orthon_time(const orthon_context *context, orthon_operation operation,
+                                     const orthon_view *a, double *seconds);
 
 /* The number of GPUs; 0 without a driver, or in a library built without CUDA. */
 ORTHON_API int orthon_gpu_count(void);

@@ -7,7 +7,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__p
 add_library(xla_header INTERFACE)
 target_include_directories(xla_header SYSTEM INTERFACE ${jaxlib}/include)
 
-Python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI arrays.c extension.c xla.c)
+Python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI arrays.c extension.c tuning.c xla.c)
 target_link_libraries(_native PRIVATE orthon xla_header m)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY orthon INSTALL_RPATH "$ORIGIN")

@@ -7,16 +7,8 @@
 #include "arrays.h"
 #include "call.h"
 #include "functions.h"
+#include "tuning.h"
 #include "xla.h"
-
-static PyObject *raise_for(orthon_status status)
-{
-    PyObject *kind = status == ORTHON_OUT_OF_MEMORY  ? PyExc_MemoryError
-                     : status < ORTHON_OUT_OF_MEMORY ? PyExc_ValueError
-                                                     : PyExc_RuntimeError;
-    PyErr_SetString(kind, orthon_message());
-    return NULL;
-}
 
 static bool read_route(PyObject *route, orthon_context *context)
 {
@@ -86,7 +78,7 @@ static bool read_context(PyObject *framework, PyObject *route, PyObject *stream,
                          orthon_context *context)
 {
     *workspace = (lender){PyTuple_GetItem(framework, ALLOCATE), NULL};
-    *context = (orthon_context){.stream = PyLong_AsVoidPtr(stream)};
+    *context = (orthon_context){.stream = PyLong_AsVoidPtr(stream), .progress = heeding_signals};
     if (workspace->allocate != Py_None)
         context->allocator = (orthon_allocator){borrow, keep, workspace};
     return !PyErr_Occurred() && read_route(route, context);
@@ -209,8 +201,15 @@ static PyObject *explain(PyObject *module, PyObject *arguments)
     const orthon_status status = orthon_explain_solve(&context, operation, &a, right_hand_sides, &plan);
     if (status != ORTHON_OK)
         return raise_for(status);
-    return Py_BuildValue("ssKN", plan.route, plan.reason, (unsigned long long)plan.workspace_bytes,
-                         PyBool_FromLong(plan.waits));
+    PyObject *runners_up = PyList_New(plan.runner_count);
+    for (int i = 0; runners_up && i < plan.runner_count; i++) {
+        PyObject *runner = Py_BuildValue("sd", plan.runners_up[i].route, plan.runners_up[i].seconds);
+        if (!runner || PyList_SetItem(runners_up, i, runner) != 0)
+            Py_CLEAR(runners_up);
+    }
+    return Py_BuildValue("ssKNdNN", plan.route, plan.reason, (unsigned long long)plan.workspace_bytes,
+                         PyBool_FromLong(plan.waits), plan.seconds, runners_up,
+                         PyUnicode_DecodeUTF8(plan.origin, (Py_ssize_t)strlen(plan.origin), "replace"));
 }
 
 static PyObject *route_name(PyObject *module, PyObject *arguments)
@@ -235,7 +234,7 @@ static PyMethodDef methods[] = {
      "The results, or None if `a` needs a contiguous copy first."},
     {"compute", (PyCFunction)(void (*)(void))compute, METH_FASTCALL,
      "The results, or the number of an input that needs a contiguous copy first."},
-    {"explain", explain, METH_VARARGS, "The route, the reason, the workspace and whether the call waits."},
+    {"explain", explain, METH_VARARGS, "The members of an orthon_plan."},
     {"route_name", route_name, METH_VARARGS, "A route's name by its number, or None past the last."},
     {"xla_handlers", xla_handlers, METH_NOARGS, "The handler of XLA's FFI for each platform."},
     {NULL, NULL, 0, NULL},
@@ -246,7 +245,8 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "orthon._nativ
 PyMODINIT_FUNC PyInit__native(void) // NOLINT(bugprone-reserved-identifier)
 {
     PyObject *module = PyModule_Create(&definition);
-    if (module && PyModule_AddStringConstant(module, "VERSION", ORTHON_VERSION) != 0)
+    if (module && (PyModule_AddStringConstant(module, "VERSION", ORTHON_VERSION) != 0 ||
+                   PyModule_AddFunctions(module, tuning_methods) != 0))
         Py_CLEAR(module);
     return module;
 }

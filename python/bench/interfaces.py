@@ -148,4 +148,5 @@ def main(build: Path, device: str, interfaces: list[str]) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 4 or sys.argv[2] not in SHAPES or not set(sys.argv[3:]) <= set(INTERFACES):
         sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve(), sys.argv[2], sys.argv[3:])
+    with orthon.placement("cpu"):
+        main(Path(sys.argv[1]).resolve(), sys.argv[2], sys.argv[3:])

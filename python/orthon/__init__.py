@@ -14,6 +14,7 @@ from numpy.linalg import LinAlgError
 from ._composed import LstsqResult, PolarResult, hermitian_power, lstsq, matrix_rank, pinv, polar
 from ._linalg import EighResult, QRResult, SVDResult, eigh, eigvalsh, qr, svd, svdvals
 from ._native import VERSION
+from ._placement import placement
 from ._routes import Explanation, explain, routes
 from ._systems import (
     CholeskyExResult,
@@ -71,6 +72,7 @@ __all__ = [
     "lu_solve",
     "matrix_rank",
     "pinv",
+    "placement",
     "polar",
     "qr",
     "routes",

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from . import torch as torch
 from ._composed import LstsqResult, PolarResult
 from ._linalg import EighResult, QRResult, SVDResult
+from ._placement import placement
 from ._routes import Explanation, explain, routes
 from ._systems import (
     CholeskyExResult,
@@ -49,6 +50,7 @@ __all__ = [
     "lu_solve",
     "matrix_rank",
     "pinv",
+    "placement",
     "polar",
     "qr",
     "routes",

@@ -40,8 +40,24 @@ class Explanation(NamedTuple):
     waits: bool
     """Whether the call waits for the GPU, and so cannot be captured in a CUDA graph."""
 
+    seconds: float
+    """The predicted time, or 0 if there is none."""
+
+    runners_up: list[tuple[str, float]]
+    """The other routes that take the call, quickest first, each with its `seconds`."""
+
+    origin: str
+    """Where the tuning table came from, and what is wrong with the user's if that is not used."""
+
     def __str__(self) -> str:
-        return f"{self.route}: {self.reason}"
+        times = ", ".join(
+            f"{route} {1e3 * seconds:.3g} ms"
+            for route, seconds in [(self.route, self.seconds), *self.runners_up]
+            if seconds
+        )
+        return f"{self.route}: {self.reason}" + (
+            f"\nPredicted: {times}.\nTable: {self.origin}" if times else ""
+        )
 
 
 def _operation(function: str | Callable[..., Any], options: dict[str, Any]) -> int:

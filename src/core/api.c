@@ -1,29 +1,19 @@
 /* The public calls. Each goes one way: validate, choose a route, size the workspace, run. */
-#include <stdatomic.h>
-
 #include "core/call.h"
-#include "core/pool.h"
-#include "core/route.h"
+#include "core/rounds.h"
+#include "core/settings.h"
 #include "core/status.h"
 #include "core/validate.h"
 #include "core/view.h"
 #include "gpu/runtime.h"
 
 static const orthon_context default_context;
-static atomic_int process_thread_cap;
-
-static orthon_status default_thread_cap(int *cap)
-{
-    *cap = process_thread_cap;
-    return *cap > 0 ? ORTHON_OK : pool_default_cap(cap);
-}
 
 static orthon_status open_queue(const orthon_context *context, int64_t device, queue *q)
 {
     TRY(validate_context(context));
-    *q = (queue){.device = device, .stream = context->stream, .thread_cap = context->threads};
-    if (q->thread_cap == 0)
-        TRY(default_thread_cap(&q->thread_cap));
+    *q = (queue){.device = device, .stream = context->stream};
+    TRY(apply_settings(context, q));
     return device == ORTHON_HOST ? ORTHON_OK : gpu_describe(device, &q->gpu);
 }
 
@@ -36,45 +26,42 @@ static bool has_results(const problem *p)
            !view_is_empty(&info);
 }
 
-static size_t arena_bytes(const route *r, const queue *q, const problem *p)
+static orthon_status run_on_gpu(const orthon_context *context, choice c, const queue *q, const problem *p)
 {
-    return r->workspace && p->a.batch > 0 ? r->workspace(q, p) : 0;
-}
-
-static orthon_status choose_route(const orthon_context *context, const queue *q, const problem *p,
-                                  const route **r)
-{
-    const char *name = NULL;
-    TRY(route_required(context, p, &name));
-    return route_choose(q, p, name, r);
-}
-
-static orthon_status run(const orthon_context *context, const route *r, const queue *q, const problem *p)
-{
-    if (r->waits && gpu_is_capturing(q))
+    if (c.by->waits && gpu_is_capturing(q))
         return FAIL(ORTHON_CANNOT_CAPTURE,
                     "stream is capturing a CUDA graph, but route \"%s\", which a gets, waits for the GPU",
-                    r->name);
-    workspace w;
-    TRY(workspace_acquire(context, q, arena_bytes(r, q, p), &w));
-    const orthon_status status = r->run(q, p, &w.scratch);
-    workspace_release(context, q, &w);
-    return status;
+                    c.by->name);
+    return run_in_rounds(context, c, q, p);
+}
+
+/* After a GPU has failed or been full. The caller's workspace was not sized for this. */
+static orthon_status run_on_cpu_instead(orthon_context context, queue q, const problem *p)
+{
+    choice c;
+    q.placement = ORTHON_CPU_ONLY;
+    context.workspace = NULL;
+    TRY(choose_timed(&q, p, NULL, &c));
+    return run_in_rounds(&context, c, &q, p);
 }
 
 /* For a problem that has been validated. */
 static orthon_status choose_and_run(const orthon_context *context, const queue *q, const problem *p)
 {
-    const route *r = NULL;
-    TRY(choose_route(context, q, p, &r));
+    requirement required;
+    choice c;
+    TRY(route_required(context, p, &required));
+    TRY(choose_timed(q, p, required.name, &c));
     if (!has_results(p))
         return ORTHON_OK;
-    if (q->device == ORTHON_HOST)
-        return run(context, r, q, p);
-
+    if (q->device == ORTHON_HOST) {
+        const orthon_status status = run_in_rounds(context, c, q, p);
+        const bool has_lost_gpu = c.by->predict && status != ORTHON_OK && status != ORTHON_CANCELLED;
+        return has_lost_gpu && !required.name ? run_on_cpu_instead(*context, *q, p) : status;
+    }
     int64_t previous = 0;
     TRY(gpu_enter(q->device, &previous));
-    const orthon_status status = run(context, r, q, p);
+    const orthon_status status = run_on_gpu(context, c, q, p);
     gpu_leave(q->device, previous);
     return status;
 }
@@ -156,12 +143,14 @@ orthon_status orthon_explain_solve(const orthon_context *context, orthon_operati
     TRY(open_queue(context, p->a.device, &q));
     problem_normalize(p, ORTHON_LOWER);
 
-    const route *r = NULL;
-    TRY(choose_route(context, &q, p, &r));
-    plan->route = r->name;
-    plan->workspace_bytes = workspace_bytes(arena_bytes(r, &q, p));
-    plan->waits = r->waits;
-    route_explain(&q, p, r, context, plan->reason, sizeof plan->reason);
+    requirement required;
+    choice c;
+    TRY(route_required(context, p, &required));
+    TRY(choose_timed(&q, p, required.name, &c));
+    plan->route = c.by->name;
+    plan->workspace_bytes = workspace_bytes(rounds_bytes(c, &q, p));
+    plan->waits = c.by->waits;
+    explain_choice(&q, p, c, required.why, plan);
     return ORTHON_OK;
 }
 
@@ -169,17 +158,6 @@ orthon_status orthon_explain(const orthon_context *context, orthon_operation ope
                              orthon_plan *plan)
 {
     return orthon_explain_solve(context, operation, a, 1, plan);
-}
-
-void orthon_set_threads(int threads)
-{
-    process_thread_cap = threads;
-}
-
-int orthon_threads(void)
-{
-    int cap = 0;
-    return default_thread_cap(&cap) == ORTHON_OK ? pool_threads(cap) : 1;
 }
 
 int orthon_gpu_count(void)

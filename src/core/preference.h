@@ -1,6 +1,7 @@
-/* Where a route is faster than those after it in the table. */
+/* Tuning tables have no times for linear systems. Those get the first route that takes them and is preferred.
+ */
 #pragma once
 
-#include "core/problem.h"
+#include "core/route.h"
 
-bool is_preferred(const char *route, const problem *p);
+bool is_preferred(const route *r, const problem *p);

@@ -15,4 +15,5 @@ typedef struct {
     void *stream;
     gpu_properties gpu;
     int thread_cap; /* 0 for none */
+    orthon_placement placement;
 } queue;

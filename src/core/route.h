@@ -1,4 +1,4 @@
-/* Routes: the ways to solve a problem, and the choice among them. */
+/* Routes: the ways to solve a problem. */
 #pragma once
 
 #include "core/problem.h"
@@ -11,13 +11,17 @@ typedef struct {
     const char *method;
     unsigned decompositions; /* bit `kind` is set for each that it computes */
     residence arrays;
-    bool waits; /* for the GPU */
+    bool waits;        /* for the GPU */
+    bool uses_float64; /* on single precision too */
 
     /* Why it cannot solve the problem, or NULL if it can. Only correctness counts here, never speed. */
     const char *(*refusal)(const queue *q, const problem *p);
     /* The bytes that `run` takes from its arena. NULL for none. */
     size_t (*workspace)(const queue *q, const problem *p);
     orthon_status (*run)(const queue *q, const problem *p, arena *scratch);
+    /* Only for a route that is made of others, and so is not timed itself: its time, or infinity if it is
+     * sure to be over that of its `rival`. */
+    double (*predict)(const queue *q, const problem *p, double rival);
 } route;
 
 extern const route thread_route, divide_route, ql_route, golub_kahan_route, householder_route, packed_route,
@@ -26,13 +30,31 @@ extern const route thread_route, divide_route, ql_route, golub_kahan_route, hous
 extern const route cyclic_route, jacobi_route, host_jacobi_route;
 extern const route thread_system_route, shared_route, panels_route, composed_route, waiting_composed_route,
     host_composed_route;
+extern const route staged_route, combined_route;
 
-/* The name of the route that the context forces, or that its accuracy needs, or NULL for any. */
-orthon_status route_required(const orthon_context *context, const problem *p, const char **name);
+enum { MAX_ROUTES = 32 };
 
-/* The route called `forced`, or with NULL the preferred one, among those that take the problem. */
+/* A row of the route table, or NULL past the last. */
+const route *route_at(int index);
+
+/* Whether it is for such a decomposition and such arrays. */
+bool route_serves(const route *r, const problem *p);
+
+/* Whether the tuning table of such a device has its times. */
+bool is_timed(const route *r, int64_t device);
+
+/* Fails, with the names that there are, unless the decomposition has a route of this one. */
+orthon_status route_check_name(decomposition kind, const char *name);
+
+/* A route that the context, its accuracy or the environment asks for, and a sentence that says which does. */
+typedef struct {
+    const char *name, *why; /* NULL if the choice is free */
+} requirement;
+
+orthon_status route_required(const orthon_context *context, const problem *p, requirement *required);
+
+/* For a part of another route's problem: as choose_timed (choice.h), but host arrays stay on the CPU. */
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen);
 
-/* Says in words what `chosen` does and why the problem got it. */
-void route_explain(const queue *q, const problem *p, const route *chosen, const orthon_context *context,
-                   char *text, size_t size);
+/* What `run` takes from its arena. */
+size_t route_bytes(const route *r, const queue *q, const problem *p);

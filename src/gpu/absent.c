@@ -1,7 +1,7 @@
 /* The GPU runtime of a library built without CUDA. gpu_describe refuses every device, so that no call gets
  * as far as the functions after it. */
 #include "core/status.h"
-#include "gpu/runtime.h"
+#include "gpu/ports.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
@@ -51,4 +51,28 @@ orthon_status gpu_copy(const queue *q, void *to, const void *from, size_t bytes)
 bool gpu_is_capturing(const queue *q)
 {
     return false;
+}
+
+orthon_status gpu_identify(int64_t device, device_identity *identity)
+{
+    return refuse();
+}
+
+int64_t gpu_current(void)
+{
+    return ORTHON_CUDA(0);
+}
+
+orthon_status gpu_open_port(int64_t device, port **opened)
+{
+    return refuse();
+}
+
+void gpu_close_port(port *p)
+{
+}
+
+orthon_status gpu_finish(const queue *q)
+{
+    return refuse();
 }

@@ -1,4 +1,4 @@
-/* The host's side of the GPU platform, emulated: one small GPU, whose work is done at once, and whose fresh
+/* The host's side of the GPU platform, emulated: small GPUs, whose work is done at once, and whose fresh
  * memory holds NaNs. */
 #include "gpu/runtime.h"
 
@@ -20,6 +20,8 @@ typedef struct allocation {
  * matrices need clusters and the whole GPU, or do not fit at all. */
 emulator_state emulator = {
     .gpu = {.multiprocessors = 4, .registers = 16 << 10, .cluster_blocks = 2, .shared_bytes = 99 << 10},
+    .gpu_count = 1,
+    .traits = {132, 1, 2, 1},
     .random = 1,
     .launches_until_failure = -1};
 static allocation *allocations;
@@ -27,13 +29,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 int gpu_count(void)
 {
-    return 1;
+    __atomic_add_fetch(&emulator.questions, 1, __ATOMIC_RELAXED);
+    return emulator.gpu_count;
 }
 
 orthon_status gpu_describe(int64_t device, gpu_properties *properties)
 {
     *properties = emulator.gpu;
-    return device == ORTHON_CUDA(0) ? ORTHON_OK : FAIL(ORTHON_NO_GPU, "a is on a GPU that is not emulated");
+    return device < ORTHON_CUDA(emulator.gpu_count)
+               ? ORTHON_OK
+               : FAIL(ORTHON_NO_GPU, "a is on a GPU that is not emulated");
 }
 
 bool gpu_can_reach(const void *memory, int64_t device)
@@ -69,6 +74,7 @@ void *gpu_allocate(const queue *q, size_t bytes)
     *a = (allocation){memory, bytes, allocations};
     allocations = a;
     emulator.allocations++;
+    emulator.largest_allocation = MAX(emulator.largest_allocation, bytes);
     pthread_mutex_unlock(&lock);
     return memory;
 }

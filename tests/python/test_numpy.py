@@ -211,7 +211,7 @@ def test_routes_and_explain():
     thin = orthon.explain("svd", a, full_matrices=False)
     assert (thin.route, thin.waits) == ("lanes", False)
     assert "Not lanes: the shorter side" in orthon.explain("qr", np.ones((9, 70, 70))).reason
-    assert "Not lanes: it is slower" in orthon.explain("qr", np.ones((60, 60))).reason
+    assert "Not lanes: the shorter side" in orthon.explain("qr", np.ones((70, 70))).reason
     assert 0 < thin.workspace_bytes < orthon.explain(orthon.svd, a).workspace_bytes
     assert "forced" in str(orthon.explain("qr", a, route="lapack"))
 

@@ -96,7 +96,7 @@ def test_explain_and_forced_routes():
     # The sign rule makes well separated vectors the same on every route.
     a = torch.from_numpy(gaussian((50, 4, 4), np.complex128)).cuda()
     for function in (orthon.eigh, orthon.svd, orthon.qr):
-        for route in set(orthon.routes(function)) - {"lanes", "cores"}:
+        for route, _ in orthon.explain(function, a).runners_up:
             torch.testing.assert_close(tuple(function(a, route=route)), tuple(function(a)))
 
 

@@ -135,24 +135,19 @@ static bool gets_route(orthon_operation operation, int64_t m, int64_t n, const c
 static void test_routing(void)
 {
     CHECK(gets_route(ORTHON_EIGH, 3, 3, "thread", "Jacobi"));
-    CHECK(gets_route(ORTHON_SVD_FULL, 3, 60, "thread", "QR first"));
     CHECK(gets_route(ORTHON_EIGVALSH, 32, 32, "divide", "Not thread"));
     CHECK(gets_route(ORTHON_SVD_FULL, 128, 32, "bidiag", "shared memory"));
-    CHECK(gets_route(ORTHON_SVD_THIN, 32, 128, "divide", "divide and conquer"));
-    CHECK(gets_route(ORTHON_QR_REDUCED, 128, 16, "householder", "on the chip"));
-    CHECK(gets_route(ORTHON_QR_REDUCED, 64, 32, "cyclic", "registers"));
+    CHECK(gets_route(ORTHON_QR_REDUCED, 16, 16, "householder", "on the chip"));
+    CHECK(gets_route(ORTHON_QR_R, 64, 32, "cyclic", "registers"));
     CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "bidiag", "Not gram: it takes single precision"));
     CHECK(gets_route(ORTHON_QR_COMPLETE, 5000, 33, "blocked", "Not householder"));
-    CHECK(gets_route(ORTHON_EIGH, 33, 33, "packed", "Not divide"));
     CHECK(gets_route(ORTHON_EIGH, 257, 257, "tridiag", "Not packed"));
 
-    /* Without cuBLAS, only the values of a matrix that fits on the chip stay on the GPU. */
+    /* Without cuBLAS, a call waits only where no route on the GPU is left. */
     emulator.lacks_products = true;
-    CHECK(gets_route(ORTHON_EIGH, 160, 160, "cores", "needs cuBLAS"));
-    CHECK(gets_route(ORTHON_EIGVALSH, 50, 50, "tridiag", "multisection"));
-    CHECK(gets_route(ORTHON_EIGVALSH, 500, 500, "cores", "needs cuBLAS"));
+    CHECK(gets_route(ORTHON_EIGH, 160, 160, "jacobi", "needs cuBLAS"));
     CHECK(gets_route(ORTHON_SVDVALS, 64, 64, "bidiag", "multisection"));
-    CHECK(gets_route(ORTHON_SVD_THIN, 64, 64, "cores", "copies the batch to the host"));
+    CHECK(gets_route(ORTHON_QR_REDUCED, 5000, 300, "cores", "copies the batch to the host"));
     emulator.lacks_products = false;
 }
 

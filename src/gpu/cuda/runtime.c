@@ -2,18 +2,13 @@
  * library loads on any machine. */
 #include "gpu/runtime.h"
 
-#include <cuda_runtime_api.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "core/status.h"
+#include "gpu/cuda/check.h"
+#include "gpu/ports.h"
 
-enum {
-    MAX_DEVICES = 64,
-    MIN_COMPUTE_CAPABILITY = 8,
-    PORTABLE_CLUSTER_BLOCKS = 8,
-    DEFAULT_SHARED_BYTES = 48 << 10
-};
+enum { MIN_COMPUTE_CAPABILITY = 8, PORTABLE_CLUSTER_BLOCKS = 8, DEFAULT_SHARED_BYTES = 48 << 10 };
 
 /* A device's pool keeps this much between calls, so that a call does not pay for mapping memory. */
 static const uint64_t RETAINED_BYTES = (uint64_t)640 << 20;
@@ -24,26 +19,10 @@ typedef struct {
     _Atomic(cudaMemPool_t) pool;
 } device_state;
 
-static device_state devices[MAX_DEVICES];
+static device_state devices[MAX_GPUS];
 static pthread_mutex_t describing = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 static bool is_forked_child;
-
-static int ordinal(int64_t device)
-{
-    return (int)(device - ORTHON_CUDA(0));
-}
-
-static orthon_status check(cudaError_t error, const char *action)
-{
-    if (error == cudaSuccess)
-        return ORTHON_OK;
-    cudaGetLastError();
-    const orthon_status status = error == cudaErrorMemoryAllocation         ? ORTHON_OUT_OF_MEMORY
-                                 : error == cudaErrorNoKernelImageForDevice ? ORTHON_NO_GPU
-                                                                            : ORTHON_GPU_ERROR;
-    return FAIL(status, "CUDA could not %s: %s", action, cudaGetErrorString(error));
-}
 
 static void note_fork(void)
 {
@@ -67,7 +46,7 @@ static const char *count_devices(int *count)
         return cudaGetErrorString(error);
     }
     pthread_once(&prepared, prepare);
-    *count = MIN(*count, MAX_DEVICES);
+    *count = MIN(*count, MAX_GPUS);
     return NULL;
 }
 
@@ -117,7 +96,7 @@ static orthon_status describe_first_time(int64_t device)
 
 orthon_status gpu_describe(int64_t device, gpu_properties *properties)
 {
-    if (is_forked_child || device >= ORTHON_CUDA(MAX_DEVICES) || !devices[ordinal(device)].is_described)
+    if (is_forked_child || device >= ORTHON_CUDA(MAX_GPUS) || !devices[ordinal(device)].is_described)
         TRY(describe_first_time(device));
     *properties = devices[ordinal(device)].properties;
     return ORTHON_OK;

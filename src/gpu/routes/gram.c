@@ -133,6 +133,7 @@ const route gram_route = {
     .method = "eigh of the Gram matrix in double precision on the GPU, then QR for the other factor",
     .decompositions = 1U << SVD,
     .arrays = ON_GPU,
+    .uses_float64 = true,
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,

@@ -1,0 +1,121 @@
+#include "hybrid/sharing.h"
+
+#include <math.h>
+
+#include "core/choice.h"
+#include "core/pool.h"
+#include "core/view.h"
+#include "gpu/ports.h"
+
+enum { MOST_FEEDERS = 4, MOST_THREADS = 16 /* for a GPU */, CHUNKS_A_FEEDER = 2 };
+enum { MEBIBYTE = 1 << 20, SMALLEST_CHUNK_BYTES = MEBIBYTE, MOST_BYTES_UNDER_WAY = 1 << 30 };
+
+/* A further GPU costs a context of its own, so it must get this much to do. */
+static const double SECONDS_A_GPU = 0.02;
+
+typedef struct {
+    const queue *host, *gpu;
+    const problem *p;
+    int64_t bytes; /* of a matrix and its results */
+} request;
+
+problem shape_on(const problem *p, int64_t device, int64_t count)
+{
+    problem there = first_chunk(p, count);
+    there.a.device = there.left.device = there.values.device = there.right.device = device;
+    return there;
+}
+
+static int64_t matrix_bytes(const orthon_view *view)
+{
+    return view->rows * view->columns * element_bytes(view->type);
+}
+
+/* R alone counts with its Q, as in the tables. */
+static int64_t copied_bytes(const problem *p)
+{
+    const orthon_view left =
+        p->kind == QR && !p->wants_vectors ? problem_for(ORTHON_QR_REDUCED, &p->a).left : p->left;
+    return matrix_bytes(&p->a) + matrix_bytes(&left) + matrix_bytes(&p->values) + matrix_bytes(&p->right);
+}
+
+static double solving_seconds(const request *r, int64_t count)
+{
+    const problem there = shape_on(r->p, r->gpu ? r->gpu->device : ORTHON_CUDA(0), count);
+    return r->gpu ? quickest_seconds(r->gpu, &there) : least_gpu_seconds(&there);
+}
+
+/* Sets the feeders and the chunk for `s->on_gpus` matrices, and returns the time that they take. */
+static double plan_feeding(const request *r, sharing *s, int threads)
+{
+    const int64_t count = DIVIDE_UP(s->on_gpus, s->gpus);
+    const int each = MIN(threads / s->gpus, MOST_THREADS);
+    const int64_t feeders = MIN(MIN(each, MOST_FEEDERS), MAX(MOST_BYTES_UNDER_WAY / r->bytes, 1));
+    const int64_t wanted = MIN(MAX(count * r->bytes / SMALLEST_CHUNK_BYTES, 1), CHUNKS_A_FEEDER * feeders);
+    s->chunk = MIN(DIVIDE_UP(count, wanted), matrices_in_chunk(r->p, r->bytes));
+    const int64_t chunks = DIVIDE_UP(count, s->chunk);
+    s->feeders = (int)MIN(feeders, chunks);
+    s->copiers = each / s->feeders;
+
+    const tuning_table *t = (r->gpu ? tuning_for(r->gpu->device) : tuning_for_any_gpu())->times;
+    if (!t)
+        return HUGE_VAL;
+    const double mebibytes = (double)(count * r->bytes) / MEBIBYTE;
+    const double copying_threads = fmin(s->feeders * s->copiers, fmax(2 * mebibytes, 1));
+    const double copying =
+        1e-9 * mebibytes *
+        fmax((double)t->link[LINK_ALONE] / copying_threads, (double)t->link[LINK_TOGETHER]);
+    const int64_t rounds = DIVIDE_UP(chunks, s->feeders);
+    const double solving = fmax(solving_seconds(r, count), (double)rounds * solving_seconds(r, s->chunk));
+    const double exposed = s->feeders == 1 ? 1 : 1 / (double)(rounds + 1);
+
+    /* Waking the threads, and their turns at the driver, in units of the shortest staged call on an H100. */
+    const double latencies = 3 + 0.5 * (double)chunks;
+    return 1e-9 * latencies * (double)t->link[LINK_LATENCY] + fmax(copying, solving) +
+           exposed * fmin(copying, solving);
+}
+
+static double cpu_seconds(const request *r, int threads, int64_t count)
+{
+    const queue cores = {.device = ORTHON_HOST, .thread_cap = threads, .placement = ORTHON_CPU_ONLY};
+    const problem part = shape_on(r->p, ORTHON_HOST, count);
+    return quickest_seconds(&cores, &part);
+}
+
+/* Moves the meeting point to where the two sides' rates put it. */
+static sharing meet(const request *r, int gpus, int gpu_threads, int cpu_threads)
+{
+    const int64_t batch = r->p->a.batch;
+    sharing s = {.gpus = gpus, .cpu_threads = cpu_threads, .on_gpus = batch / 2};
+    for (int moves = 0;; moves++) {
+        const double on_gpus = plan_feeding(r, &s, gpu_threads);
+        const double on_cpu = cpu_seconds(r, cpu_threads, batch - s.on_gpus);
+        s.seconds = fmax(on_gpus, on_cpu);
+        if (moves == 3 || isinf(s.seconds))
+            return s;
+        const double gpu_rate = (double)s.on_gpus / on_gpus;
+        const double share = gpu_rate / (gpu_rate + (double)(batch - s.on_gpus) / on_cpu);
+        s.on_gpus = MIN(MAX(llround(share * (double)batch), 1), batch - 1);
+    }
+}
+
+sharing plan_sharing(const queue *host, const queue *gpu, const problem *p, bool with_cpu)
+{
+    const request r = {host, gpu, p, copied_bytes(p)};
+    const int threads = pool_threads(host->thread_cap);
+    sharing best = {.gpus = 1, .on_gpus = p->a.batch};
+    best.seconds = plan_feeding(&r, &best, threads);
+    const int64_t usable = MIN(MIN(gpu ? gpu_count() : 1, threads - with_cpu), p->a.batch);
+    best.gpus = (int)fmax(fmin(best.seconds / SECONDS_A_GPU, (double)usable), 1);
+    if (best.gpus > 1)
+        best.seconds = plan_feeding(&r, &best, threads);
+
+    /* With one thread, it takes the two sides in turn. */
+    const int gpus = best.gpus;
+    for (int feeding = gpus; with_cpu && (feeding == gpus || feeding <= threads / 2); feeding *= 2) {
+        const sharing s = meet(&r, gpus, feeding, MAX(threads - feeding, 1));
+        if (feeding == gpus || s.seconds < best.seconds)
+            best = s;
+    }
+    return best;
+}

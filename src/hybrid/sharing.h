@@ -1,0 +1,20 @@
+/* How a batch of host matrices is shared out: the GPUs take chunks from the front, and the CPU's cores the
+ * rest. Each GPU has a few feeders, threads that each bring a chunk there, solve it and bring the results
+ * back, so one's copies overlap another's work. */
+#pragma once
+
+#include "tuning/source.h"
+
+typedef struct {
+    int gpus;
+    int feeders, copiers; /* of a GPU, and the threads that copy for each feeder */
+    int cpu_threads;
+    int64_t on_gpus, chunk; /* matrices */
+    double seconds;
+} sharing;
+
+/* The problem for so many matrices on `device`, with no memory. */
+problem shape_on(const problem *p, int64_t device, int64_t count);
+
+/* The quickest, with or without the CPU. `gpu` is the first GPU, or NULL for a guess that needs no CUDA. */
+sharing plan_sharing(const queue *host, const queue *gpu, const problem *p, bool with_cpu);
