@@ -27,6 +27,8 @@ class LstsqResult(NamedTuple, Generic[Array]):
 
 def _amount(name: str, value: float) -> float:
     """The library checks this too, but under JAX only at run time, and by its own names."""
+    if getattr(value, "ndim", 0):
+        raise TypeError(f"{name} must be a single number, not an array")
     if not 0 <= float(value) < inf:
         raise ValueError(f"{name} must be finite and not negative, but is {value}")
     return float(value)

@@ -33,7 +33,7 @@ class ComposedDerivatives(SystemDerivatives):
     # Powers: dF = V (G ∘ Vᴴ dA V) Vᴴ, where G has the divided differences of xᵖ. That map is its own adjoint.
 
     def _divided_differences(self, x: Any, p: float) -> Any:
-        """With |y| ≤ |x| and q = y / x, it is xᵖ⁻¹ (1 - qᵖ) / (1 - q), in which nothing may cancel."""
+        """With |y| ≤ |x| and q = y / x near 1, it is xᵖ⁻¹ (1 - qᵖ) / (1 - q), in which nothing may cancel."""
         xp = self.xp
         first, second = x[..., None], x[..., None, :]
         is_first = abs(first) >= abs(second)
@@ -42,9 +42,10 @@ class ComposedDerivatives(SystemDerivatives):
         q = xp.where(is_equal, 0.5, smaller / xp.where(is_equal, 1, larger))
         is_near = q > 0.5
         logarithm = xp.log(xp.where(is_near, q, 0.5))
-        far = xp.where(is_near, 0.5, q)
-        ratio = xp.where(is_near, xp.expm1(p * logarithm) / xp.expm1(logarithm), (1 - far**p) / (1 - far))
-        return larger ** (p - 1) * xp.where(is_equal, p, ratio)
+        near = larger ** (p - 1) * xp.where(is_equal, p, xp.expm1(p * logarithm) / xp.expm1(logarithm))
+        is_far = ~(is_near | is_equal)
+        x, y = xp.where(is_far, larger, 2), xp.where(is_far, smaller, 1)
+        return xp.where(is_far, (x**p - y**p) / (x - y), near)
 
     def hermitian_power_tangents(
         self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays
@@ -52,7 +53,9 @@ class ComposedDerivatives(SystemDerivatives):
         if o.first == 0:
             return (0 * changes[0],)
         v, w, _ = self.decompose(EIGH, inputs[0], o.upper)
-        is_rounding = (w < 0) & (w >= -(self.xp.finfo(w.dtype).eps ** 0.5) * w[..., -1:])
+        eps = self.xp.finfo(w.dtype).eps
+        within_bound = w >= -(50 + 8 * w.shape[-1] ** 0.5) * eps * w[..., -1:]
+        is_rounding = (w < 0) & self.xp.where(w + o.second > 0, within_bound, w >= -(eps**0.5) * w[..., -1:])
         shifted = (w if o.first % 1 == 0 else self.xp.where(is_rounding, 0, w)) + o.second
         inner = self._divided_differences(shifted, o.first) * (_adjoint(v) @ changes[0] @ v)
         return (_hermitian_part(v @ inner @ _adjoint(v)),)

@@ -30,6 +30,8 @@ QR_MODES = {"reduced": op.QR_REDUCED, "complete": op.QR_COMPLETE, "r": op.QR_R}
 
 
 def is_upper(triangle: str) -> bool:
+    if getattr(triangle, "ndim", 0):
+        raise TypeError("UPLO must be 'L' or 'U', not an array; a second matrix goes by the keyword b")
     if triangle in ("L", "l"):
         return False
     if triangle in ("U", "u"):

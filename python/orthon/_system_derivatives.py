@@ -57,18 +57,24 @@ class SystemDerivatives:
         return self.xp.where(moved == numbers.mT, self.xp.ones_like(lu), 0)
 
     def _adjugate(self, a: Any) -> Any:
-        """det(A) A⁻¹, which is smooth and well conditioned at a singular A too. So pivots of zero may be
-        replaced by ones of the size of a rounding error."""
+        """det(A) A⁻¹, which is smooth at a singular A too. With U = Ũ D for the pivots D, its row j is that
+        of (L Ũ)⁻¹ P times the other pivots. One of zero is replaced by a rounding error of its column."""
         xp = self.xp
         lu, pivots, _ = self.call(f.LU_FACTOR, [a], Options())
-        limits = xp.finfo(a.real.dtype)
-        size = xp.amax(abs(xp.triu(lu)), axis=(-2, -1), keepdims=True)
-        identity = self._identity(lu)
-        lu = lu + xp.where(lu == 0, identity, 0) * xp.where(size == 0, limits.tiny**0.5, limits.eps * size)
-        exchanges = (pivots != xp.ones_like(pivots).cumsum(-1)).sum(-1)
-        det = self.call(f.DET, [xp.triu(lu)], Options())[0]
-        inverse = self.call(f.LU_SOLVE, [lu, pivots[..., None, :], identity], Options())[0]
-        return xp.where(exchanges % 2 == 1, -det, det)[..., None, None] * inverse
+        limits, identity = xp.finfo(a.real.dtype), self._identity(lu)
+        d = (lu * identity).sum(-2)
+        d = d + xp.where(d == 0, limits.eps * xp.amax(abs(xp.triu(lu)), axis=-2), 0)
+        divisors = xp.where(d == 0, 1, d)
+        units = xp.tril(lu, -1) + identity + xp.triu(lu, 1) / divisors[..., None, :]
+        inverse = self.call(f.LU_SOLVE, [units, pivots[..., None, :], identity], Options())[0]
+
+        # The library's product has no trouble with partial products that are out of range.
+        det = self.call(f.DET, [identity * d[..., None]], Options())[0][..., None]
+        is_normal = (abs(det) >= limits.tiny) & (abs(det) <= limits.max)
+        products = xp.where((identity == 1) | is_normal[..., None], 1, d[..., None, :]).prod(-1)
+        others = xp.where(is_normal, det / divisors, products)
+        exchanges = (pivots != xp.ones_like(pivots).cumsum(-1)).sum(-1)[..., None]
+        return xp.where(exchanges % 2 == 1, -others, others)[..., None] * inverse
 
     # Cholesky, as a function on Hermitian matrices: L⁻¹ dA L⁻ᴴ = L⁻¹ dL + (L⁻¹ dL)ᴴ.
 

@@ -8,20 +8,22 @@ BEGIN_C
 
 /* The value of entry (i, j). `values` is real and has one column, as have the targets from POWERS on. */
 typedef enum {
-    COPY,        /* x(i, j) values(j) */
-    PRODUCT,     /* Σ x(i, l) values(l) y(l, j) */
-    DIFFERENCE,  /* x - y */
-    CHOICE,      /* x at full rank, and otherwise y */
-    SIGNED,      /* x(i, j), turned as the sign rule says by the leading entry y(j) of its column */
-    LEADERS,     /* that entry of column i of x */
-    SQUARES,     /* Σ |x(l, j)|² over every so many rows from row i on as the target has. This is real */
-    SUMS,        /* the same without squares, of a real x */
-    POWERS,      /* as orthon_hermitian_power says, with `first` and `second` for p and eps */
-    INVERSES,    /* 1 / values(i) above the cutoff, max(first · values(0), second), and otherwise 0 */
-    REFLECTED,   /* values(i), and negated if it is the last and the determinant x is negative */
-    NORMALIZERS, /* the power of two that takes the norm of column i of x near 1 */
-    RANKS,       /* an integer: how many values are above the cutoff, or all at full rank, or -1 for NaNs */
-    INFOS        /* an integer: the target if that is not 0, and otherwise `first` if values(0) is NaN */
+    COPY,       /* x(i, j) values(j) */
+    PRODUCT,    /* Σ x(i, l) values(l) y(l, j) */
+    DIFFERENCE, /* x - y */
+    CHOICE,    /* x at full rank, or if its column is finite and fewer `values` than the rank pass the cutoff;
+                  otherwise y */
+    SIGNED,    /* x(i, j), turned as the sign rule says by the leading entry y(j) of its column */
+    LEADERS,   /* that entry of column i of x */
+    SQUARES,   /* Σ |x(l, j)|² over every so many rows from row i on as the target has. This is real */
+    SUMS,      /* the same without squares, of a real x */
+    POWERS,    /* as orthon_hermitian_power says, with `first` and `second` for p and eps */
+    INVERSES,  /* 1 / values(i) above the cutoff, max(first · values(0), second), and otherwise 0 */
+    REFLECTED, /* values(i), and negated if it is the last and the determinant x is negative */
+    NORMALIZERS, /* the power of two that takes the norm of column i of x near 1, or 0 for a zero column */
+    RANKS, /* an integer: the values above the cutoff, or at full rank at least `ranks`; -1 unless they are
+              finite */
+    INFOS  /* an integer: the target if that is not 0, and otherwise `first` if values(0) is NaN */
 } entry_rule;
 
 typedef struct {

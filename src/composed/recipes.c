@@ -60,10 +60,21 @@ static double epsilon_of(const composer *c)
     return real_type(c->type) == ORTHON_FLOAT32 ? (double)FLT_EPSILON : DBL_EPSILON;
 }
 
-/* Below 8, the usual default is within the SVD's own errors. */
-static double relative_cutoff(const composer *c, const task *t)
+/* NumPy's for the rank. Below 8, that is within the SVD's own errors. */
+static double usual_cutoff(const composer *c, const task *t)
 {
-    return t->first >= 0 ? t->first : epsilon_of(c) * (double)MAX(MAX(t->p.a.rows, t->p.a.columns), 8);
+    return epsilon_of(c) * (double)MAX(MAX(t->p.a.rows, t->p.a.columns), 8);
+}
+
+/* Above the SVD's errors, which for a long matrix are far below the usual cutoff. */
+static double rounding_cutoff(const composer *c, const task *t)
+{
+    return epsilon_of(c) * 4 * (1 + sqrt((double)MAX(t->p.a.rows, t->p.a.columns)));
+}
+
+static double given_cutoff_or(const task *t, double otherwise)
+{
+    return t->first >= 0 ? t->first : otherwise;
 }
 
 /* V f(Λ) Vᴴ. With the upper triangle, `a` and `left` are the transposes, of which the same holds. */
@@ -111,9 +122,9 @@ static void polar(composer *c, const task *t)
 static void pinv(composer *c, const task *t)
 {
     const thin_svd f = svd_of(c, t->p.a, t->p.info);
+    const double cutoff = given_cutoff_or(t, fmin(usual_cutoff(c, t), rounding_cutoff(c, t)));
     const orthon_view inverses =
-        reals_from(c, f.s.rows,
-                   (entry_job){INVERSES, .values = f.s, .first = relative_cutoff(c, t), .second = t->second});
+        reals_from(c, f.s.rows, (entry_job){INVERSES, .values = f.s, .first = cutoff, .second = t->second});
     multiply(c, (entry_job){.target = t->p.left,
                             .x = view_transposed(f.vh),
                             .conjugates_x = true,
@@ -126,7 +137,7 @@ static void matrix_rank(composer *c, const task *t)
 {
     const orthon_view s = singular_values_of(c, t->p.a, t->p.info);
     compute_entries(c, (entry_job){RANKS, as_integers(c, t->pivots), .values = s,
-                                   .first = relative_cutoff(c, t), .second = t->second});
+                                   .first = given_cutoff_or(t, usual_cutoff(c, t)), .second = t->second});
 }
 
 /* The squared norms of the columns of B - A X. Long columns are summed in two rounds. */
@@ -146,9 +157,32 @@ static void store_residuals(composer *c, const task *t)
     compute_entries(c, sums);
 }
 
+/* X = V Σ⁺ Uᴴ B */
+static void solve_by_svd(composer *c, thin_svd f, double cutoff, orthon_view b, orthon_view x)
+{
+    const int64_t k = f.s.rows;
+    const orthon_view inverses = reals_from(c, k, (entry_job){INVERSES, .values = f.s, .first = cutoff});
+    const orthon_view turned = matrices_from(
+        c, k, b.columns, (entry_job){PRODUCT, .x = view_transposed(f.u), .conjugates_x = true, .y = b});
+    multiply(
+        c,
+        (entry_job){
+            .target = x, .x = view_transposed(f.vh), .conjugates_x = true, .values = inverses, .y = turned});
+}
+
+static int32_t *ranks_from(composer *c, entry_job job)
+{
+    int32_t *ranks = new_reals(c, 1, 1).data;
+    job.rule = RANKS;
+    job.target = as_integers(c, ranks);
+    compute_entries(c, job);
+    return ranks;
+}
+
 /* A = Q T, or for a wide one T Qᵀ, with a triangular T. If T has full rank once its lines are scaled alike,
- * substitution solves with it, to which their scales make no difference. Otherwise its SVD does. Both are
- * always computed, so the host need not know which. */
+ * substitution solves with it, to which their scales make no difference. Otherwise its SVD does. Where that
+ * would drop values that are clearly there with the columns scaled, the scaled SVD does, which keeps the fit.
+ * Scaled rows would pose another problem. All are always computed, so the host need not know which. */
 static void lstsq(composer *c, const task *t)
 {
     const orthon_view a = t->p.a;
@@ -166,33 +200,38 @@ static void lstsq(composer *c, const task *t)
             : matrices_from(c, k, r,
                             (entry_job){PRODUCT, .x = view_transposed(q), .conjugates_x = true, .y = t->b});
 
-    const double cutoff = t->first >= 0 ? t->first : 4 * (1 + sqrt((double)longer)) * epsilon_of(c);
+    const double cutoff = given_cutoff_or(t, rounding_cutoff(c, t));
     const thin_svd f = svd_of(c, triangle, NULL);
-    const orthon_view inverses = reals_from(c, k, (entry_job){INVERSES, .values = f.s, .first = cutoff});
-    const orthon_view turned =
-        matrices_from(c, k, r, (entry_job){PRODUCT, .x = view_transposed(f.u), .conjugates_x = true, .y = b});
     const orthon_view z = is_wide ? new_matrices(c, k, r) : t->p.left;
-    multiply(
-        c,
-        (entry_job){
-            .target = z, .x = view_transposed(f.vh), .conjugates_x = true, .values = inverses, .y = turned});
+    solve_by_svd(c, f, cutoff, b, z);
 
-    int32_t *ranks = NULL;
+    entry_job rank = {RANKS, as_integers(c, t->pivots), .values = f.s, .first = cutoff, .full_rank = k};
     if (t->first < 0) {
+        enum { CLEARLY = 32 };
         const orthon_view normalizers = reals_from(c, k, (entry_job){NORMALIZERS, .x = upper});
         const orthon_view alike =
             matrices_from(c, k, k, (entry_job){COPY, .x = upper, .values = normalizers});
-        const orthon_view s = singular_values_of(c, alike, NULL);
-        ranks = new_reals(c, 1, 1).data;
-        compute_entries(c, (entry_job){RANKS, as_integers(c, ranks), .values = s, .first = cutoff});
-        solve_triangle(c, triangle, is_wide ? LOWER_ENTRIES : UPPER_ENTRIES, false, b, turned);
-        compute_entries(c, (entry_job){CHOICE, z, .x = turned, .y = z, .ranks = ranks, .full_rank = k});
+        thin_svd scaled =
+            is_wide ? (thin_svd){.s = singular_values_of(c, alike, NULL)} : svd_of(c, alike, NULL);
+        const int32_t *ranks = rank.ranks = ranks_from(c, (entry_job){.values = scaled.s, .first = cutoff});
+        const orthon_view other = new_matrices(c, k, r);
+        if (!is_wide) {
+            rank.ranks = ranks_from(
+                c,
+                (entry_job){.values = scaled.s, .first = CLEARLY * cutoff, .ranks = ranks, .full_rank = k});
+            rank.full_rank = 0;
+            scaled.vh = matrices_from(c, k, k, (entry_job){COPY, .x = scaled.vh, .values = normalizers});
+            solve_by_svd(c, scaled, CLEARLY * cutoff, b, other);
+            compute_entries(c, (entry_job){CHOICE, z, .x = other, .y = z, .values = f.s, .first = cutoff,
+                                           .ranks = rank.ranks, .full_rank = k});
+        }
+        solve_triangle(c, triangle, is_wide ? LOWER_ENTRIES : UPPER_ENTRIES, false, b, other);
+        compute_entries(c, (entry_job){CHOICE, z, .x = other, .y = z, .ranks = ranks, .full_rank = k});
     }
     if (is_wide)
         multiply(c, (entry_job){.target = t->p.left, .x = q, .conjugates_x = true, .y = z});
 
-    compute_entries(c, (entry_job){RANKS, as_integers(c, t->pivots), .values = f.s, .first = cutoff,
-                                   .ranks = ranks, .full_rank = k});
+    compute_entries(c, rank);
     compute_entries(c, (entry_job){SUMS, t->p.values, .x = f.s});
     if (t->p.right.rows > 0)
         store_residuals(c, t);

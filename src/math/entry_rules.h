@@ -23,7 +23,34 @@ INLINE real weight_of(const entry_job *job, int64_t index, int64_t i)
 
 INLINE bool has_full_rank(const entry_job *job, int64_t index)
 {
-    return job->ranks && job->ranks[index] == job->full_rank;
+    return job->ranks && job->ranks[index] >= job->full_rank;
+}
+
+INLINE bool is_negligible(const entry_job *job, int64_t index, int64_t i)
+{
+    const double relative = job->first * (double)weight_of(job, index, 0);
+    return (double)weight_of(job, index, i) <= MAX(relative, job->second);
+}
+
+/* Whether the cutoff would leave fewer of the values, if there are any, than the matrix's rank. */
+INLINE bool loses_rank(const entry_job *job, int64_t index)
+{
+    return job->values.rows > 0 && job->ranks[index] > 0 && is_negligible(job, index, job->ranks[index] - 1);
+}
+
+INLINE bool is_finite_column(const entry_job *job, int64_t index, int64_t j)
+{
+    bool is_finite = true;
+    for (int64_t i = 0; i < job->x.rows; i++)
+        is_finite = is_finite && pivot_size(entry_of(&job->x, false, index, i, j)) < REAL(INFINITY);
+    return is_finite;
+}
+
+/* No cutoff or power means anything beside a value that has overflowed. */
+INLINE bool has_finite_values(const entry_job *job, int64_t index)
+{
+    return job->values.rows == 0 || (absolute(weight_of(job, index, 0)) < REAL(INFINITY) &&
+                                     absolute(weight_of(job, index, job->values.rows - 1)) < REAL(INFINITY));
 }
 
 INLINE scalar product_entry(const entry_job *job, int64_t index, int64_t i, int64_t j)
@@ -80,7 +107,11 @@ INLINE scalar scalar_entry(const entry_job *job, int64_t index, int64_t i, int64
     case DIFFERENCE:
         return add(entry_of(&job->x, false, index, i, j), negate(entry_of(&job->y, false, index, i, j)));
     case CHOICE:
-        return entry_of(has_full_rank(job, index) ? &job->x : &job->y, false, index, i, j);
+        return entry_of(has_full_rank(job, index) ||
+                                (loses_rank(job, index) && is_finite_column(job, index, j))
+                            ? &job->x
+                            : &job->y,
+                        false, index, i, j);
     case SIGNED:
         return signed_entry(job, index, i, j);
     default:
@@ -97,22 +128,20 @@ INLINE real strided_sum(const entry_job *job, int64_t index, int64_t i, int64_t 
     return (real)sum;
 }
 
-/* The exponent stays in double precision: rounded, 1/3 would cost a float up to 30 roundings. A value that is
- * negative by less than √ε of the largest is rounding error. A NaN stays one, under the exponent 0 too. */
+/* The exponent stays in double precision: rounded, 1/3 would cost a float up to 30 roundings. A negative
+ * value is rounding error if it is within eigh's bound on errors, or if it would give a NaN and is within √ε
+ * of the largest. */
 INLINE real power_of(const entry_job *job, int64_t index, int64_t i)
 {
     const double p = job->first;
     const real value = weight_of(job, index, i);
     const real largest = weight_of(job, index, job->values.rows - 1);
-    const bool is_rounding = p != rint(p) && value < 0 && value >= -exact_root(EPSILON) * largest;
-    return absolute(value) >= 0 ? (real)pow((is_rounding ? 0 : (double)value) + job->second, p)
-                                : NOT_A_NUMBER;
-}
-
-INLINE bool is_negligible(const entry_job *job, int64_t index, int64_t i)
-{
-    const double relative = job->first * (double)weight_of(job, index, 0);
-    return (double)weight_of(job, index, i) <= MAX(relative, job->second);
+    const bool is_shifted_up = (double)value + job->second > 0;
+    const real bound =
+        is_shifted_up ? (50 + 8 * exact_root(REAL(job->values.rows))) * EPSILON : exact_root(EPSILON);
+    const bool is_rounding = p != rint(p) && value < 0 && value >= -bound * largest;
+    return has_finite_values(job, index) ? (real)pow((is_rounding ? 0 : (double)value) + job->second, p)
+                                         : NOT_A_NUMBER;
 }
 
 INLINE real normalizer(const entry_job *job, int64_t index, int64_t j)
@@ -121,7 +150,7 @@ INLINE real normalizer(const entry_job *job, int64_t index, int64_t j)
     real sum = 0;
     for (int64_t i = 0; i < job->x.rows; i++)
         sum += abs2(scale(over_binade(binade), entry_of(&job->x, false, index, i, j)));
-    return over_binade(binade_of(binade * exact_root(sum)));
+    return sum == 0 ? 0 : over_binade(binade_of(binade * exact_root(sum)));
 }
 
 INLINE real real_entry(const entry_job *job, int64_t index, int64_t i, int64_t j)
@@ -130,7 +159,9 @@ INLINE real real_entry(const entry_job *job, int64_t index, int64_t i, int64_t j
     case POWERS:
         return power_of(job, index, i);
     case INVERSES:
-        return is_negligible(job, index, i) ? 0 : 1 / weight_of(job, index, i);
+        return !has_finite_values(job, index) ? NOT_A_NUMBER
+               : is_negligible(job, index, i) ? 0
+                                              : 1 / weight_of(job, index, i);
     case REFLECTED:
         return i == job->target.rows - 1 && real_part(entry_of(&job->x, false, index, 0, 0)) < 0
                    ? -weight_of(job, index, i)
@@ -149,8 +180,8 @@ INLINE int32_t integer_entry(const entry_job *job, int64_t index, int32_t before
         return job->values.rows == 0 ? ORTHON_INFO_OK : before || !has_nan ? before : (int32_t)job->first;
     int32_t rank = 0;
     for (int64_t i = 0; i < job->values.rows; i++)
-        rank += has_full_rank(job, index) || !is_negligible(job, index, i);
-    return has_nan ? -1 : rank;
+        rank += (has_full_rank(job, index) && i < job->ranks[index]) || !is_negligible(job, index, i);
+    return has_finite_values(job, index) ? rank : -1;
 }
 
 INLINE void compute_entry(const entry_job *job, int64_t index, int64_t i, int64_t j)

@@ -67,12 +67,16 @@ INLINE divisor divisor_for(scalar pivot)
     return d;
 }
 
-/* The correction makes a real x / x exactly 1, so that a matrix with two equal rows is found singular. */
+/* x / x is exactly 1, so that a matrix with two equal rows is found singular. For a real x the correction
+ * sees to that. */
 INLINE scalar quotient(scalar x, divisor d)
 {
     const scalar scaled = scale(d.to_unit, x);
     const scalar guess = mul(scaled, d.inverse);
-    return add_product(guess, subtract_product(scaled, guess, d.value), d.inverse);
+    const scalar corrected = add_product(guess, subtract_product(scaled, guess, d.value), d.inverse);
+    const flag is_pivot =
+        (real_part(scaled) == real_part(d.value)) & (imaginary_part(scaled) == imaginary_part(d.value));
+    return IS_COMPLEX ? choose(is_pivot, from_real(REAL(1)), corrected) : corrected;
 }
 
 /* Elimination forms no squares, so a matrix is scaled only if its largest entry is near an end of the range.

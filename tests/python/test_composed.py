@@ -105,3 +105,29 @@ def test_a_rotation_is_the_nearest(arrays):
     close((u * a).sum((1, 2)), s[:, 0] + s[:, 1] + s[:, 2] * np.sign(np.linalg.det(a)))
     with pytest.raises(ValueError, match="real and square"):
         arrays.run(orthon.polar, a[:, :2], rotation=True)
+
+
+@pytest.mark.parametrize("extra", ["zero", "repeated"])
+def test_a_redundant_column_does_not_cost_the_fit(extra):
+    x = np.linspace(0, 1e6, 100)
+    a = np.c_[np.ones(100), x, x * (extra == "repeated")].astype(np.float32)
+    solution, _, rank, _ = orthon.lstsq(a, (5 + 1e-6 * x).astype(np.float32))
+    assert rank == 2
+    np.testing.assert_allclose(solution, [5, 1e-6, 0] if extra == "zero" else [5, 5e-7, 5e-7], rtol=1e-3)
+
+
+def test_a_shift_meets_the_true_negative_value():
+    power = orthon.hermitian_power(np.diag(np.float32([1e4, -2])), 0.5, eps=3)
+    np.testing.assert_allclose(power[1, 1], 1, rtol=1e-6)
+
+
+def test_pinv_keeps_a_long_matrixs_small_values():
+    a = np.c_[np.ones(100000), 0.01 * np.cos(np.arange(100000))].astype(np.float32)
+    np.testing.assert_allclose(orthon.pinv(a) @ a.sum(1), [1, 1], rtol=1e-2)
+
+
+def test_a_value_that_overflows_gives_no_finite_result():
+    a = np.float32([[3e38, 2e38], [2e38, 3e38]])
+    assert np.isnan(orthon.hermitian_power(a, -0.25)).all()
+    assert np.isnan(orthon.pinv(a)).all()
+    assert orthon.matrix_rank(a) == -1

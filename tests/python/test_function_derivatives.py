@@ -149,3 +149,18 @@ def test_torch_compiles_them_whole():
     with pytest.raises(torch.linalg.LinAlgError, match="not positive definite"):
         compiled((-a).detach().requires_grad_(), b)
     assert orthon.solve(a.to("meta"), b.to("meta")).shape == b.shape
+
+
+@pytest.mark.parametrize(
+    "diagonal", [[1e4, 1e-3, 0], [1e-4] * 9 + [0], [1e-25] * 2, [1e20] * 2, [1e20, 1e20, 1e-20, 1e-20]]
+)
+def test_det_has_its_gradient_at_any_scale(diagonal):
+    a = torch.diag(torch.tensor(diagonal)).requires_grad_()
+    expected = [np.prod(diagonal[:j] + diagonal[j + 1 :]) for j in range(len(diagonal))]
+    np.testing.assert_allclose(torch.autograd.grad(orthon.det(a), a)[0], np.diag(expected), rtol=1e-5)
+
+
+def test_a_steep_power_has_its_gradient():
+    a = torch.diag(torch.tensor([1e-3, 1e3])).requires_grad_()
+    gradient = torch.autograd.grad(orthon.hermitian_power(a, -8).sum(), a)[0]
+    np.testing.assert_allclose(gradient, [[-8e27, -1e21], [-1e21, -8e-27]], rtol=1e-5)

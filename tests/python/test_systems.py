@@ -227,3 +227,17 @@ def test_only_the_forms_that_raise_refuse_a_graph(torch):
     a *= 2
     graph.replay()
     assert torch.equal(inverse, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_equal_complex_rows_are_singular(dtype):
+    a = np.random.default_rng(0).standard_normal((50, 3, 3, 2)) @ [1, 1j]
+    a[:, 2] = a[:, 0]
+    assert (orthon.inv_ex(a.astype(dtype)).info > 0).all()
+
+
+def test_a_letter_is_no_truth_value():
+    with pytest.raises(TypeError, match="upper must be True or False"):
+        orthon.solve_triangular(np.eye(2), np.ones(2), upper="L")
+    with pytest.raises(TypeError, match="by the keyword b"):
+        orthon.eigh(np.eye(2), np.eye(2))
