@@ -17,7 +17,7 @@ CONFIGURE = $(TOOLS)/cmake -B build -G Ninja --log-level=WARNING -DORTHON_DEVELO
 
 demo: .venv/installed
 	$(CONFIGURE)
-	$(TOOLS)/cmake --build build --target orthon-demo
+	$(TOOLS)/cmake --build build --target orthon-demo orthon-tune
 	build/orthon-demo
 
 test: .venv/installed

@@ -98,7 +98,7 @@ typedef enum {
     ORTHON_DYNAMIC /* as by table, but those that share a batch take matrices until none is left */
 } orthon_placement;
 
-/* Called on the caller's thread about five times a second during a long call on a batch of host matrices.
+/* Called on the caller's thread between the rounds of a long call on a batch of host matrices.
  * Unless it returns 0 the call ends with ORTHON_CANCELLED, and only the first `done` matrices have results.
  */
 typedef struct {
@@ -197,8 +197,8 @@ ORTHON_API orthon_status orthon_polar(const orthon_context *context, const ortho
                                       const orthon_view *u, const orthon_view *h, int32_t *info);
 
 /* Singular values up to `atol`, or up to `rtol` times the largest, count as zero. A negative `rtol` stands
- * for max(m, n, 8) epsilon. `inverse` is n x m. `ranks` is an array like `info`, with -1 for a matrix that
- * fails. */
+ * for max(m, n, 8) epsilon, in orthon_pinv at most 4 (1 + sqrt(max(m, n))). `inverse` is n x m. `ranks` is an
+ * array like `info`, with -1 for a matrix that fails. */
 ORTHON_API orthon_status orthon_pinv(const orthon_context *context, const orthon_view *a, double rtol,
                                      double atol, const orthon_view *inverse, int32_t *info);
 ORTHON_API orthon_status orthon_matrix_rank(const orthon_context *context, const orthon_view *a, double rtol,

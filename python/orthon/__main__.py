@@ -24,15 +24,17 @@ def device_name(device: int) -> str:
     return "CPU" if device == HOST else f"GPU {device - 1}"
 
 
-def plan_for(operation: int, element_type: int, device: int, batch: int, m: int, n: int) -> Explanation:
-    return Explanation(*_native.explain(operation, element_type, device, batch, m, n, None, False, 1))
+def plan_for(
+    operation: int, element_type: int, device: int, batch: int, m: int, n: int, route: str | None = None
+) -> Explanation:
+    return Explanation(*_native.explain(operation, element_type, device, batch, m, n, route, False, 1))
 
 
 def info(_: argparse.Namespace) -> None:
     threads, gpus = _native.resources()
     print(f"Orthon {_native.VERSION}, with {threads} CPU threads and {gpus} GPUs")
     for device in range(1 + gpus):
-        print(f"Table for {device_name(device)}: {plan_for(EIGH, 0, device, 1, 2, 2).origin}")
+        print(f"Table for {device_name(device)}: {plan_for(EIGH, 0, device, 1, 2, 2, 'jacobi').origin}")
 
 
 def show_progress(name: str, shown: set[int], done: int, total: int) -> None:

@@ -1,5 +1,6 @@
 """Where host arrays may be solved."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -8,6 +9,10 @@ from . import _native
 
 # As orthon.h numbers them.
 _NUMBERS = {"table": 1, "cpu": 2, "dynamic": 3}
+
+# The contexts that are open, after what held before them. Threads may leave theirs in any order.
+_open: dict[object, int] = {}
+_lock = threading.Lock()
 
 
 @contextmanager
@@ -19,8 +24,15 @@ def placement(where: Literal["table", "cpu", "dynamic"]) -> Iterator[None]:
     """
     if where not in _NUMBERS:
         raise ValueError(f"placement must be one of {', '.join(_NUMBERS)}, not {where!r}")
-    previous = _native.set_placement(_NUMBERS[where])
+    key = object()
+    with _lock:
+        _open.setdefault(None, _native.set_placement(_NUMBERS[where]))
+        _open[key] = _NUMBERS[where]
     try:
         yield
     finally:
-        _native.set_placement(previous)
+        with _lock:
+            del _open[key]
+            _native.set_placement(next(reversed(_open.values())))
+            if len(_open) == 1:
+                _open.clear()

@@ -35,14 +35,11 @@ static orthon_status run_on_gpu(const orthon_context *context, choice c, const q
     return run_in_rounds(context, c, q, p);
 }
 
-/* After a GPU has failed or been full. The caller's workspace was not sized for this. */
-static orthon_status run_on_cpu_instead(orthon_context context, queue q, const problem *p)
+/* For host arrays whose GPU has failed, or is full or gone. */
+static orthon_status choose_cpu_instead(queue q, const problem *p, choice *c)
 {
-    choice c;
     q.placement = ORTHON_CPU_ONLY;
-    context.workspace = NULL;
-    TRY(choose_timed(&q, p, NULL, &c));
-    return run_in_rounds(&context, c, &q, p);
+    return choose_timed(&q, p, NULL, c);
 }
 
 /* For a problem that has been validated. */
@@ -57,7 +54,10 @@ static orthon_status choose_and_run(const orthon_context *context, const queue *
     if (q->device == ORTHON_HOST) {
         const orthon_status status = run_in_rounds(context, c, q, p);
         const bool has_lost_gpu = c.by->predict && status != ORTHON_OK && status != ORTHON_CANCELLED;
-        return has_lost_gpu && !required.name ? run_on_cpu_instead(*context, *q, p) : status;
+        if (!has_lost_gpu || required.name)
+            return status;
+        TRY(choose_cpu_instead(*q, p, &c));
+        return run_in_rounds(context, c, q, p);
     }
     int64_t previous = 0;
     TRY(gpu_enter(q->device, &previous));
@@ -148,9 +148,11 @@ orthon_status orthon_explain_solve(const orthon_context *context, orthon_operati
     TRY(route_required(context, p, &required));
     TRY(choose_timed(&q, p, required.name, &c));
     plan->route = c.by->name;
-    plan->workspace_bytes = workspace_bytes(rounds_bytes(c, &q, p));
     plan->waits = c.by->waits;
     explain_choice(&q, p, c, required.why, plan);
+    if (c.by->predict && !required.name)
+        TRY(choose_cpu_instead(q, p, &c));
+    plan->workspace_bytes = workspace_bytes(rounds_bytes(c, &q, p));
     return ORTHON_OK;
 }
 

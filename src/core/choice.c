@@ -4,12 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/pool.h"
 #include "core/preference.h"
 #include "core/status.h"
 #include "core/view.h"
 #include "tuning/source.h"
 
-/* A call so short is not worth asking whether a GPU would help. */
+/* A call so short is not worth asking how many threads there are, or whether a GPU would help. */
 static const double SHORT_CALL = 4e-5;
 
 /* Times that are closer than this are noise, and some routes share kernels. The earlier route then wins. */
@@ -28,7 +29,7 @@ typedef struct {
 static void insert(ranking *r, choice c)
 {
     int place = r->count++;
-    for (; place > 0 && r->at[place - 1].seconds > TIE * c.seconds; place--)
+    for (; place > 0 && r->at[place - 1].seconds > c.seconds; place--)
         r->at[place] = r->at[place - 1];
     r->at[place] = c;
 }
@@ -59,18 +60,27 @@ static const tuning *tuning_of(const queue *q, const problem *p)
 /* Programs repeat their calls, and the shortest ones would notice the ranking. */
 static void rank(ranking *r, const queue *q, const problem *p)
 {
-    const int64_t key[] = {q->device,  q->thread_cap, p->kind,      p->wants_vectors, p->a.type,
-                           p->a.batch, p->a.rows,     p->a.columns, p->left.columns};
+    const int64_t key[] = {q->device,  p->kind,   p->wants_vectors, p->a.type,
+                           p->a.batch, p->a.rows, p->a.columns,     p->left.columns};
     static _Thread_local int64_t latest_key[COUNT(key)];
     static _Thread_local ranking latest;
     if (latest.count == 0 || memcmp(key, latest_key, sizeof key) != 0) {
-        const tuning *t = tuning_of(q, p);
-        const int threads = t ? t->threads : 1;
-        rank_by_table(&latest, t, p, q->thread_cap > 0 ? MIN(q->thread_cap, threads) : threads);
+        rank_by_table(&latest, tuning_of(q, p), p, 1);
         memcpy(latest_key, key, sizeof key);
     }
     r->count = latest.count;
     memcpy(r->at, latest.at, (size_t)latest.count * sizeof *r->at);
+    if (q->device == ORTHON_HOST && r->count > 0 && r->at[0].seconds > SHORT_CALL &&
+        isfinite(r->at[0].seconds))
+        rank_by_table(r, tuning_of(q, p), p, pool_threads(q->thread_cap));
+}
+
+static bool is_earlier(const route *r, const route *than)
+{
+    int i = 0;
+    while (route_at(i) != r && route_at(i) != than)
+        i++;
+    return route_at(i) == r;
 }
 
 static bool is_wanted(const route *r, const char *forced)
@@ -84,10 +94,18 @@ orthon_status choose_timed(const queue *q, const problem *p, const char *forced,
     ranking r;
     rank(&r, q, p);
     *chosen = (choice){NULL, HUGE_VAL};
-    for (int i = 0; i < r.count && !chosen->by; i++)
-        if (is_wanted(r.at[i].by, forced) && (forced || is_preferred(r.at[i].by, p)) &&
-            !(refusal = r.at[i].by->refusal(q, p)))
+    double limit = HUGE_VAL;
+    for (int i = 0; i < r.count && (!chosen->by || (!forced && r.at[i].seconds < limit)); i++) {
+        const route *by = r.at[i].by;
+        if (!is_wanted(by, forced) || (!forced && !is_preferred(by, p)) ||
+            (chosen->by && !is_earlier(by, chosen->by)))
+            continue;
+        refusal = by->refusal(q, p);
+        if (!refusal) {
             *chosen = r.at[i];
+            limit = fmin(limit, TIE * chosen->seconds);
+        }
+    }
 
     /* The routes that are made of others must beat the best of those. */
     const bool may_gain =

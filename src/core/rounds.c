@@ -7,15 +7,19 @@
 
 static const double SECONDS_A_ROUND = 0.2;
 
-/* Threads fall idle at the end of a round, so each gets at least so many matrices. */
-enum { MATRICES_A_THREAD = 4 };
+/* Threads fall idle at the end of a round, so each gets at least so many matrices, unless the round would
+ * then take very long. The route `combined` needs two in all. */
+enum { MATRICES_A_THREAD = 4, LEAST_MATRICES = 2 };
+static const double LONGEST_ROUND = 3;
 
 static int64_t round_count(choice c, const queue *q, const problem *p)
 {
     if (q->device != ORTHON_HOST || isinf(c.seconds) || c.seconds < 2 * SECONDS_A_ROUND)
         return 1;
-    const int64_t most = p->a.batch / MATRICES_A_THREAD / pool_threads(q->thread_cap);
-    return MAX((int64_t)fmin(c.seconds / SECONDS_A_ROUND, (double)most), 1);
+    const double batch = (double)p->a.batch;
+    const double full =
+        fmin(c.seconds / SECONDS_A_ROUND, batch / MATRICES_A_THREAD / pool_threads(q->thread_cap));
+    return (int64_t)fmax(fmax(full, fmin(c.seconds / LONGEST_ROUND, batch / LEAST_MATRICES)), 1);
 }
 
 /* The first rounds have one more matrix. */
@@ -50,8 +54,7 @@ static orthon_status run_rounds(const orthon_context *context, const route *r, c
         const problem part = problem_slice(p, first, end - first);
         arena fresh = scratch;
         TRY(r->run(q, &part, &fresh));
-        if (context->progress.report && context->progress.report(context->progress.user, end, p->a.batch) &&
-            end < p->a.batch)
+        if (context->progress.report && context->progress.report(context->progress.user, end, p->a.batch))
             return FAIL(ORTHON_CANCELLED, "the call was cancelled after %lld of %lld matrices",
                         (long long)end, (long long)p->a.batch);
     }

@@ -187,7 +187,8 @@ static double predict_staged(const queue *q, const problem *p, double rival)
 
 static double predict_combined(const queue *q, const problem *p, double rival)
 {
-    const bool is_possible = p->a.batch > 1 && rival >= SHORTEST_COMBINED && pool_threads(q->thread_cap) > 1;
+    const bool is_possible =
+        p->a.batch > 1 && rival >= SHORTEST_COMBINED && (isinf(rival) || pool_threads(q->thread_cap) > 1);
     return is_possible ? predict_shared(q, p, rival, true) : HUGE_VAL;
 }
 

@@ -12,7 +12,6 @@
 #include <cpuid.h>
 #endif
 
-#include "core/pool.h"
 #include "core/status.h"
 #include "cpu/width.h"
 #include "gpu/ports.h"
@@ -174,7 +173,7 @@ enum { ANY_GPU = ORTHON_CUDA(MAX_GPUS) };
 /* Threads that come at once each load it, and the first to finish is believed. */
 const tuning *tuning_for(int64_t device)
 {
-    static const tuning none = {.threads = 1, .origin = "None, for want of memory."};
+    static const tuning none = {.origin = "None, for want of memory."};
     static _Atomic(const tuning *) settled[ANY_GPU + 1];
     const tuning *known = settled[device];
     if (known)
@@ -183,7 +182,6 @@ const tuning *tuning_for(int64_t device)
     tuning *t = malloc(sizeof *t);
     if (t) {
         *t = none;
-        t->threads = device == ORTHON_HOST ? pool_threads(0) : 1;
         t->crowding = t->slowdown = t->float64_slowdown = 1;
         if (device == ANY_GPU)
             take_built_in(t, false);

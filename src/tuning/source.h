@@ -11,7 +11,6 @@ enum { PATH_BYTES = 4096 };
 typedef struct {
     tuning_table *times;    /* NULL if there was no memory for it */
     int slots[MAX_ROUTES];  /* the table's number for each of the library's routes, or -1 */
-    int threads;            /* as the process first had them; 1 for a GPU */
     float crowding;         /* how many times fewer matrices this device works on at once */
     float slowdown;         /* of each */
     float float64_slowdown; /* and further for those in double precision */

@@ -89,14 +89,12 @@ static float extra_work(int a, float from, float to)
     return more > 0 ? growth[a] * more : 0;
 }
 
-/* `times` has the axes from `a` on. A slab that has no time at all takes those of the nearest one before it
- * that has some, or else after it. */
+/* `times` has the axes from `a` on, of which the later ones are complete. A slab that has no time at all
+ * takes those of the nearest one before it that has some, or else after it. */
 static void complete_axis(const tuning_table *t, float *times, int a)
 {
     const axis *along = &t->axes[a];
     const ptrdiff_t slab = points_from(t, a + 1);
-    for (int i = 0; a + 1 < AXIS_COUNT && i < along->count; i++)
-        complete_axis(t, times + i * slab, a + 1);
     int source = 0;
     while (source < along->count && isnan(times[source * slab]))
         source++;
@@ -119,8 +117,9 @@ void table_complete(tuning_table *t)
             along->logs[i] = a == STRETCHES ? (float)along->points[i] : log2f((float)along->points[i]);
     }
     for (int i = 0; i < SERIES_COUNT; i++)
-        if (nth_series(t, i))
-            complete_axis(t, nth_series(t, i), 0);
+        for (int a = AXIS_COUNT - 1; nth_series(t, i) && a >= 0; a--)
+            for (int first = 0; first < points_from(t, 0); first += points_from(t, a))
+                complete_axis(t, nth_series(t, i) + first, a);
 }
 
 static void locate_on_axis(location *where, const axis *along, int a, float x)
@@ -153,8 +152,10 @@ location table_locate(const tuning_table *t, const problem *p, int threads, floa
     const float coordinates[AXIS_COUNT] = {log2f((float)threads), log2f(m / n), log2f(MIN(m, n)),
                                            log2f((float)p->a.batch * crowding * share)};
     location where = {.corners = 1, .weights = {1}};
-    if (p->left.columns > p->a.columns) /* a square factor */
-        where.beyond = log2f((m + n) / (2 * n));
+
+    /* A square factor multiplies the arithmetic, which for few columns is only part of the time. */
+    if (p->left.columns > p->a.columns)
+        where.beyond = log2f(1 + (m - n) / (2 * (n + 8)));
     for (int a = 0; a < AXIS_COUNT; a++)
         locate_on_axis(&where, &t->axes[a], a, coordinates[a]);
     return where;

@@ -22,15 +22,16 @@
  */
 #ifndef SMALL_GRID
 static const axis grid[AXIS_COUNT] = {
-    [STRETCHES] = {6, {-3, 0, 1, 3, 6, 10}},
-    [SIZES] = {24, {1,  2,  3,  4,  5,  8,   9,   12,  16,  17,  24,   32,
-                    33, 48, 64, 65, 96, 128, 129, 192, 256, 512, 1024, 2048}},
-    [BATCHES] = {10, {1, 4, 16, 64, 256, 1024, 4096, 16384, 65536, 262144}},
+    [STRETCHES] = {.count = 6, .points = {-3, 0, 1, 3, 6, 10}},
+    [SIZES] = {.count = 24, .points = {1,  2,  3,  4,  5,  8,   9,   12,  16,  17,  24,   32,
+                                       33, 48, 64, 65, 96, 128, 129, 192, 256, 512, 1024, 2048}},
+    [BATCHES] = {.count = 10, .points = {1, 4, 16, 64, 256, 1024, 4096, 16384, 65536, 262144}},
 };
 enum { ARRAY_BYTES = 64 << 20 };
 #else
-static const axis grid[AXIS_COUNT] = {
-    [STRETCHES] = {2, {0, 1}}, [SIZES] = {2, {1, 3}}, [BATCHES] = {2, {1, 4}}};
+static const axis grid[AXIS_COUNT] = {[STRETCHES] = {.count = 2, .points = {0, 1}},
+                                      [SIZES] = {.count = 2, .points = {1, 3}},
+                                      [BATCHES] = {.count = 2, .points = {1, 4}}};
 enum { ARRAY_BYTES = 4096 };
 #endif
 
@@ -116,7 +117,7 @@ static orthon_status measure_size(tuner *t, sweep w, int size, bool *stays)
     for (grid_point point = {{w.threads, w.stretch, size, 0}}; point.at[BATCHES] < grid[BATCHES].count;
          point.at[BATCHES]++) {
         int order[MAX_TABLE_ROUTES] = {0};
-        double now[MAX_TABLE_ROUTES];
+        double now[MAX_TABLE_ROUTES] = {0};
         double quickest = HUGE_VAL;
         shuffle(order, count, &t->random);
         for (int i = 0; i < count; i++) {
@@ -161,7 +162,7 @@ static orthon_status probe_noise(tuner *t, bool *is_noisy)
 {
     const axis *threads = &t->times->axes[THREADS];
     const int most = (int)threads->points[threads->count - 1];
-    const trial probe = {{.threads = most, .placement = ORTHON_CPU_ONLY},
+    const trial probe = {{.route = t->bench.through ? "divide" : "lanes", .threads = most},
                          ORTHON_EIGH,
                          orthon_row_major(NULL, ORTHON_FLOAT32, t->bench.q.device,
                                           MIN((int64_t)256 * most, ARRAY_BYTES / 1024), 16, 16)};

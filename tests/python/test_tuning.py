@@ -44,6 +44,16 @@ def test_placement_ends_with_its_context():
         pass
 
 
+def test_placements_may_end_in_any_order():
+    first, second = orthon.placement("dynamic"), orthon.placement("cpu")
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert orthon._native.set_placement(2) == 2
+    second.__exit__(None, None, None)
+    assert orthon._native.set_placement(0) == 0
+
+
 def test_info_names_the_line_of_a_damaged_table(tmp_path):
     plain = command("info", ORTHON_TUNING_DIR=str(tmp_path))
     assert plain.returncode == 0
@@ -67,7 +77,15 @@ def test_bench_times_every_route():
 
 
 def test_interrupted_tuning_writes_nothing(tmp_path):
-    words = [sys.executable, "-m", "orthon", "tune", "--cpu"]
+    # A job in the background inherits SIGINT as ignored.
+    handle = "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    words = [
+        sys.executable,
+        "-c",
+        f"{handle}; runpy.run_module('orthon', run_name='__main__')",
+        "tune",
+        "--cpu",
+    ]
     with subprocess.Popen(
         words, env=os.environ | {"ORTHON_TUNING_DIR": str(tmp_path)}, stderr=subprocess.PIPE, text=True
     ) as tuner:

@@ -1,4 +1,5 @@
 /* Host arrays on emulated GPUs: when they go there, how they are shared, and what happens when that fails. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "emulator/emulator.h"
@@ -73,8 +74,7 @@ static void test_staged(void)
     CHECK(orthon_set_placement(ORTHON_DEFAULT_PLACEMENT) == ORTHON_CPU_ONLY);
 
     check_solves((orthon_context){0});
-    CHECK(emulator.ports_opened[0] > 0 &&
-          emulator.largest_allocation <= 2 * 16384); /* the batch has 75 KiB */
+    CHECK(emulator.ports_opened[0] > 0 && emulator.largest_allocation <= 32768); /* the batch has 75 KiB */
     call_free(&c);
 }
 
@@ -89,7 +89,15 @@ static void test_lost_gpu(void)
     check_solves((orthon_context){0});
     CHECK(call_run(&c, &(orthon_context){.route = "staged"}) == ORTHON_OUT_OF_MEMORY &&
           strstr(orthon_message(), "on the GPU"));
+
+    /* A workspace that was sized while there was a GPU. */
+    orthon_plan plan;
+    CHECK(orthon_explain(NULL, c.shape.operation, &c.a.view, &plan) == ORTHON_OK && plan.workspace_bytes > 0);
+    void *memory = malloc(plan.workspace_bytes);
+    check_solves((orthon_context){.workspace = memory, .workspace_bytes = plan.workspace_bytes});
     emulator.gpu_count = 0;
+    check_solves((orthon_context){.workspace = memory, .workspace_bytes = plan.workspace_bytes});
+    free(memory);
     gets_route(&c, (orthon_context){0}, "lanes");
     check_solves((orthon_context){0});
     call_free(&c);
@@ -143,7 +151,7 @@ static int listen(void *user, int64_t done, int64_t total)
 static void test_progress(void)
 {
     pose_as(2.55e6, 1e9); /* two seconds */
-    listener patient = {.cancels_from = BATCH};
+    listener patient = {.cancels_from = BATCH + 1};
     check_solves((orthon_context){.threads = 1, .progress = {listen, &patient}});
     CHECK(patient.done == BATCH && patient.reports == 10);
 
@@ -154,10 +162,28 @@ static void test_progress(void)
     call_free(&c);
 }
 
+/* With fewer matrices than threads. Cancelling at the very end counts too. */
+static int cancel_at_the_end(void *reports, int64_t done, int64_t total)
+{
+    ++*(int *)reports;
+    return done == total;
+}
+
+static void test_few_long_matrices(void)
+{
+    pose_as(1e11, 1e13);
+    call c = new_call(7);
+    int reports = 0;
+    CHECK(call_run(&c, &(orthon_context){.progress = {cancel_at_the_end, &reports}}) == ORTHON_CANCELLED);
+    CHECK(reports == 3 && is_solved(&c, 7));
+    call_free(&c);
+}
+
 int main(void)
 {
-    static void (*const tests[])(void) = {test_cpu_serves_best, test_staged,       test_lost_gpu,
-                                          test_combined,        test_several_gpus, test_progress};
+    static void (*const tests[])(void) = {test_cpu_serves_best,  test_staged,       test_lost_gpu,
+                                          test_combined,         test_several_gpus, test_progress,
+                                          test_few_long_matrices};
     for (int i = 0; i < COUNT(tests); i++)
         in_fresh_process(tests[i]);
     return check_summary();

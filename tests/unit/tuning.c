@@ -184,6 +184,16 @@ static void test_user_table(void)
     CHECK(fabs(plan.runners_up[0].seconds / 2e-5 - 1) < 1e-4);
 }
 
+/* Each route is within 3% of the one before, but only the last two are of the quickest. */
+static void test_ties(void)
+{
+    tuning_table *t = made_up_table(ORTHON_HOST, "", 100);
+    for (series s = {0, ORTHON_FLOAT32, 0}; s.route < t->route_count; s.route++)
+        table_set(t, s, (grid_point){{0}}, 200 - 5 * s.route);
+    install_table(t, ORTHON_HOST);
+    CHECK(strcmp(small_plan().route, "lapack") == 0);
+}
+
 static void check_passed_over(const char *words)
 {
     const orthon_plan plan = small_plan();
@@ -287,7 +297,7 @@ static void test_tuners_check(void)
         double seconds = 0;
         CHECK(workbench_open(&w, ORTHON_HOST, 4096) == ORTHON_OK);
         CHECK(time_trial(&w, &t, 1, 0, &seconds) == ORTHON_OK && check_trial(&w, &t) == ORTHON_OK);
-        ((float *)w.memory)[2 * (81 + 9)] += 0.1F; /* an entry of the last matrix */
+        ((float *)w.memory)[(size_t)2 * (81 + 9)] += 0.1F; /* an entry of the last matrix */
         CHECK(check_trial(&w, &t) == ORTHON_WRONG_RESULT && strstr(orthon_message(), "\"cores\" is off by"));
         workbench_close(&w);
     }
@@ -295,11 +305,10 @@ static void test_tuners_check(void)
 
 int main(void)
 {
-    static void (*const tests[])(void) = {test_built_in_tables, test_estimate,
-                                          test_user_table,      test_stale_table,
-                                          test_damaged_table,   test_route_of_environment,
-                                          test_unknown_route,   test_unknown_placement,
-                                          test_tuner,           test_tuners_check};
+    static void (*const tests[])(void) = {
+        test_built_in_tables,   test_estimate,      test_user_table,           test_ties,
+        test_stale_table,       test_damaged_table, test_route_of_environment, test_unknown_route,
+        test_unknown_placement, test_tuner,         test_tuners_check};
     for (int i = 0; i < COUNT(tests); i++)
         in_fresh_process(tests[i]);
     test_predictions();
