@@ -74,8 +74,7 @@ INLINE scalar quotient(scalar x, divisor d)
     const scalar scaled = scale(d.to_unit, x);
     const scalar guess = mul(scaled, d.inverse);
     const scalar corrected = add_product(guess, subtract_product(scaled, guess, d.value), d.inverse);
-    const flag is_pivot =
-        (real_part(scaled) == real_part(d.value)) & (imaginary_part(scaled) == imaginary_part(d.value));
+    const flag is_pivot = pivot_size(add(scaled, negate(d.value))) == 0;
     return IS_COMPLEX ? choose(is_pivot, from_real(REAL(1)), corrected) : corrected;
 }
 

@@ -93,7 +93,7 @@ static void test_lost_gpu(void)
     /* A workspace that was sized while there was a GPU. */
     orthon_plan plan;
     CHECK(orthon_explain(NULL, c.shape.operation, &c.a.view, &plan) == ORTHON_OK && plan.workspace_bytes > 0);
-    void *memory = malloc(plan.workspace_bytes);
+    void *memory = malloc(MAX(plan.workspace_bytes, 1));
     check_solves((orthon_context){.workspace = memory, .workspace_bytes = plan.workspace_bytes});
     emulator.gpu_count = 0;
     check_solves((orthon_context){.workspace = memory, .workspace_bytes = plan.workspace_bytes});
