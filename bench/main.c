@@ -63,7 +63,8 @@ const void *empty_kernel_entry(void);
 
 static void run_empty_kernel(contender *self)
 {
-    void *parameters[] = {&self};
+    const int32_t *no_gate = NULL;
+    void *parameters[] = {&self, (void *)&no_gate};
     cudaLaunchKernel(empty_kernel_entry(), (dim3){1, 1, 1}, (dim3){1, 1, 1}, parameters, 0, NULL);
     cudaStreamSynchronize(NULL);
 }

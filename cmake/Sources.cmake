@@ -137,6 +137,7 @@ function(orthon_add_gpu_sources target platform language)
     orthon_sources(resident gpu/kernels/resident_tridiagonal.c)
     orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)
     orthon_sources(classed gpu/kernels/register_qr.c gpu/kernels/small_eigh.c gpu/kernels/small_svd.c)
+    set_source_files_properties(${tiny} ${classed} PROPERTIES COMPILE_DEFINITIONS IS_GATED=0)
     orthon_sources(system_routes gpu/routes/panels.c gpu/routes/small_systems.c)
     orthon_sources(systems gpu/kernels/entries.c gpu/kernels/pivot_panel.c gpu/kernels/shared_system.c gpu/kernels/substitute.c
         gpu/kernels/system_passes.c gpu/kernels/thread_system.c)

@@ -142,6 +142,16 @@ ORTHON_API orthon_status orthon_svd(const orthon_context *context, const orthon_
 ORTHON_API orthon_status orthon_qr(const orthon_context *context, const orthon_view *a, const orthon_view *q,
                                    const orthon_view *r, int32_t *info);
 
+/* Parts of those results, with as many values as `values` has rows, and a vector for each or NULL. They are
+ * the eigenvalues from number `first` on, counted from 0, and the largest singular values. */
+ORTHON_API orthon_status orthon_partial_eigh(const orthon_context *context, const orthon_view *a,
+                                             orthon_triangle triangle, int64_t first,
+                                             const orthon_view *values, const orthon_view *vectors,
+                                             int32_t *info);
+ORTHON_API orthon_status orthon_partial_svd(const orthon_context *context, const orthon_view *a,
+                                            const orthon_view *u, const orthon_view *values,
+                                            const orthon_view *vh, int32_t *info);
+
 /* In the linear systems, A is n x n, B and X are n x r, and all have the same batch. `pivots` is an array
  * [batch][n] on the device of the views: row j of A was exchanged with row pivots[j], for j = 1, ..., n in
  * turn and counted from 1, as in LAPACK. */
@@ -151,7 +161,8 @@ ORTHON_API orthon_status orthon_cholesky(const orthon_context *context, const or
                                          orthon_triangle triangle, const orthon_view *factor, int32_t *info);
 
 /* P A = L U with partial pivoting. `lu` gets U, and below it L without its unit diagonal. A singular matrix
- * has these factors too, with `info` at the first zero on U's diagonal. */
+ * has these factors too, with `info` at the first zero on U's diagonal. A may be m x n, and `pivots` is then
+ * [batch][min(m, n)]. */
 ORTHON_API orthon_status orthon_lu_factor(const orthon_context *context, const orthon_view *a,
                                           const orthon_view *lu, int32_t *pivots, int32_t *info);
 
@@ -207,7 +218,7 @@ ORTHON_API orthon_status orthon_matrix_rank(const orthon_context *context, const
 /* The n x r X of least norm among those that minimize |B - A X|. A negative `rtol` stands for
  * 4 (1 + sqrt(max(m, n))) epsilon, and leaves A its full rank if it has that with its columns scaled alike,
  * or its rows if m < n. `residuals` gets the squared norms of the columns of B - A X, and `values` the
- * singular values. Those are real, r x 1 and k x 1, or NULL. */
+ * singular values. Those are real, r x 1 and k x 1, or NULL, which for `values` saves much time. */
 ORTHON_API orthon_status orthon_lstsq(const orthon_context *context, const orthon_view *a,
                                       const orthon_view *b, double rtol, const orthon_view *x,
                                       const orthon_view *residuals, int32_t *ranks, const orthon_view *values,
@@ -244,7 +255,11 @@ typedef enum {
     ORTHON_MATRIX_RANK,
     ORTHON_LSTSQ,
     ORTHON_GENERALIZED_EIGH,
-    ORTHON_GENERALIZED_EIGVALSH
+    ORTHON_GENERALIZED_EIGVALSH,
+    ORTHON_PARTIAL_EIGH,
+    ORTHON_PARTIAL_SVD,
+    ORTHON_PARTIAL_EIGVALSH,
+    ORTHON_PARTIAL_SVDVALS
 } orthon_operation;
 
 enum { ORTHON_ORIGIN_BYTES = 512 };
@@ -271,7 +286,7 @@ typedef struct {
 ORTHON_API orthon_status orthon_explain(const orthon_context *context, orthon_operation operation,
                                         const orthon_view *a, orthon_plan *plan);
 
-/* The same with so many columns in B, where orthon_explain takes one. */
+/* The same with so many columns in B, or values in a part of a spectrum, where orthon_explain takes one. */
 ORTHON_API orthon_status orthon_explain_solve(const orthon_context *context, orthon_operation operation,
                                               const orthon_view *a, int64_t right_hand_sides,
                                               orthon_plan *plan);

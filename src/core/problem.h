@@ -9,12 +9,13 @@ BEGIN_C
 typedef enum { EIGH, SVD, QR, SYSTEM, COMPOSITE } decomposition;
 
 /* A = left · diag(values) · leftᴴ (eigh), left · diag(values) · right (SVD) or left · right (QR).
- * An output that is not asked for is an empty view. */
+ * An output that is not asked for is an empty view. For parts of a spectrum, see partial.h. */
 typedef struct {
     decomposition kind;
     bool wants_vectors; /* whether `left` is asked for */
     bool conjugated;    /* eigh: `a` holds the conjugate of the matrix */
     int last_stage;     /* an orthon_stage, or STAGE_STORE for a whole run */
+    int skipped;        /* eigh: the vectors before the first that `left` gets */
     orthon_view a, left, values, right;
     int32_t *info;
 } problem;

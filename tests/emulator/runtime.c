@@ -133,6 +133,8 @@ orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const vo
         (shape.is_cooperative && shape.blocks > MAX_BLOCKS))
         return FAIL(ORTHON_GPU_ERROR, "a GPU would refuse %lld blocks of %d threads and %zu bytes",
                     (long long)shape.blocks, shape.threads, shape.shared_bytes);
+    if (q->gate && !*q->gate)
+        return ORTHON_OK;
     pthread_mutex_lock(&lock);
     const orthon_status status = run_grid(k, shape, arguments);
     pthread_mutex_unlock(&lock);

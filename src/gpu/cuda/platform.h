@@ -14,13 +14,19 @@
 /* A pair of reals is aligned as this many of them. */
 #define PAIR_ALIGNMENT 2
 
+/* Whether kernels heed the queue's gate. Those that do not must take any numbers. */
+#ifndef IS_GATED
+#define IS_GATED 1
+#endif
+
 /* Defines `static kernel name`, which runs body(const arguments *) in blocks of at most `threads`. Registers
  * are limited so that `blocks` such blocks fit on a multiprocessor. */
 #define KERNEL(name, body, arguments, threads, blocks)                            \
     static __global__ __launch_bounds__(threads, blocks) void JOIN(body, SUFFIX)( \
-        const __grid_constant__ arguments p)                                      \
+        const __grid_constant__ arguments p, const int32_t *gate)                 \
     {                                                                             \
-        body(&p);                                                                 \
+        if (!IS_GATED || !gate || *gate)                                          \
+            body(&p);                                                             \
     }                                                                             \
     static kernel name = {(const void *)JOIN(body, SUFFIX), threads, 0}
 

@@ -206,7 +206,7 @@ orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const vo
                                               .stream = q->stream,
                                               .attrs = &together,
                                               .numAttrs = shape.is_cooperative || shape.cluster_blocks > 1};
-    void *parameters[] = {(void *)arguments};
+    void *parameters[] = {(void *)arguments, (void *)&q->gate};
     return check(cudaLaunchKernelExC(&configuration, k->entry, parameters), "launch a kernel");
 }
 
