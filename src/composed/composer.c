@@ -72,7 +72,7 @@ void solve_part(composer *c, task t)
     run_part(c, &t.p);
 }
 
-void compute_entries(composer *c, entry_job job)
+orthon_status run_entries(const queue *q, int64_t type, const entry_job *job)
 {
     static entry_runner *const runners[][TYPE_COUNT] = {
         {EACH_TYPE(entries_on_host)},
@@ -80,8 +80,13 @@ void compute_entries(composer *c, entry_job job)
         {EACH_TYPE(entries_on_gpu)},
 #endif
     };
+    return runners[q->device == ORTHON_HOST ? 0 : COUNT(runners) - 1][type](q, job);
+}
+
+void compute_entries(composer *c, entry_job job)
+{
     if (runs(c) && !view_is_empty(&job.target))
-        c->status = runners[c->q->device == ORTHON_HOST ? 0 : COUNT(runners) - 1][c->type](c->q, &job);
+        c->status = run_entries(c->q, c->type, &job);
 }
 
 /* The gemm stage would not do, as it lets large columns spoil their small neighbours. */

@@ -39,6 +39,9 @@ typedef struct {
 typedef orthon_status entry_runner(const queue *q, const entry_job *job);
 entry_runner EACH_TYPE(entries_on_host), EACH_TYPE(entries_on_gpu);
 
+/* On the queue's device, for a job whose scalars have this type. */
+orthon_status run_entries(const queue *q, int64_t type, const entry_job *job);
+
 /* target = x y, for column-major views on the host. */
 entry_runner EACH_TYPE(product_on_host);
 

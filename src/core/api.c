@@ -1,5 +1,6 @@
 /* The public calls. Each goes one way: validate, choose a route, size the workspace, run. */
 #include "core/call.h"
+#include "core/partial.h"
 #include "core/rounds.h"
 #include "core/settings.h"
 #include "core/status.h"
@@ -73,7 +74,11 @@ static orthon_status decompose(const orthon_context *context, orthon_operation o
     problem p;
     queue q;
     TRY(validate_triangle(triangle));
-    TRY(validate_input(operation, given.a, &p));
+    TRY(validate_input(whole_operation(operation), given.a, &p));
+    if (is_partial_operation(operation)) {
+        TRY(view_check_shape(given.values, "values"));
+        TRY(narrow_problem(&p, given.first, given.values->rows));
+    }
     TRY(validate_arrays(&given, context, &p));
     TRY(open_queue(context, p.a.device, &q));
     if (q.device != ORTHON_HOST)
@@ -106,18 +111,40 @@ orthon_status orthon_eigh(const orthon_context *context, const orthon_view *a, o
                           const orthon_view *values, const orthon_view *vectors, int32_t *info)
 {
     const orthon_operation operation = vectors ? ORTHON_EIGH : ORTHON_EIGVALSH;
-    return decompose(context, operation, triangle, (arrays){a, vectors, values, NULL, info});
+    return decompose(context, operation, triangle, (arrays){a, vectors, values, NULL, info, 0});
+}
+
+orthon_status orthon_partial_eigh(const orthon_context *context, const orthon_view *a,
+                                  orthon_triangle triangle, int64_t first, const orthon_view *values,
+                                  const orthon_view *vectors, int32_t *info)
+{
+    const orthon_operation operation = vectors ? ORTHON_PARTIAL_EIGH : ORTHON_PARTIAL_EIGVALSH;
+    return decompose(context, operation, triangle, (arrays){a, vectors, values, NULL, info, first});
+}
+
+static orthon_status check_both_or_neither(const orthon_view *u, const orthon_view *vh)
+{
+    return !u == !vh
+               ? ORTHON_OK
+               : FAIL(ORTHON_BAD_ARGUMENT, "%s is NULL: pass both u and vh, or neither", u ? "vh" : "u");
+}
+
+orthon_status orthon_partial_svd(const orthon_context *context, const orthon_view *a, const orthon_view *u,
+                                 const orthon_view *values, const orthon_view *vh, int32_t *info)
+{
+    TRY(check_both_or_neither(u, vh));
+    const orthon_operation operation = u ? ORTHON_PARTIAL_SVD : ORTHON_PARTIAL_SVDVALS;
+    return decompose(context, operation, ORTHON_LOWER, (arrays){a, u, values, vh, info, 0});
 }
 
 orthon_status orthon_svd(const orthon_context *context, const orthon_view *a, const orthon_view *u,
                          const orthon_view *values, const orthon_view *vh, int32_t *info)
 {
-    if (!u != !vh)
-        return FAIL(ORTHON_BAD_ARGUMENT, "%s is NULL: pass both u and vh, or neither", u ? "vh" : "u");
+    TRY(check_both_or_neither(u, vh));
     orthon_operation operation = ORTHON_SVDVALS;
     if (u)
         operation = is_square(u) && is_square(vh) ? ORTHON_SVD_FULL : ORTHON_SVD_THIN;
-    return decompose(context, operation, ORTHON_LOWER, (arrays){a, u, values, vh, info});
+    return decompose(context, operation, ORTHON_LOWER, (arrays){a, u, values, vh, info, 0});
 }
 
 orthon_status orthon_qr(const orthon_context *context, const orthon_view *a, const orthon_view *q,
@@ -126,7 +153,7 @@ orthon_status orthon_qr(const orthon_context *context, const orthon_view *a, con
     const orthon_operation operation = !q             ? ORTHON_QR_R
                                        : is_square(q) ? ORTHON_QR_COMPLETE
                                                       : ORTHON_QR_REDUCED;
-    return decompose(context, operation, ORTHON_LOWER, (arrays){a, q, NULL, r, info});
+    return decompose(context, operation, ORTHON_LOWER, (arrays){a, q, NULL, r, info, 0});
 }
 
 orthon_status orthon_explain_solve(const orthon_context *context, orthon_operation operation,
@@ -139,7 +166,9 @@ orthon_status orthon_explain_solve(const orthon_context *context, orthon_operati
     queue q;
     problem *p = &t.p;
     TRY(poses_task(operation) ? task_pose(operation, a, right_hand_sides, &t)
-                              : validate_input(operation, a, p));
+                              : validate_input(whole_operation(operation), a, p));
+    if (is_partial_operation(operation))
+        TRY(narrow_problem(p, 0, right_hand_sides));
     TRY(open_queue(context, p->a.device, &q));
     problem_normalize(p, ORTHON_LOWER);
 
@@ -149,7 +178,8 @@ orthon_status orthon_explain_solve(const orthon_context *context, orthon_operati
     TRY(choose_timed(&q, p, required.name, &c));
     plan->route = c.by->name;
     plan->waits = c.by->waits;
-    explain_choice(&q, p, c, required.why, plan);
+    const problem whole = is_partial(p) ? whole_problem(p) : *p;
+    explain_choice(&q, is_partial(p) ? &whole : p, c, required.why, plan);
     if (c.by->predict && !required.name)
         TRY(choose_cpu_instead(q, p, &c));
     plan->workspace_bytes = workspace_bytes(rounds_bytes(c, &q, p));

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/partial.h"
 #include "core/pool.h"
 #include "core/preference.h"
 #include "core/status.h"
@@ -90,6 +91,10 @@ static bool is_wanted(const route *r, const char *forced)
 
 orthon_status choose_timed(const queue *q, const problem *p, const char *forced, choice *chosen)
 {
+    if (is_partial(p)) {
+        const problem whole = whole_problem(p);
+        return choose_timed(q, &whole, forced, chosen);
+    }
     const char *refusal = p->a.device == ORTHON_HOST ? "it needs arrays on a GPU" : "it needs host arrays";
     ranking r;
     rank(&r, q, p);

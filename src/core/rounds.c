@@ -47,13 +47,12 @@ static orthon_status run_rounds(const orthon_context *context, const route *r, c
                                 const problem *p, int64_t rounds, arena scratch)
 {
     if (rounds == 1)
-        return r->run(q, p, &scratch);
+        return route_run(r, q, p, scratch);
     for (int64_t number = 0; number < rounds; number++) {
         const int64_t first = round_start(p, rounds, number);
         const int64_t end = round_start(p, rounds, number + 1);
         const problem part = problem_slice(p, first, end - first);
-        arena fresh = scratch;
-        TRY(r->run(q, &part, &fresh));
+        TRY(route_run(r, q, &part, scratch));
         if (context->progress.report && context->progress.report(context->progress.user, end, p->a.batch))
             return FAIL(ORTHON_CANCELLED, "the call was cancelled after %lld of %lld matrices",
                         (long long)end, (long long)p->a.batch);

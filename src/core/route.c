@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/partial.h"
 #include "core/settings.h"
 #include "core/signature.h"
 #include "core/status.h"
@@ -88,6 +89,7 @@ static const char *nth_name(decomposition kind, int index)
 
 const char *orthon_route_name(orthon_operation operation, int index)
 {
+    operation = whole_operation(operation);
     if (poses_task(operation))
         return nth_name(task_kind(operation), index);
     return (unsigned)operation > ORTHON_QR_R ? NULL : nth_name(decomposition_of(operation), index);
@@ -123,5 +125,12 @@ orthon_status route_required(const orthon_context *context, const problem *p, re
 
 size_t route_bytes(const route *r, const queue *q, const problem *p)
 {
-    return r->workspace && p->a.batch > 0 ? r->workspace(q, p) : 0;
+    if (p->a.batch == 0)
+        return 0;
+    return is_partial(p) ? partial_bytes(r, q, p) : r->workspace ? r->workspace(q, p) : 0;
+}
+
+orthon_status route_run(const route *r, const queue *q, const problem *p, arena scratch)
+{
+    return is_partial(p) ? run_partial(r, q, p, scratch) : r->run(q, p, &scratch);
 }

@@ -13,6 +13,7 @@ typedef struct {
     residence arrays;
     bool waits;        /* for the GPU */
     bool uses_float64; /* on single precision too */
+    int narrows_from;  /* the min(m, n) from which it takes fewer vectors than values (partial.h), or 0 */
 
     /* Why it cannot solve the problem, or NULL if it can. Only correctness counts here, never speed. */
     const char *(*refusal)(const queue *q, const problem *p);
@@ -56,5 +57,6 @@ orthon_status route_required(const orthon_context *context, const problem *p, re
 /* For a part of another route's problem: as choose_timed (choice.h), but host arrays stay on the CPU. */
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen);
 
-/* What `run` takes from its arena. */
+/* The route's `workspace` and `run`, for a part of a spectrum too. */
 size_t route_bytes(const route *r, const queue *q, const problem *p);
+orthon_status route_run(const route *r, const queue *q, const problem *p, arena scratch);

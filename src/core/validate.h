@@ -8,6 +8,7 @@
 typedef struct {
     const orthon_view *a, *left, *values, *right;
     int32_t *info;
+    int64_t first; /* value of a part of a spectrum */
 } arrays;
 
 orthon_status validate_context(const orthon_context *context);

@@ -114,6 +114,7 @@ const route cores_route = {
         "Blocked reflectors, then for eigh and the SVD divide and conquer, on one core or several a matrix",
     .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
     .arrays = ON_HOST,
+    .narrows_from = 1,
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,

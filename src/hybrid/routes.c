@@ -62,7 +62,7 @@ static orthon_status there_and_back(const queue *q, const route *by, const probl
     const problem there = take_mirrors(&scratch, p, q->device);
     TRY(gpu_finish(q)); /* the allocation, for the other ports' sake */
     TRY(transfer(&p->a, &there.a, TO_GPU, copiers));
-    TRY(by->run(q, &there, &scratch));
+    TRY(route_run(by, q, &there, scratch));
     TRY(gpu_finish(q));
     const orthon_view results[][2] = {{p->left, there.left},
                                       {p->values, there.values},
@@ -209,6 +209,7 @@ const route staged_route = {
     .method = "The GPU's routes, on chunks that several threads bring there and back through pinned memory",
     .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
     .arrays = ON_HOST,
+    .narrows_from = 1,
     .refusal = refuse_staging,
     .predict = predict_staged,
     .run = run_staged,
@@ -219,6 +220,7 @@ const route combined_route = {
     .method = "The front of the batch on the GPU as in staged, and the back on the CPU's other cores",
     .decompositions = 1U << EIGH | 1U << SVD | 1U << QR,
     .arrays = ON_HOST,
+    .narrows_from = 1,
     .refusal = refuse_combining,
     .predict = predict_combined,
     .run = run_combined,

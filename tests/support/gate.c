@@ -142,8 +142,8 @@ const char *form_fault(factors f)
     }
     const bool rules_left = eigh || f.a.rows < f.a.columns;
     for (int64_t i = 0; has_vectors(f.operation) && i < k; i++)
-        if (!(rules_left ? obeys_sign_rule(&AT(f.left, 0, i), k, 1)
-                         : obeys_sign_rule(&AT(f.right, i, 0), k, k)))
+        if (!(rules_left ? obeys_sign_rule(&AT(f.left, 0, i), f.left.rows, 1)
+                         : obeys_sign_rule(&AT(f.right, i, 0), f.right.columns, f.right.rows)))
             return "a vector breaks the sign rule";
     return NULL;
 }

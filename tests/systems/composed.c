@@ -1,4 +1,4 @@
-/* Holds the functions that are built on decompositions to the accuracy gate, on its families.
+/* Holds the functions that are built on decompositions, and parts of spectra, to the accuracy gate.
  *
  *     test-composed host|gpu TYPE|all SAMPLE ROWS COLUMNS [ROWS COLUMNS]...
  *
@@ -22,6 +22,8 @@ typedef struct {
     int first_family, sample;
     array arrays[MAX_ARRAYS];
     int count;
+    int64_t columns; /* of B, or of a part's vectors */
+    const char *route;
     orthon_context context;
 } trial;
 
@@ -66,11 +68,13 @@ static const array *new_input(trial *t, input_kind kind, bool is_near_one)
 static int32_t *start(trial *t, orthon_operation operation)
 {
     orthon_plan plan = {0};
-    CHECK(orthon_explain_solve(NULL, operation, &t->arrays[0].view, RIGHT_HAND_SIDES, &plan) == ORTHON_OK);
+    t->context = (orthon_context){.route = t->route};
+    CHECK(orthon_explain_solve(&t->context, operation, &t->arrays[0].view, t->columns, &plan) == ORTHON_OK);
     const array *info = new_array(t, ORTHON_FLOAT32, 1, 1, true);
     const int64_t words = (int64_t)DIVIDE_UP(plan.workspace_bytes, sizeof(float));
     t->arrays[t->count++] = array_new(ORTHON_FLOAT32, t->device, 1, 1, words, ROW_MAJOR);
-    t->context = (orthon_context){.workspace = info[1].view.data, .workspace_bytes = plan.workspace_bytes};
+    t->context.workspace = info[1].view.data;
+    t->context.workspace_bytes = plan.workspace_bytes;
     return info->view.data;
 }
 
@@ -134,8 +138,8 @@ static void hold(const trial *t, int64_t index, const char *what, double error, 
 {
     const double share = error == 0 ? 0 : error / size / type_epsilon(t->type) / gate_bound(t->m, t->n);
     worst_share = fmax(worst_share, share);
-    check(share <= 1, "%s, %s %d x %d, %s: %.2f of the gate", what, type_names[t->type], (int)t->m, (int)t->n,
-          family_name(family_of(t, index)), share);
+    check(share <= 1, "%s %s, %s %d x %d, %s: %.2f of the gate", what, t->route ? t->route : "",
+          type_names[t->type], (int)t->m, (int)t->n, family_name(family_of(t, index)), share);
 }
 
 static void free_kept(void)
@@ -298,16 +302,100 @@ static void try_generalized_eigh(trial *t)
     }
 }
 
+/* Rows `first` on of the values that the CPU finds for the whole matrix. */
+static matrix reference_values(matrix a, bool is_eigh, int64_t first, int64_t count)
+{
+    const matrix all = keep(matrix_new(MIN(a.rows, a.columns), 1));
+    const orthon_view in = orthon_column_major(a.at, ORTHON_COMPLEX128, ORTHON_HOST, 1, a.rows, a.columns);
+    const orthon_view real_parts = {all.at, ORTHON_FLOAT64, ORTHON_HOST, 1, all.rows, 1, 0, 2, 1};
+    const orthon_context on_cpu = {.placement = ORTHON_CPU_ONLY};
+    CHECK((is_eigh ? orthon_eigh(&on_cpu, &in, ORTHON_LOWER, &real_parts, NULL, NULL)
+                   : orthon_svd(&on_cpu, &in, NULL, &real_parts, NULL, NULL)) == ORTHON_OK);
+    return (matrix){count, 1, all.at + first};
+}
+
+/* A V = U Σ and Aᴴ U = V Σ, where for eigh U is V. */
+static void hold_part(const trial *t, int64_t index, factors f, int64_t first)
+{
+    const bool is_eigh = f.operation == ORTHON_EIGH;
+    const matrix u = f.left;
+    const matrix v = is_eigh ? u : keep(matrix_adjoint(f.right));
+    const matrix sigma = keep(matrix_new(t->columns, t->columns));
+    for (int64_t i = 0; i < t->columns; i++)
+        AT(sigma, i, i) = f.values.at[i];
+    const double norm = matrix_norm(f.a);
+    check(!form_fault(f), "%s: %s", t->route, form_fault(f));
+    hold(t, index, "values", matrix_norm(minus(f.values, reference_values(f.a, is_eigh, first, t->columns))),
+         norm);
+    hold(t, index, "A V", matrix_norm(minus(times('N', f.a, 'N', v), times('N', u, 'N', sigma))), norm);
+    hold(t, index, "A^H U", matrix_norm(minus(times('C', f.a, 'N', u), times('N', v, 'N', sigma))), norm);
+    hold(t, index, "orthogonality",
+         from_identity(times('C', u, 'N', u)) + from_identity(times('C', v, 'N', v)),
+         2 * sqrt((double)t->columns));
+}
+
+static void try_part(trial *t, bool is_eigh)
+{
+    const int64_t k = MIN(t->m, t->n);
+    t->columns = 1 + (int64_t)(uniform(&random_numbers) * (double)(k - 1));
+    const int64_t first = is_eigh ? (int64_t)(uniform(&random_numbers) * (double)(k - t->columns + 1)) : 0;
+    const array *a = new_input(t, is_eigh ? HERMITIAN : GENERAL, false);
+    const array *u = new_array(t, t->type, t->m, t->columns, false);
+    const array *w = new_array(t, real_type(t->type), t->columns, 1, false);
+    const array *vh = new_array(t, t->type, is_eigh ? 0 : t->columns, t->n, false);
+    int32_t *info = start(t, is_eigh ? ORTHON_PARTIAL_EIGH : ORTHON_PARTIAL_SVD);
+    finish(t,
+           is_eigh ? orthon_partial_eigh(&t->context, &a->view, (orthon_triangle)(first % 2), first, &w->view,
+                                         &u->view, info)
+                   : orthon_partial_svd(&t->context, &a->view, &u->view, &w->view, &vh->view, info),
+           u);
+    CHECK(array_is_exactly_written(u) && array_is_exactly_written(w) && array_is_exactly_written(vh));
+    for (int64_t index = 0; index < t->batch - 1; index++, free_kept()) {
+        const int exponent = -matrix_exponent(get(a, index, 0));
+        hold_part(t, index,
+                  (factors){is_eigh ? ORTHON_EIGH : ORTHON_SVD_THIN, t->type, get(a, index, exponent),
+                            get(u, index, 0), get(w, index, exponent), get(vh, index, 0)},
+                  first);
+    }
+}
+
+static void try_part_of_svd(trial *t)
+{
+    try_part(t, false);
+}
+
+static void try_part_of_eigh(trial *t)
+{
+    try_part(t, true);
+}
+
+static void try_one(trial t, void (*function)(trial *))
+{
+    t.first_family = t.sample < family_count() ? (int)(uniform(&random_numbers) * t.sample) : GAUSSIAN;
+    function(&t);
+    while (t.count > 0)
+        array_free(&t.arrays[--t.count]);
+}
+
+/* Jacobi is slow, and gives parts as most routes do. */
+static void try_on_routes(trial t, orthon_operation operation, void (*function)(trial *))
+{
+    const orthon_view a = orthon_row_major(NULL, t.type, t.device, t.batch, t.m, t.n);
+    orthon_plan plan;
+    for (int i = 0; (t.route = orthon_route_name(operation, i)); i++)
+        if (strcmp(t.route, "jacobi") != 0 &&
+            orthon_explain(&(orthon_context){.route = t.route}, operation, &a, &plan) == ORTHON_OK)
+            try_one(t, function);
+}
+
 static void try_all(trial t)
 {
     static void (*const functions[])(trial *) = {try_polar, try_pinv,        try_matrix_rank,
                                                  try_lstsq, try_square_root, try_generalized_eigh};
-    for (int i = 0; i < COUNT(functions) - (t.m == t.n ? 0 : 2); i++) {
-        t.first_family = t.sample < family_count() ? (int)(uniform(&random_numbers) * t.sample) : GAUSSIAN;
-        functions[i](&t);
-        while (t.count > 0)
-            array_free(&t.arrays[--t.count]);
-    }
+    for (int i = 0; i < COUNT(functions) - (t.m == t.n ? 0 : 2); i++)
+        try_one(t, functions[i]);
+    try_on_routes(t, ORTHON_PARTIAL_SVD, try_part_of_svd);
+    try_on_routes(t, ORTHON_PARTIAL_EIGH, try_part_of_eigh);
 }
 
 int main(int count, char **words)
@@ -317,7 +405,7 @@ int main(int count, char **words)
         for (int i = FIRST_SIZE; i + 1 < count; i += 2)
             try_all((trial){type, c.device, DIVIDE_UP(family_count(), c.sample) + 1,
                             parse_count("rows", words[i]), parse_count("columns", words[i + 1]),
-                            .sample = c.sample});
+                            .sample = c.sample, .columns = RIGHT_HAND_SIDES});
     printf("worst share of the gate: %.2f\n", worst_share);
     return check_summary();
 }

@@ -6,7 +6,7 @@ typedef struct {
     band_solver solver;
     bool conjugated;
     anywhere v;
-    int64_t width;
+    int64_t skipped, columns, width;
 } state;
 
 static void take_solver(arena *scratch, const problem *p, band_solver *solver)
@@ -34,10 +34,10 @@ static void store_slab(const crew *alone, const void *job, int64_t item)
 {
     const state *s = job;
     const int64_t n = s->solver.n;
-    const span own = piece(item, s->width, n);
+    const span own = piece(item, s->width, s->columns);
     arena scratch = scratch_of(alone);
     const panel v = take_panel(&scratch, n, length_of(own));
-    copy_band_vectors(&s->solver.b, RIGHT, own, v);
+    copy_band_vectors(&s->solver.b, RIGHT, (span){s->skipped + own.first, s->skipped + own.end}, v);
     back_transform(scratch, &s->solver, RIGHT, v, length_of(own));
     for (int64_t j = 0; j < length_of(own); j++) {
         normalize_sign(n, column(v, j));
@@ -52,8 +52,10 @@ static void store_vectors(const crew *c, const problem *p, int64_t index, void *
     state *s = shared;
     s->conjugated = p->conjugated;
     s->v = in_view(&p->left, index);
-    s->width = width_of_slabs(c, &s->solver, s->solver.n);
-    crew_loop(c, store_slab, s, DIVIDE_UP(s->solver.n, s->width));
+    s->skipped = p->skipped;
+    s->columns = p->left.columns;
+    s->width = width_of_slabs(c, &s->solver, s->columns);
+    crew_loop(c, store_slab, s, DIVIDE_UP(s->columns, s->width));
 }
 
 static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)

@@ -21,7 +21,8 @@ static void take_state(arena *scratch, const problem *p, state *s)
 
     /* From here on, QR and the reduction of R take less time than the reduction of A. */
     const bool is_tall = 2 * p->a.rows >= 3 * n + 128;
-    s->factored = !is_tall ? NOT_FACTORED : suits_rows(p) ? BY_ROWS : BY_PANELS;
+    const bool has_room_for_q = !p->wants_vectors || p->left.columns >= n;
+    s->factored = !is_tall ? NOT_FACTORED : has_room_for_q && suits_rows(p) ? BY_ROWS : BY_PANELS;
     if (s->factored == BY_PANELS) {
         take_qr(scratch, p->a.rows, n, padded(n), p->left.columns, &s->panels);
         s->u_of_r = take_panel(scratch, n, p->wants_vectors ? n : 0);

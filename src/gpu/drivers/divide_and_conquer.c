@@ -63,20 +63,23 @@ size_t divide_and_conquer_bytes(const orthon_view *band, int sides)
     return counter.used;
 }
 
-/* The rows of a block's vectors that belong to a half are the half's vectors times its factor. */
+/* The rows of a block's vectors that belong to a half are the half's vectors times its factor. This forms
+ * so many `columns` of them, after the `skipped` ones. */
 static orthon_status combine_halves(const queue *q, const level_job *job, int sides, void *merged,
-                                    void *products)
+                                    int64_t skipped, int64_t columns, void *products)
 {
     const int64_t type = job->band.type;
     const int64_t half = job->size / 2;
     const int64_t halves = sides * job->band.batch * (job->padded / half);
-    return gemm(q, orthon_row_major(merged, type, q->device, halves, half, job->size), SET_TO,
+    const orthon_view all = orthon_row_major(merged, type, q->device, halves, half, job->size);
+    const orthon_view factors = orthon_column_major(job->factors, type, q->device, halves, half, job->size);
+    return gemm(q, view_block(all, 0, 0, half, columns), SET_TO,
                 plain(orthon_row_major(job->vectors, type, q->device, halves, half, half)),
-                plain(orthon_column_major(job->factors, type, q->device, halves, half, job->size)), products);
+                plain(view_block(factors, 0, skipped, half, columns)), products);
 }
 
 orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int sides, spectrum out,
-                                 orthon_view z, arena scratch)
+                                 orthon_view z, int64_t skipped, arena scratch)
 {
     static level_launcher *const solve[] = {EACH_REAL_TYPE(solve_leaves),
                                             EACH_REAL_TYPE(solve_bidiagonal_leaves)};
@@ -92,7 +95,9 @@ orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int si
     for (int to_go = t.levels - 1; to_go >= 0; to_go--) {
         job.size *= 2;
         TRY(merge[kind](q, &job));
-        TRY(combine_halves(q, &job, sides, vectors[to_go % 2], m.products));
+        const bool is_narrow = to_go == 0 && z.columns < z.rows;
+        TRY(combine_halves(q, &job, sides, vectors[to_go % 2], is_narrow ? skipped : 0,
+                           is_narrow ? z.columns : job.size, m.products));
         job.vectors = vectors[to_go % 2];
     }
     return ORTHON_OK;

@@ -11,5 +11,6 @@ orthon_view take_band_vectors(arena *scratch, const orthon_view *band, int sides
 
 size_t divide_and_conquer_bytes(const orthon_view *band, int sides);
 
+/* A `z` that has been cut to fewer columns gets the vectors after the `skipped` ones. */
 orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int sides, spectrum out,
-                                 orthon_view z, arena scratch);
+                                 orthon_view z, int64_t skipped, arena scratch);

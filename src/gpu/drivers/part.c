@@ -11,12 +11,12 @@ size_t plan_part(const queue *q, part *of, arena scratch)
     if (route_choose(q, &of->p, NULL, &of->by) != ORTHON_OK || of->by->waits)
         of->by = NULL;
     of->scratch = scratch;
-    return scratch.used + (of->by && of->by->workspace ? of->by->workspace(q, &of->p) : 0);
+    return scratch.used + (of->by ? route_bytes(of->by, q, &of->p) : 0);
 }
 
 orthon_status run_part(const queue *q, part of)
 {
-    return of.by ? of.by->run(q, &of.p, &of.scratch)
+    return of.by ? route_run(of.by, q, &of.p, of.scratch)
                  : FAIL(ORTHON_BAD_ROUTE, "no route on the GPU takes a part of the problem for a");
 }
 

@@ -29,20 +29,22 @@ static bool is_reflected_in_registers(const orthon_view *a)
 static void carve_for_vectors(memory *m, arena scratch)
 {
     const orthon_view *a = &m->r.matrix;
+    const int64_t columns = MIN(m->load.p.left.columns, a->rows);
     const bool is_complex = a->type != m->r.band.type;
     if (is_complex) {
         m->v = view_transposed(
-            arena_take_matrices(&scratch, a->type, a->device, m->sides * a->batch, a->rows, a->rows));
+            arena_take_matrices(&scratch, a->type, a->device, m->sides * a->batch, columns, a->rows));
         m->transforming = scratch;
     }
     m->z = take_band_vectors(&scratch, &m->r.band, m->sides);
+    m->z.columns = columns;
     m->solving = scratch;
     if (!is_complex) {
         m->v = m->z;
         m->transforming = scratch;
     }
     m->last_bytes =
-        m->transforming.used + (is_reflected_in_registers(a) ? 0 : apply_reflectors_bytes(&m->h, a->rows));
+        m->transforming.used + (is_reflected_in_registers(a) ? 0 : apply_reflectors_bytes(&m->h, columns));
     m->bytes = MAX(m->bytes, m->solving.used + divide_and_conquer_bytes(&m->r.band, m->sides));
     m->bytes = MAX(m->bytes, m->last_bytes);
 }
@@ -137,7 +139,7 @@ orthon_status solve_through_band(const queue *q, const band_method *method, cons
 
     if (!p->wants_vectors)
         return multisect[m.sides - 1][real_type(type)](q, &(multisection_job){m.r.band, m.terms, values});
-    TRY(divide_and_conquer(q, &m.r.band, m.sides, values, m.z, m.solving));
+    TRY(divide_and_conquer(q, &m.r.band, m.sides, values, m.z, p->skipped, m.solving));
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
     return transform_back(q, p, &m);

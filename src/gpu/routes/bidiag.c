@@ -38,6 +38,12 @@ static bool fits_warp(const problem *p)
     return p->a.columns <= TEAM_LIMIT;
 }
 
+/* Then U and Vh have no room for Q and R. */
+static bool is_narrow(const problem *p)
+{
+    return p->wants_vectors && p->left.columns < p->a.columns;
+}
+
 static orthon_view take_squares(arena *scratch, const orthon_view *a)
 {
     return view_transposed(
@@ -51,12 +57,13 @@ static void carve_for_u(const queue *q, const problem *p, memory *m)
     arena last = m->rest;
     if (!fits_warp(p)) {
         m->products = gemm_take(&last);
-        m->q = take_like(&last, &p->left, a->type, a->rows, a->columns);
-        m->u = take_like(&last, &p->left, a->type, a->rows, a->columns);
+        m->q = is_narrow(p) ? m->qr.p.left : take_like(&last, &p->left, a->type, a->rows, a->columns);
+        m->u = take_like(&last, &p->left, a->type, a->rows, p->right.rows);
         const size_t storing = m->rest.used + through_band_last_bytes(q, &method, &m->square);
         last.used = MAX(last.used, storing);
     }
     m->square.left = take_squares(&last, a);
+    m->square.left.columns = p->right.rows;
     m->bytes = MAX(m->bytes, last.used);
 }
 
@@ -67,7 +74,9 @@ static memory carve(const queue *q, const problem *p, arena scratch)
     if (!is_tall(p))
         return m;
     m.qr.p = qr_of(p);
-    m.qr.p.right = m.square.a = p->wants_vectors ? p->right : take_squares(&m.rest, &p->a);
+    m.qr.p.right = m.square.a = p->wants_vectors && !is_narrow(p) ? p->right : take_squares(&m.rest, &p->a);
+    if (is_narrow(p))
+        m.qr.p.left = take_like(&m.rest, &p->left, p->a.type, p->a.rows, p->a.columns);
     m.bytes = plan_part(q, &m.qr, m.rest);
     if (p->wants_vectors)
         carve_for_u(q, p, &m);
@@ -100,9 +109,10 @@ static orthon_status form_u(const queue *q, const problem *p, const memory *m)
     static pair_launcher *const multiply[] = {EACH_TYPE(multiply_right)};
     if (fits_warp(p))
         return multiply[p->a.type](q, &(view_pair){p->left, m->square.left});
-    const orthon_view thin = view_block(p->left, 0, 0, p->a.rows, p->a.columns);
+    const orthon_view thin = view_block(p->left, 0, 0, p->a.rows, p->right.rows);
     const bool by_columns = m->q.row_stride == 1;
-    TRY(copy(q, m->q, thin, by_columns));
+    if (!is_narrow(p))
+        TRY(copy(q, m->q, thin, by_columns));
     const orthon_view u = suits_products(thin) ? thin : m->u;
     TRY(gemm(q, u, SET_TO, plain(m->q), plain(m->square.left), m->products));
     return u.data == thin.data ? ORTHON_OK : copy(q, thin, u, by_columns);
@@ -151,6 +161,7 @@ const route bidiag_route = {
         "and conquer, or multisection for the values alone",
     .decompositions = 1U << SVD,
     .arrays = ON_GPU,
+    .narrows_from = TEAM_LIMIT + 1,
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,

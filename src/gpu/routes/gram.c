@@ -34,25 +34,27 @@ static memory carve(const queue *q, const problem *p, arena scratch)
 {
     const orthon_view *a = &p->a;
     const int64_t n = a->columns;
+    const int64_t k = p->right.rows; /* pairs of vectors */
     const int64_t wide = a->type == ORTHON_FLOAT32 ? ORTHON_FLOAT64 : ORTHON_COMPLEX128;
     memory m = {.squares = arena_take_matrices(&scratch, ORTHON_FLOAT64, q->device, a->batch, n, 1)};
     if (p->wants_vectors) {
         const orthon_view turned = view_transposed(p->right);
-        m.v = take_like(&scratch, &turned, wide, n, n);
+        m.v = take_like(&scratch, &turned, wide, n, k);
 
         /* A V is factored where U goes. */
         arena last = scratch;
-        const orthon_view b = p->left.data ? view_block(p->left, 0, 0, a->rows, n) : *a;
+        orthon_view b = p->left.data ? p->left : *a;
+        b.columns = k;
         m.qr.p = problem_for(ORTHON_QR_REDUCED, &b);
         m.qr.p.left = p->left;
-        m.qr.p.right = arena_take_matrices(&last, a->type, q->device, a->batch, n, n);
+        m.qr.p.right = arena_take_matrices(&last, a->type, q->device, a->batch, k, k);
         m.bytes = plan_part(q, &m.qr, last);
     }
     m.a = take_like(&scratch, a, wide, a->rows, n);
     m.products = gemm_take(&scratch);
     if (p->wants_vectors) {
         arena later = scratch;
-        m.b = take_like(&later, &p->left, wide, a->rows, n);
+        m.b = take_like(&later, &p->left, wide, a->rows, k);
         m.bytes = MAX(m.bytes, later.used);
     }
 
@@ -61,6 +63,7 @@ static memory carve(const queue *q, const problem *p, arena scratch)
     m.eigh.p.values = with_rows_reversed(m.squares);
     if (p->wants_vectors)
         m.eigh.p.left = view_transposed(with_rows_reversed(view_transposed(m.v)));
+    m.eigh.p.skipped = p->wants_vectors ? (int)(n - k) : 0;
     m.eigh.p.info = p->info;
     const size_t solving = plan_part(q, &m.eigh, scratch);
     m.bytes = MAX(m.bytes, solving);
@@ -134,6 +137,7 @@ const route gram_route = {
     .decompositions = 1U << SVD,
     .arrays = ON_GPU,
     .uses_float64 = true,
+    .narrows_from = 1,
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,

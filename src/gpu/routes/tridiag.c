@@ -57,6 +57,7 @@ const route tridiag_route = {
         "values alone",
     .decompositions = 1U << EIGH,
     .arrays = ON_GPU,
+    .narrows_from = 1,
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,
