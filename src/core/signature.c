@@ -27,7 +27,7 @@ static const signature signatures[] = {
     [ORTHON_CHOLESKY] = {"cholesky", "a", .right = {"factor", M_BY_N, NEEDED},
                          .steps = {LOWER_ENTRIES, .factors = BY_CHOLESKY}},
     [ORTHON_LU_FACTOR] = {"lu_factor", "a", .right = {"lu", M_BY_N, NEEDED}, .integers = PIVOTS,
-                          .steps = {ALL_ENTRIES, .factors = BY_LU}},
+                          .takes_any_shape = true, .steps = {ALL_ENTRIES, .factors = BY_LU}},
     [ORTHON_CHOLESKY_SOLVE] = {"cholesky_solve", "factor", .b = {"b", M_BY_R, NEEDED},
                                .left = {"x", N_BY_R, NEEDED},
                                .steps = {LOWER_ENTRIES, .forward = FULL_SWEEP, .backward = FULL_SWEEP}},
@@ -102,7 +102,7 @@ orthon_status task_pose(orthon_operation operation, const orthon_view *a, int64_
 static orthon_view pivots_view(const task *t)
 {
     const orthon_view *a = &t->p.a;
-    const int64_t counts[] = {[PIVOTS] = a->rows, [RANKS] = 1};
+    const int64_t counts[] = {[PIVOTS] = MIN(a->rows, a->columns), [RANKS] = 1};
     const int64_t count = counts[signatures[t->operation].integers];
     return orthon_row_major(t->pivots, ORTHON_FLOAT32, a->device, a->batch, count, 1);
 }

@@ -9,7 +9,8 @@ enum { TERMS = 4 };
 
 typedef struct {
     const task *t;
-    int64_t n, first;
+    int64_t m, n, k; /* A is m × n, and has k pivots. Only for LU factors may those differ */
+    int64_t first;
     int stored; /* lanes */
     group a, b;
     real *pivots;
@@ -36,12 +37,12 @@ static void load_matrices(lane_system *s)
             column[i] = zero();
         if (has_unit_triangle(steps) || steps.factors == BY_CHOLESKY)
             column[j] = from_real(steps.factors == BY_CHOLESKY ? real_part(column[j]) : REAL(1));
-        magnitude = include_magnitudes(magnitude, column, s->n);
+        magnitude = include_magnitudes(magnitude, column, s->m);
     }
     note_failure(s, ~is_finite_magnitude(magnitude), ORTHON_INFO_NOT_FINITE);
     s->root_of_scale = steps.factors == NOT_FACTORED ? REAL(1) : root_of_system_scale((real)magnitude);
     for (int64_t j = 0; steps.factors != NOT_FACTORED && j < s->n; j++)
-        scale_column(s->root_of_scale * s->root_of_scale, column_of(s->a, j), s->n);
+        scale_column(s->root_of_scale * s->root_of_scale, column_of(s->a, j), s->m);
 }
 
 static void load_pivots(lane_system *s)
@@ -100,23 +101,24 @@ INLINE void exchange_and_eliminate(scalar *x, scalar *y, const scalar *l, int64_
 static void factor_lu(lane_system *s)
 {
     const bool keeps_l = !s->t->steps.is_determinant;
+    const int64_t m = s->m;
     const int64_t n = s->n;
-    for (int64_t j = 0; j < n; j++) {
+    for (int64_t j = 0; j < s->k; j++) {
         scalar *l = column_of(s->a, j);
         real largest = pivot_size(l[j]);
         real pivot = REAL(j);
-        for (int64_t i = j + 1; i < n; i++) {
+        for (int64_t i = j + 1; i < m; i++) {
             pivot = choose_real(pivot_size(l[i]) > largest, REAL(i), pivot);
             largest = larger(pivot_size(l[i]), largest);
         }
         s->pivots[j] = pivot;
         for (int64_t c = keeps_l ? 0 : j; c <= j; c++)
-            exchange(column_of(s->a, c), j, pivot, j + 1, n);
+            exchange(column_of(s->a, c), j, pivot, j + 1, m);
         const divisor d = divisor_for(l[j]);
-        for (int64_t i = j + 1; i < n; i++)
+        for (int64_t i = j + 1; i < m; i++)
             l[i] = quotient(l[i], d);
         for (int64_t c = j + 1; c < n; c += 2)
-            exchange_and_eliminate(column_of(s->a, c), column_of(s->a, MIN(c + 1, n - 1)), l, j, pivot, n);
+            exchange_and_eliminate(column_of(s->a, c), column_of(s->a, MIN(c + 1, n - 1)), l, j, pivot, m);
     }
 }
 
@@ -205,14 +207,14 @@ static void store_factors(lane_system *s, real poison)
     const real undo = over_binade(s->root_of_scale);
     const bool is_lu = s->t->steps.factors == BY_LU;
     for (int64_t j = 0; j < s->n; j++) {
-        const int64_t rows = is_lu ? j + 1 : s->n;
+        const int64_t rows = is_lu ? MIN(j + 1, s->m) : s->m;
         scale_column(poison * (is_lu ? undo * undo : undo), column_of(s->a, j), rows);
-        scale_column(poison, column_of(s->a, j) + rows, s->n - rows);
+        scale_column(poison, column_of(s->a, j) + rows, s->m - rows);
     }
     store_group(&s->t->p.right, s->first, s->a);
     for (int lane = 0; is_lu && lane < s->stored; lane++)
-        for (int64_t j = 0; j < s->n; j++)
-            s->t->pivots[(s->first + lane) * s->n + j] = (int32_t)s->pivots[j][lane] + 1;
+        for (int64_t j = 0; j < s->k; j++)
+            s->t->pivots[(s->first + lane) * s->k + j] = (int32_t)s->pivots[j][lane] + 1;
 }
 
 static void store_determinants(const lane_system *s, real poison)
@@ -228,8 +230,13 @@ static void store_determinants(const lane_system *s, real poison)
 void CLASSED(lanes_system)(const problem *p, int64_t first, arena *scratch)
 {
     const task *t = task_of(p);
-    lane_system s = {.t = t, .n = p->a.rows, .first = first, .stored = (int)MIN(p->a.batch - first, LANES)};
-    s.a = take_group(scratch, s.n, s.n);
+    lane_system s = {.t = t,
+                     .m = p->a.rows,
+                     .n = p->a.columns,
+                     .k = MIN(p->a.rows, p->a.columns),
+                     .first = first,
+                     .stored = (int)MIN(p->a.batch - first, LANES)};
+    s.a = take_group(scratch, s.m, s.n);
     s.b = take_group(scratch, s.n, right_hand_sides(t));
     s.pivots = arena_take(scratch, s.n * (int64_t)sizeof(real));
     if (!scratch->memory)
@@ -242,7 +249,7 @@ void CLASSED(lanes_system)(const problem *p, int64_t first, arena *scratch)
         factor_lu(&s);
     if (t->steps.factors == BY_CHOLESKY)
         factor_cholesky(&s);
-    for (int64_t j = 0; !t->steps.is_determinant && j < s.n; j++)
+    for (int64_t j = 0; !t->steps.is_determinant && j < s.k; j++)
         note_failure(&s, is_bad_pivot(t, column_of(s.a, j)[j]), j + 1);
 
     real poison = REAL(1);

@@ -22,7 +22,7 @@ void trsm(const char *side, const char *triangle, const char *op, const char *di
 
 typedef struct {
     const task *t;
-    int64_t index, n;
+    int64_t index, m, n, k; /* A is m × n, and has k pivots. Only for LU factors may those differ */
     scalar *a, *b;
     lapack_int *wide_pivots;
     int32_t *pivots;
@@ -31,8 +31,10 @@ typedef struct {
 
 static lapack_sizes sizes(const problem *p)
 {
-    const int64_t n = p->a.rows;
-    return (lapack_sizes){.a = n * n, .left = n * right_hand_sides(task_of(p)), .integer_work = 2 * n + 1};
+    const int64_t m = p->a.rows;
+    const int64_t n = p->a.columns;
+    return (lapack_sizes){
+        .a = m * n, .left = n * right_hand_sides(task_of(p)), .integer_work = 2 * MIN(m, n) + 1};
 }
 
 /* Leaves zeros in the triangle that is not read, and ones on a diagonal that is not. Returns whether the
@@ -44,19 +46,19 @@ static bool load_scaled(dense_system *s)
     load_matrix(s->a, &s->t->p.a, s->index);
     uint32_t magnitude = 0;
     for (int64_t j = 0; j < n; j++) {
-        scalar *column = s->a + j * n;
+        scalar *column = s->a + j * s->m;
         if (steps.entries == LOWER_ENTRIES)
             memset(column, 0, (size_t)j * sizeof(scalar));
         if (steps.entries == UPPER_ENTRIES)
             memset(column + j + 1, 0, (size_t)(n - j - 1) * sizeof(scalar));
         if (has_unit_triangle(steps) || steps.factors == BY_CHOLESKY)
             column[j] = from_real(steps.factors == BY_CHOLESKY ? real_part(column[j]) : 1);
-        const uint32_t of_column = magnitude_of(column, n);
+        const uint32_t of_column = magnitude_of(column, s->m);
         magnitude = MAX(magnitude, of_column);
     }
     s->root_of_scale = steps.factors == NOT_FACTORED ? 1 : root_of_system_scale(from_top_word(magnitude));
     if (s->root_of_scale != 1)
-        scale_all(s->root_of_scale * s->root_of_scale, s->a, n * n);
+        scale_all(s->root_of_scale * s->root_of_scale, s->a, s->m * n);
     for (int64_t i = 0; IS_COMPLEX && s->t->p.conjugated && steps.factors == NOT_FACTORED && i < n * n; i++)
         s->a[i] = conjugate(s->a[i]);
     return is_finite_magnitude(magnitude);
@@ -65,8 +67,8 @@ static bool load_scaled(dense_system *s)
 static bool has_safe_diagonal(const dense_system *s)
 {
     bool is_safe = true;
-    for (int64_t j = 0; j < s->n; j++) {
-        const real size = pivot_size(s->a[j * (s->n + 1)]);
+    for (int64_t j = 0; j < s->k; j++) {
+        const real size = pivot_size(s->a[j * (s->m + 1)]);
         is_safe &= size == 0 || (size > 4 * SMALLEST_NORMAL && size < 1 / SMALLEST_NORMAL / 4);
     }
     return is_safe;
@@ -75,12 +77,12 @@ static bool has_safe_diagonal(const dense_system *s)
 static void factor_lu(dense_system *s)
 {
     lapack_int info = 0;
-    getrf(NUMBER(s->n), NUMBER(s->n), s->a, NUMBER(MAX(s->n, 1)), s->wide_pivots, &info);
+    getrf(NUMBER(s->m), NUMBER(s->n), s->a, NUMBER(MAX(s->m, 1)), s->wide_pivots, &info);
     if (!has_safe_diagonal(s)) {
         load_scaled(s);
-        getrf2(NUMBER(s->n), NUMBER(s->n), s->a, NUMBER(s->n), s->wide_pivots, &info);
+        getrf2(NUMBER(s->m), NUMBER(s->n), s->a, NUMBER(s->m), s->wide_pivots, &info);
     }
-    for (int64_t j = 0; j < s->n; j++)
+    for (int64_t j = 0; j < s->k; j++)
         s->pivots[j] = (int32_t)s->wide_pivots[j];
 }
 
@@ -113,8 +115,8 @@ static int load_and_factor(dense_system *s)
         factor_lu(s);
     if (t->steps.factors == BY_CHOLESKY)
         factor_cholesky(s);
-    for (int64_t j = 0; !t->steps.is_determinant && j < s->n; j++)
-        if (is_bad_pivot(t, s->a[j * (s->n + 1)]))
+    for (int64_t j = 0; !t->steps.is_determinant && j < s->k; j++)
+        if (is_bad_pivot(t, s->a[j * (s->m + 1)]))
             return (int)j + 1;
     return ORTHON_INFO_OK;
 }
@@ -173,19 +175,21 @@ static void store_factors(const dense_system *s)
     const real undo = 1 / s->root_of_scale;
     const bool is_lu = s->t->steps.factors == BY_LU;
     for (int64_t j = 0; undo != 1 && j < s->n; j++)
-        scale_all(is_lu ? undo * undo : undo, s->a + j * s->n, is_lu ? j + 1 : s->n);
-    store_matrix(&s->t->p.right, s->index, dense(s->a, s->n));
+        scale_all(is_lu ? undo * undo : undo, s->a + j * s->m, is_lu ? MIN(j + 1, s->m) : s->n);
+    store_matrix(&s->t->p.right, s->index, dense(s->a, s->m));
 }
 
 static int solve(const problem *p, int64_t index, const lapack_scratch *scratch)
 {
     const task *t = task_of(p);
-    const int64_t n = p->a.rows;
+    const int64_t n = p->a.columns;
+    const int64_t k = MIN(p->a.rows, n);
     lapack_int *integers = scratch->integer_work;
-    dense_system s = {t, index, n, scratch->a, scratch->left, integers, (int32_t *)(integers + n), 1};
+    dense_system s = {
+        t, index, p->a.rows, n, k, scratch->a, scratch->left, integers, (int32_t *)(integers + k), 1};
     const int info = load_and_factor(&s);
-    for (int64_t j = 0; t->operation == ORTHON_LU_FACTOR && j < n; j++)
-        t->pivots[index * n + j] = info < 0 ? (int32_t)j + 1 : s.pivots[j];
+    for (int64_t j = 0; t->operation == ORTHON_LU_FACTOR && j < k; j++)
+        t->pivots[index * k + j] = info < 0 ? (int32_t)j + 1 : s.pivots[j];
     if (spoils_results(t, info))
         return store_failure(p, index, info);
     if (t->steps.is_determinant)

@@ -217,6 +217,8 @@ static int64_t chunk_of(const problem *p)
 static const char *refusal(const queue *q, const problem *p)
 {
     static pivot_limit *const max_rows[] = {EACH_TYPE(max_pivot_rows)};
+    if (p->a.rows != p->a.columns)
+        return "the matrix must be square";
     if (p->a.rows < 1 || MAX(p->a.rows, p->left.columns) > 1 << 30)
         return "the matrix must have 1 to 2^30 rows, and at most as many right-hand sides";
     if (task_of(p)->steps.factors == BY_LU && p->a.rows > max_rows[p->a.type](q))

@@ -5,6 +5,8 @@
 static const char *refusal(const queue *q, const problem *p)
 {
     static system_test *const fits[] = {EACH_TYPE(shared_system_fits)};
+    if (p->a.rows != p->a.columns)
+        return "the matrix must be square";
     return fits[p->a.type](q, task_of(p)) ? NULL : "the matrix does not fit in shared memory";
 }
 
@@ -27,6 +29,8 @@ const route shared_route = {
 static const char *thread_refusal(const queue *q, const problem *p)
 {
     static system_test *const fits[] = {EACH_TYPE(thread_system_fits)};
+    if (p->a.rows != p->a.columns)
+        return "the matrix must be square";
     return fits[p->a.type](q, task_of(p)) ? NULL
                                           : "it takes up to 8 rows and right-hand sides, or 4 if complex";
 }
