@@ -62,6 +62,7 @@ add_program(test-bad-input-sanitized sanitized unit/bad_input.c)
 add_program(test-emulated-gpu sanitized unit/emulated_gpu.c)
 add_program(test-resident-teams emulated unit/resident_teams.c)
 add_program(test-split-product-emulated emulated unit/split_product.c)
+add_program(test-chase-emulated emulated unit/chase.c)
 add_program(test-relative real unit/relative.c)
 add_program(test-relative-emulated emulated unit/relative.c)
 add_program(test-tuning sanitized unit/tuning.c unit/tables.c)
@@ -87,6 +88,9 @@ endfunction()
 
 foreach(program bad-input bad-input-sanitized emulated-gpu hybrid tuning resident-teams split-product-emulated threads)
     add_check(${program} test-${program})
+endforeach()
+foreach(type f32 f64 c64 c128) # Triples of sides, batch and size. The last has more windows than the GPU has room for.
+    add_check(emulated-chase-${type} test-chase-emulated ${type} 1 2 2 2 2 3 1 5 67 2 5 66 1 1 330 2 1 275)
 endforeach()
 if(CMAKE_CUDA_COMPILER_LOADED) # The library hides the stage, so this program has its own copy.
     orthon_sources(products core/status.c core/view.c core/workspace.c gpu/cuda/products.c gpu/cuda/runtime.c gpu/drivers/gemm.c)

@@ -27,6 +27,7 @@ orthon_status chase_band(const queue *q, const orthon_view *matrices, const chas
 /* At most n²/2 elements for each side of each large matrix. */
 size_t apply_chased_bytes(const chased *h);
 
-/* X = Q X, or conj(P) X and then Q X over a batch of twice the size. X is row-major, padded as by
- * arena_take_matrices, and has n rows. No entry of it is above 1, as its columns are unit vectors. */
+/* X = Q X, or conj(P) X and then Q X over a batch of twice the size. X is row-major, with n rows and
+ * up to n columns, whose norms are at most 1. Its rows start at even elements, and are padded to an even
+ * length. */
 orthon_status apply_chased(const queue *q, const chased *h, orthon_view x, arena scratch);

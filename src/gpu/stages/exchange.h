@@ -157,3 +157,51 @@ INLINE int await_progress(const uint32_t *progress, int needed, uint32_t *slot)
     block_barrier();
     return (int)*slot;
 }
+
+/* Letters between two warps of a cooperative grid, with tags as in the mail. Each lane has `pairs` of words,
+ * a constant, that lie WARP apart. There is one box for each direction, so neither warp may write again
+ * before it has the other's answer. `turn` counts a box's letters from 0. */
+typedef struct {
+    word_pair pairs[2];
+} letter;
+
+INLINE void post_letter(word_pair *box, const letter *l, int pairs, int turn)
+{
+    UNROLL
+    for (int i = 0; i < pairs; i++)
+        post_pair_to_grid(box + i * WARP + lane_index(), l->pairs[i].words, 2 * turn);
+}
+
+/* What is in the box now. A look that is taken early hides its latency. */
+INLINE letter look_for_letter(const word_pair *box, int pairs)
+{
+    letter l = {{{{0, 0}}, {{0, 0}}}};
+    UNROLL
+    for (int i = 0; i < pairs; i++)
+        peek_words(l.pairs[i].words, box[i * WARP + lane_index()].words);
+    return l;
+}
+
+INLINE bool is_letter_of(const letter *l, int pairs, int turn)
+{
+    uint64_t wrong = 0;
+    UNROLL
+    for (int i = 0; i < 2 * pairs; i++)
+        wrong |= l->pairs[i / 2].words[i % 2] ^ tag_for(2 * turn);
+    return !(wrong & MAIL_TAG);
+}
+
+/* `seen` is from a look since the last letter. */
+INLINE letter await_letter(const word_pair *box, letter seen, int pairs, int turn)
+{
+    while (!is_letter_of(&seen, pairs, turn)) {
+        seen = look_for_letter(box, pairs);
+        if (!is_letter_of(&seen, pairs, turn))
+            await_news();
+    }
+    UNROLL
+    for (int i = 0; i < 2 * pairs; i++)
+        seen.pairs[i / 2].words[i % 2] =
+            scale_word(1 / MAIL_SCALE, seen.pairs[i / 2].words[i % 2] & ~MAIL_TAG);
+    return seen;
+}
