@@ -66,7 +66,8 @@ function(orthon_add_cpu_sources target)
     orthon_sources(plain
         core/api.c core/overlap.c core/pool.c core/preference.c core/problem.c core/quota.c core/route.c core/status.c core/validate.c
         core/view.c core/workspace.c cpu/blas.c cpu/cores_route.c cpu/crew.c cpu/lanes_route.c cpu/lapack_route.c
-        cpu/width.c core/functions.c core/partial.c core/signature.c composed/composer.c composed/recipes.c composed/route.c)
+        cpu/width.c core/functions.c core/partial.c core/signature.c composed/composer.c composed/least_squares.c composed/recipes.c
+        composed/route.c composed/steps.c)
     orthon_sources(typed cpu/lapack_eigh.c cpu/lapack_jacobi.c cpu/lapack_qr.c cpu/lapack_svd.c
         cpu/cores/bidiagonalize.c cpu/cores/eigh.c cpu/cores/factor.c cpu/cores/qr.c cpu/cores/reflectors.c
         cpu/cores/chase.c cpu/cores/svd.c cpu/cores/to_band.c cpu/cores/transfer.c cpu/cores/tridiagonalize.c

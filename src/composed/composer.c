@@ -14,7 +14,7 @@ static orthon_view take(composer *c, int64_t type, int64_t rows, int64_t columns
 {
     void *memory = arena_take(&c->scratch, c->batch * rows * columns * element_bytes(type));
     c->peak = MAX(c->peak, c->scratch.used);
-    return orthon_row_major(memory, type, c->q->device, c->batch, rows, columns);
+    return orthon_row_major(memory, type, c->q.device, c->batch, rows, columns);
 }
 
 orthon_view new_matrices(composer *c, int64_t rows, int64_t columns)
@@ -29,7 +29,40 @@ orthon_view new_reals(composer *c, int64_t rows, int64_t columns)
 
 orthon_view as_integers(const composer *c, int32_t *integers)
 {
-    return orthon_row_major(integers, ORTHON_FLOAT32, c->q->device, c->batch, integers != NULL, 1);
+    return orthon_row_major(integers, ORTHON_FLOAT32, c->q.device, c->batch, integers != NULL, 1);
+}
+
+int32_t *new_marks(composer *c, int64_t sets)
+{
+    const orthon_view marks = take(c, ORTHON_FLOAT32, sets, 1);
+    compute_entries(c, (entry_job){INFOS, .target = marks});
+    return marks.data;
+}
+
+orthon_view as_marks(const composer *c, int32_t *marks, int64_t rows, int64_t columns)
+{
+    return (orthon_view){marks, ORTHON_FLOAT32, c->q.device, c->batch, rows, columns, 1, 0, 0};
+}
+
+bool may_be_marked(const composer *c, const int32_t *marks)
+{
+    bool may_be = c->q.device != ORTHON_HOST || !runs(c);
+    for (int64_t index = 0; !may_be && index < c->batch; index++)
+        may_be = marks[index];
+    return may_be;
+}
+
+void set_gate(composer *c, const int32_t *marks, int32_t *gate)
+{
+    orthon_view for_all = as_marks(c, gate, 1, 1);
+    for_all.batch_stride = 0;
+    compute_entries(c, (entry_job){MARKED, for_all, .only = marks});
+    c->q.gate = gate;
+}
+
+void lift_gate(composer *c)
+{
+    c->q.gate = NULL;
 }
 
 /* `p` may be the start of a task. */
@@ -41,16 +74,16 @@ static void run_part(composer *c, problem *p)
     }
     const route *r = NULL;
     problem_normalize(p, ORTHON_LOWER);
-    if (route_choose(c->q, p, NULL, &r) != ORTHON_OK) {
+    if (route_choose(&c->q, p, NULL, &r) != ORTHON_OK) {
         c->obstacle = "no route takes one of its steps";
         return;
     }
-    const size_t bytes = r->workspace ? r->workspace(c->q, p) : 0;
+    const size_t bytes = r->workspace ? r->workspace(&c->q, p) : 0;
     c->peak = MAX(c->peak, c->scratch.used + bytes);
     c->waits |= r->waits;
     if (runs(c)) /* The affinity mask may have grown since the workspace was sized. */
         c->status = r->run(
-            c->q, p,
+            &c->q, p,
             &(arena){c->scratch.memory + c->scratch.used, MIN(bytes, c->scratch.size - c->scratch.used), 0});
 }
 
@@ -86,7 +119,7 @@ orthon_status run_entries(const queue *q, int64_t type, const entry_job *job)
 void compute_entries(composer *c, entry_job job)
 {
     if (runs(c) && !view_is_empty(&job.target))
-        c->status = run_entries(c->q, c->type, &job);
+        c->status = run_entries(&c->q, c->type, &job);
 }
 
 /* The gemm stage would not do, as it lets large columns spoil their small neighbours. */
@@ -107,7 +140,7 @@ static void multiply_on_gpu(composer *c, const entry_job *job)
         .c = {job->target.data, job->target.column_stride, job->target.batch_stride, AS_STORED},
         .alpha = 1};
     if (runs(c))
-        c->status = gpu_multiply(c->q, &p, memory);
+        c->status = gpu_multiply(&c->q, &p, memory);
 #else
     (void)c, (void)job;
 #endif
@@ -117,7 +150,7 @@ void multiply(composer *c, entry_job job)
 {
     enum { FEW_TERMS_ON_HOST = 6, FEW_TERMS_ON_GPU = 32, FEW_IN_ALL = 1024 };
     static entry_runner *const on_host[] = {EACH_TYPE(product_on_host)};
-    const bool is_on_host = c->q->device == ORTHON_HOST;
+    const bool is_on_host = c->q.device == ORTHON_HOST;
     const int64_t m = job.target.rows;
     const int64_t n = job.target.columns;
     const int64_t k = job.x.columns;
@@ -142,8 +175,8 @@ void multiply(composer *c, entry_job job)
     if (!is_on_host)
         multiply_on_gpu(c, &turned);
     else if (runs(c))
-        c->status = on_host[c->type](c->q, &turned);
-    compute_entries(c,
-                    (entry_job){COPY, .target = job.target, .x = product, .is_hermitian = job.is_hermitian});
+        c->status = on_host[c->type](&c->q, &turned);
+    compute_entries(c, (entry_job){COPY, .target = job.target, .x = product, .is_hermitian = job.is_hermitian,
+                                   .scales = job.scales, .only = job.only});
     c->scratch.used = before;
 }

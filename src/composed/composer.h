@@ -8,7 +8,7 @@
 #include "core/workspace.h"
 
 typedef struct {
-    const queue *q;
+    queue q;
     int64_t type, batch;
     arena scratch;
     size_t peak; /* bytes */
@@ -26,6 +26,20 @@ orthon_view new_reals(composer *c, int64_t rows, int64_t columns);
 
 /* Integers, one for each matrix, as a view of four-byte elements. Empty for NULL. */
 orthon_view as_integers(const composer *c, int32_t *integers);
+
+/* So many sets of marks, one after another, each with a 0 for every matrix. */
+int32_t *new_marks(composer *c, int64_t sets);
+
+/* A target of this shape for a rule that marks matrices. */
+orthon_view as_marks(const composer *c, int32_t *marks, int64_t rows, int64_t columns);
+
+/* Whether any matrix may have a mark. A GPU is not asked, and its work always counts as needed. */
+bool may_be_marked(const composer *c, const int32_t *marks);
+
+/* Has a GPU's kernels do nothing from here on unless a matrix has a mark. `gate` is an integer that holds 0.
+ * Until the gate is lifted, only entries may be computed into the caller's arrays. */
+void set_gate(composer *c, const int32_t *marks, int32_t *gate);
+void lift_gate(composer *c);
 
 /* A decomposition or a linear system, on the route that it would get by itself. */
 void decompose_part(composer *c, orthon_operation operation, orthon_view a, orthon_view left,

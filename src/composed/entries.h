@@ -6,25 +6,40 @@
 
 BEGIN_C
 
-/* The value of entry (i, j). `values` is real and has one column, as have the targets from POWERS on. */
+/* The value of entry (i, j). `values` is real and has one column, as have the targets from POWERS on. The
+ * cutoff is max(first · values(0), second · scale). */
 typedef enum {
-    COPY,       /* x(i, j) values(j) */
-    PRODUCT,    /* Σ x(i, l) values(l) y(l, j) */
-    DIFFERENCE, /* x - y */
+    COPY,       /* x(i, j) values(j) scale */
+    PRODUCT,    /* Σ x(i, l) values(l) y(l, j) scale */
+    DIFFERENCE, /* (x - y) scale */
+    QUOTIENT,   /* x(i, j) / values(i) above the cutoff, and otherwise 0 */
+    IDENTITY,
     CHOICE,    /* x at full rank, or if its column is finite and fewer `values` than the rank pass the cutoff;
                   otherwise y */
     SIGNED,    /* x(i, j), turned as the sign rule says by the leading entry y(j) of its column */
     LEADERS,   /* that entry of column i of x */
     SQUARES,   /* Σ |x(l, j)|² over every so many rows from row i on as the target has. This is real */
-    SUMS,      /* the same without squares, of a real x */
-    POWERS,    /* as orthon_hermitian_power says, with `first` and `second` for p and eps */
-    INVERSES,  /* 1 / values(i) above the cutoff, max(first · values(0), second), and otherwise 0 */
+    SUMS,      /* the same without squares, of a real x, and times the scale */
+    POWERS,    /* as orthon_hermitian_power says, with `first` and `second` for p and eps. The values have the
+                  scale, and the powers get it */
     REFLECTED, /* values(i), and negated if it is the last and the determinant x is negative */
     NORMALIZERS, /* the power of two that takes the norm of column i of x near 1, or 0 for a zero column */
     RANKS, /* an integer: the values above the cutoff, or at full rank at least `ranks`; -1 unless they are
               finite */
-    INFOS  /* an integer: the target if that is not 0, and otherwise `first` if values(0) is NaN */
+    INFOS, /* an integer: the target if that is not 0, and otherwise `first` if values(0) is NaN */
+
+    /* These set an integer to 1 or leave it, so many entries may share one. */
+    HUGE_ENTRY,   /* if a part of x(i, j) is finite and above `first` */
+    LOW_VALUE,    /* if the last of the values does not pass the cutoff */
+    HIGH_PRODUCT, /* unless x(i) y(i), which are real, is below `first` */
+    MARKED        /* if `only` lets it */
 } entry_rule;
+
+/* A factor for the matrices that are marked. Others have 1. */
+typedef struct {
+    const int32_t *marks; /* may be NULL */
+    double factor;
+} matrix_scales;
 
 typedef struct {
     entry_rule rule;
@@ -34,6 +49,8 @@ typedef struct {
     const int32_t *ranks; /* full rank is where this is `full_rank`. May be NULL */
     int64_t full_rank;
     double first, second;
+    matrix_scales scales;
+    const int32_t *only; /* unless it is NULL, the targets of matrices without a mark here are left alone */
 } entry_job;
 
 typedef orthon_status entry_runner(const queue *q, const entry_job *job);

@@ -14,28 +14,45 @@ static int64_t chunk_of(const problem *p)
 
 static composer compose(const queue *q, const task *t, arena scratch)
 {
-    composer c = {.q = q, .type = t->p.a.type, .batch = t->p.a.batch, .scratch = scratch};
+    composer c = {.q = *q, .type = t->p.a.type, .batch = t->p.a.batch, .scratch = scratch};
     recipe_for(t->operation)(&c, t);
     return c;
 }
 
+static void plan_chunk(composer *all, const queue *q, task t, problem chunk)
+{
+    t.p = chunk;
+    t.b.batch = chunk.a.batch;
+    const composer c = compose(q, &t, (arena){NULL, 0, 0});
+    all->peak = MAX(all->peak, c.peak);
+    all->waits |= c.waits;
+    all->obstacle = all->obstacle ? all->obstacle : c.obstacle;
+}
+
 /* The first chunk and the last may get different routes. */
+static void plan_chunks(composer *all, const queue *q, const task *t)
+{
+    const int64_t count = chunk_of(&t->p);
+    plan_chunk(all, q, *t, first_chunk(&t->p, count));
+    if (t->p.a.batch % count != 0)
+        plan_chunk(all, q, *t, last_chunk(&t->p, count));
+}
+
+/* A call that is only explained has no results, and may come with any options. */
 static composer plan(const queue *q, const problem *p)
 {
-    const int64_t count = chunk_of(p);
+    composer all = {.peak = 0};
     task t = *task_of(p);
-    t.flag = t.p.a.rows == t.p.a.columns; /* the options that need the most */
-    t.first = -1;
-    t.p = first_chunk(p, t.b.batch = count);
-    composer first = compose(q, &t, (arena){NULL, 0, 0});
-    if (p->a.batch % count == 0)
-        return first;
-    t.p = last_chunk(p, count);
-    t.b.batch = t.p.a.batch;
-    const composer last = compose(q, &t, (arena){NULL, 0, 0});
-    first.peak = MAX(first.peak, last.peak);
-    first.waits |= last.waits;
-    return first;
+    const bool is_explained = !p->left.data;
+    t.flag |= is_explained && p->a.rows == p->a.columns;
+    plan_chunks(&all, q, &t);
+    if (is_explained && t.operation == ORTHON_LSTSQ) {
+        t.first = -1;
+        plan_chunks(&all, q, &t);
+        t.p.values.rows = 0;
+        plan_chunks(&all, q, &t);
+    }
+    return all;
 }
 
 static const char *refusal(const queue *q, const problem *p)

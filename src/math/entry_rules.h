@@ -21,6 +21,16 @@ INLINE real weight_of(const entry_job *job, int64_t index, int64_t i)
     return job->values.columns > 0 ? *value_at(&job->values, index, i) : 1;
 }
 
+INLINE real scale_of(const entry_job *job, int64_t index)
+{
+    return job->scales.marks && job->scales.marks[index] ? (real)job->scales.factor : 1;
+}
+
+INLINE real real_of(const orthon_view *view, int64_t index, int64_t i, int64_t j)
+{
+    return ((const real *)view->data)[offset_of(view, index, i, j)];
+}
+
 INLINE bool has_full_rank(const entry_job *job, int64_t index)
 {
     return job->ranks && job->ranks[index] >= job->full_rank;
@@ -29,7 +39,8 @@ INLINE bool has_full_rank(const entry_job *job, int64_t index)
 INLINE bool is_negligible(const entry_job *job, int64_t index, int64_t i)
 {
     const double relative = job->first * (double)weight_of(job, index, 0);
-    return (double)weight_of(job, index, i) <= MAX(relative, job->second);
+    const double fixed = job->second * (double)scale_of(job, index);
+    return (double)weight_of(job, index, i) <= MAX(relative, fixed);
 }
 
 /* Whether the cutoff would leave fewer of the values, if there are any, than the matrix's rank. */
@@ -46,7 +57,6 @@ INLINE bool is_finite_column(const entry_job *job, int64_t index, int64_t j)
     return is_finite;
 }
 
-/* No cutoff or power means anything beside a value that has overflowed. */
 INLINE bool has_finite_values(const entry_job *job, int64_t index)
 {
     return job->values.rows == 0 || (absolute(weight_of(job, index, 0)) < REAL(INFINITY) &&
@@ -61,7 +71,16 @@ INLINE scalar product_entry(const entry_job *job, int64_t index, int64_t i, int6
         sum = add_product(sum,
                           scale(weight_of(job, index, l), entry_of(&job->x, job->conjugates_x, index, i, l)),
                           entry_of(&job->y, job->conjugates_y, index, l, j));
-    return sum;
+    return scale(scale_of(job, index), sum);
+}
+
+/* The reciprocal of the value may overflow. */
+INLINE scalar quotient_entry(const entry_job *job, int64_t index, int64_t i, int64_t j)
+{
+    const scalar x = entry_of(&job->x, job->conjugates_x, index, i, j);
+    const real value = weight_of(job, index, i);
+    return is_negligible(job, index, i) ? scale(0, x)
+                                        : make_scalar(real_part(x) / value, imaginary_part(x) / value);
 }
 
 /* The power of two near the largest entry of column j of x. */
@@ -101,11 +120,17 @@ INLINE scalar scalar_entry(const entry_job *job, int64_t index, int64_t i, int64
 {
     switch (job->rule) {
     case COPY:
-        return scale(weight_of(job, index, j), entry_of(&job->x, job->conjugates_x, index, i, j));
+        return scale(weight_of(job, index, j) * scale_of(job, index),
+                     entry_of(&job->x, job->conjugates_x, index, i, j));
     case PRODUCT:
         return product_entry(job, index, i, j);
     case DIFFERENCE:
-        return add(entry_of(&job->x, false, index, i, j), negate(entry_of(&job->y, false, index, i, j)));
+        return scale(scale_of(job, index), add(entry_of(&job->x, false, index, i, j),
+                                               negate(entry_of(&job->y, false, index, i, j))));
+    case QUOTIENT:
+        return quotient_entry(job, index, i, j);
+    case IDENTITY:
+        return from_real(REAL(i == j));
     case CHOICE:
         return entry_of(has_full_rank(job, index) ||
                                 (loses_rank(job, index) && is_finite_column(job, index, j))
@@ -122,10 +147,11 @@ INLINE scalar scalar_entry(const entry_job *job, int64_t index, int64_t i, int64
 INLINE real strided_sum(const entry_job *job, int64_t index, int64_t i, int64_t j)
 {
     double sum = 0;
+    UNROLL_BY(4)
     for (int64_t l = i; l < job->x.rows; l += job->target.rows)
-        sum += (double)(job->rule == SUMS ? ((const real *)job->x.data)[offset_of(&job->x, index, l, j)]
+        sum += (double)(job->rule == SUMS ? real_of(&job->x, index, l, j)
                                           : abs2(entry_of(&job->x, false, index, l, j)));
-    return (real)sum;
+    return (real)sum * scale_of(job, index);
 }
 
 /* The exponent stays in double precision: rounded, 1/3 would cost a float up to 30 roundings. A negative
@@ -136,12 +162,15 @@ INLINE real power_of(const entry_job *job, int64_t index, int64_t i)
     const double p = job->first;
     const real value = weight_of(job, index, i);
     const real largest = weight_of(job, index, job->values.rows - 1);
-    const bool is_shifted_up = (double)value + job->second > 0;
+    const double unit = (double)scale_of(job, index);
+    const bool is_shifted_up = (double)value + job->second * unit > 0;
     const real bound =
         is_shifted_up ? (50 + 8 * exact_root(REAL(job->values.rows))) * EPSILON : exact_root(EPSILON);
     const bool is_rounding = p != rint(p) && value < 0 && value >= -bound * largest;
-    return has_finite_values(job, index) ? (real)pow((is_rounding ? 0 : (double)value) + job->second, p)
-                                         : NOT_A_NUMBER;
+    const double shifted = (is_rounding ? 0 : (double)value) + job->second * unit;
+    const bool is_in_range = fabs(shifted / unit) < (double)INFINITY;
+    const double power = is_in_range ? pow(shifted / unit, p) * unit : pow(shifted, p) * pow(unit, 1 - p);
+    return has_finite_values(job, index) ? (real)power : NOT_A_NUMBER;
 }
 
 INLINE real normalizer(const entry_job *job, int64_t index, int64_t j)
@@ -158,10 +187,6 @@ INLINE real real_entry(const entry_job *job, int64_t index, int64_t i, int64_t j
     switch (job->rule) {
     case POWERS:
         return power_of(job, index, i);
-    case INVERSES:
-        return !has_finite_values(job, index) ? NOT_A_NUMBER
-               : is_negligible(job, index, i) ? 0
-                                              : 1 / weight_of(job, index, i);
     case REFLECTED:
         return i == job->target.rows - 1 && real_part(entry_of(&job->x, false, index, 0, 0)) < 0
                    ? -weight_of(job, index, i)
@@ -184,10 +209,27 @@ INLINE int32_t integer_entry(const entry_job *job, int64_t index, int32_t before
     return has_finite_values(job, index) ? rank : -1;
 }
 
+INLINE bool earns_mark(const entry_job *job, int64_t index, int64_t i, int64_t j)
+{
+    if (job->rule == HUGE_ENTRY) {
+        const scalar x = entry_of(&job->x, false, index, i, j);
+        const real size = larger(absolute(real_part(x)), absolute(imaginary_part(x)));
+        return size > (real)job->first && size < REAL(INFINITY);
+    }
+    if (job->rule == HIGH_PRODUCT)
+        return !((double)real_of(&job->x, index, i, 0) * (double)real_of(&job->y, index, i, 0) < job->first);
+    return job->rule == MARKED || is_negligible(job, index, job->values.rows - 1);
+}
+
 INLINE void compute_entry(const entry_job *job, int64_t index, int64_t i, int64_t j)
 {
     const int64_t at = offset_of(&job->target, index, i, j);
-    if (job->rule >= RANKS) {
+    if (job->only && !job->only[index])
+        return;
+    if (job->rule >= HUGE_ENTRY) {
+        if (earns_mark(job, index, i, j))
+            ((volatile int32_t *)job->target.data)[at] = 1;
+    } else if (job->rule >= RANKS) {
         int32_t *integer = (int32_t *)job->target.data + at;
         *integer = integer_entry(job, index, job->rule == INFOS ? *integer : 0);
     } else if (job->rule >= SQUARES) {

@@ -53,7 +53,7 @@ static const array *new_input(trial *t, input_kind kind, bool is_near_one)
         const matrix source = family_member(family_of(t, index), shape, &random_numbers);
         const matrix x =
             kind == DEFINITE ? definite_from(source, type_epsilon(t->type)) : matrix_copy(source);
-        matrix_scale(x, is_near_one ? -matrix_exponent(x) : -8 * (matrix_exponent(x) > 100));
+        matrix_scale(x, is_near_one ? -matrix_exponent(x) : 0);
         if (index == t->batch - 1)
             x.at[0] = (double)NAN;
         array_set(a, index, x);
@@ -236,7 +236,7 @@ static void try_matrix_rank(trial *t)
 }
 
 /* The residual is orthogonal to the range of a matrix near A. */
-static void try_lstsq(trial *t)
+static void try_least_squares(trial *t, bool wants_values)
 {
     const array *a = new_input(t, GENERAL, true);
     const array *b = new_array(t, t->type, t->m, RIGHT_HAND_SIDES, false);
@@ -252,10 +252,11 @@ static void try_lstsq(trial *t)
     const array *x = new_array(t, t->type, t->n, RIGHT_HAND_SIDES, false);
     const array *squares = new_array(t, real_type(t->type), RIGHT_HAND_SIDES, 1, false);
     const array *ranks = new_array(t, ORTHON_FLOAT32, 1, 1, true);
+    const array *values = new_array(t, real_type(t->type), MIN(t->m, t->n), 1, false);
     int32_t *info = start(t, ORTHON_LSTSQ);
     finish(t,
-           orthon_lstsq(&t->context, &a->view, &b->view, -1, &x->view, &squares->view, ranks->view.data, NULL,
-                        info),
+           orthon_lstsq(&t->context, &a->view, &b->view, -1, &x->view, &squares->view, ranks->view.data,
+                        wants_values ? &values->view : NULL, info),
            x);
     check_ranks(t, ranks, "lstsq");
     for (int64_t index = 0; index < t->batch - 1; index++, free_kept()) {
@@ -269,6 +270,16 @@ static void try_lstsq(trial *t)
         const double norm = sqrt(creal(sums.at[0] + sums.at[1] + sums.at[2]));
         hold(t, index, "residuals", fabs(norm - matrix_norm(residual)), size);
     }
+}
+
+static void try_lstsq(trial *t)
+{
+    try_least_squares(t, true);
+}
+
+static void try_lstsq_without_values(trial *t)
+{
+    try_least_squares(t, false);
 }
 
 static void try_generalized_eigh(trial *t)
@@ -390,8 +401,9 @@ static void try_on_routes(trial t, orthon_operation operation, void (*function)(
 
 static void try_all(trial t)
 {
-    static void (*const functions[])(trial *) = {try_polar, try_pinv,        try_matrix_rank,
-                                                 try_lstsq, try_square_root, try_generalized_eigh};
+    static void (*const functions[])(trial *) = {
+        try_polar,           try_pinv, try_matrix_rank, try_lstsq, try_lstsq_without_values, try_square_root,
+        try_generalized_eigh};
     for (int i = 0; i < COUNT(functions) - (t.m == t.n ? 0 : 2); i++)
         try_one(t, functions[i]);
     try_on_routes(t, ORTHON_PARTIAL_SVD, try_part_of_svd);

@@ -45,6 +45,10 @@ __attribute__((flatten)) static void compute_lines(const void *shared_job, int s
         compute_run(l, item, COPY);
     else if (l->job.rule == PRODUCT)
         compute_run(l, item, PRODUCT);
+    else if (l->job.rule == QUOTIENT)
+        compute_run(l, item, QUOTIENT);
+    else if (l->job.rule == HUGE_ENTRY)
+        compute_run(l, item, HUGE_ENTRY);
     else
         compute_run(l, item, l->job.rule);
 }
@@ -57,7 +61,9 @@ orthon_status TYPED(entries_on_host)(const queue *q, const entry_job *job)
     l.lines = l.by_rows ? target->rows : target->columns;
     l.run = DIVIDE_UP(RUN_ENTRIES, l.length);
     const int64_t items = DIVIDE_UP(target->batch * l.lines, l.run);
-    const int64_t each = job->rule == PRODUCT ? 2 + job->x.columns : job->rule <= CHOICE ? 2 : 20;
+    const int64_t each = job->rule == PRODUCT                             ? 2 + job->x.columns
+                         : job->rule <= CHOICE || job->rule >= HUGE_ENTRY ? 2
+                                                                          : 20;
     const double nanoseconds = (double)(MIN(l.run, target->batch * l.lines) * l.length * each);
     pool_run(
         &(pool_loop){compute_lines, &l, items, nanoseconds, pool_workers(q->thread_cap, items, nanoseconds)});
