@@ -45,7 +45,12 @@ static inline orthon_status call_function(const orthon_context *c, long operatio
     case ORTHON_MATRIX_RANK:
         return orthon_matrix_rank(c, in, options.first, options.second, out->data, NULL);
     case ORTHON_LSTSQ:
-        return orthon_lstsq(c, in, in + 1, options.first, out, out + 1, out[2].data, out + 3, NULL);
+        return orthon_lstsq(c, in, in + 1, options.first, out, out + 1, out[2].data,
+                            options.flag ? NULL : out + 3, NULL);
+    case ORTHON_PARTIAL_EIGH:
+        return orthon_partial_eigh(c, in, triangle, (int64_t)options.first, out + 1, out, NULL);
+    case ORTHON_PARTIAL_SVD:
+        return orthon_partial_svd(c, in, out, out + 1, out + 2, NULL);
     default:
         return orthon_generalized_eigh(c, in, in + 1, triangle, out,
                                        operation == ORTHON_GENERALIZED_EIGH ? out + 1 : NULL, NULL);

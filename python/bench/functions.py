@@ -4,6 +4,7 @@
 
 Prints the median wall time in µs of each call with its synchronization, as Orthon's/the peer's. The peer gets
 the forms that do not wait, as Orthon does, and where it has no such function, the usual formula.
+top_eigh and top_svd find up to 64 vectors, and have Orthon's values alone as their peer.
 """
 
 import sys
@@ -33,7 +34,7 @@ def contenders(xp: Any, a: Any, tall: Any) -> dict[str, tuple[Call, Call | None]
     la, n, is_torch = xp.linalg, a.shape[-1], xp is not np
     b, tall_b = a[..., :1] + 1, tall[..., :1] ** 2
     definite = a @ a.mT / n + xp.eye(n, dtype=a.dtype, device=a.device)
-    symmetric = a + a.mT
+    symmetric, top = a + a.mT, (n - min(64, n // 2), n - 1)
     lower, (lu, pivots, _) = orthon.cholesky_ex(definite).L, orthon.lu_factor_ex(a)
 
     def inverse_root() -> Any:
@@ -72,6 +73,12 @@ def contenders(xp: Any, a: Any, tall: Any) -> dict[str, tuple[Call, Call | None]
         "lstsq": pair("lstsq", tall, tall_b)
         if is_torch or a.ndim == 2
         else (lambda: orthon.lstsq(tall, tall_b), None),
+        "lstsq_solution": (
+            lambda: orthon.lstsq(tall, tall_b, singular_values=False),
+            (lambda: la.lstsq(tall, tall_b)) if is_torch else None,
+        ),
+        "top_eigh": (lambda: orthon.eigh(symmetric, subset_by_index=top), lambda: orthon.eigvalsh(symmetric)),
+        "top_svd": (lambda: orthon.svd(a, k=n - top[0]), lambda: orthon.svdvals(a)),
         "generalized_eigh": (lambda: orthon.eigh(symmetric, b=definite), pencil if is_torch else None),
     }
 

@@ -79,6 +79,7 @@ def eigh(
     UPLO: _Triangle = "L",
     *,
     b: _ForNumPy | None = None,
+    subset_by_index: Sequence[int] | None = None,
     accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> EighResult[NDArray[Any]]: ...
@@ -88,12 +89,19 @@ def eigh(
     UPLO: _Triangle = "L",
     *,
     b: _A | None = None,
+    subset_by_index: Sequence[int] | None = None,
     accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> EighResult[_A]: ...
 @overload
 def eigh(
-    a: object, UPLO: str = "L", *, b: object = None, accuracy: str = "norm", route: str | None = None
+    a: object,
+    UPLO: str = "L",
+    *,
+    b: object = None,
+    subset_by_index: Sequence[int] | None = None,
+    accuracy: str = "norm",
+    route: str | None = None,
 ) -> EighResult[Any]: ...
 @overload
 def eigvalsh(
@@ -101,6 +109,7 @@ def eigvalsh(
     UPLO: _Triangle = "L",
     *,
     b: _ForNumPy | None = None,
+    subset_by_index: Sequence[int] | None = None,
     accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> NDArray[Any]: ...
@@ -110,12 +119,19 @@ def eigvalsh(
     UPLO: _Triangle = "L",
     *,
     b: _A | None = None,
+    subset_by_index: Sequence[int] | None = None,
     accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> _A: ...
 @overload
 def eigvalsh(
-    a: object, UPLO: str = "L", *, b: object = None, accuracy: str = "norm", route: str | None = None
+    a: object,
+    UPLO: str = "L",
+    *,
+    b: object = None,
+    subset_by_index: Sequence[int] | None = None,
+    accuracy: str = "norm",
+    route: str | None = None,
 ) -> Any: ...
 @overload
 def svd(
@@ -124,6 +140,7 @@ def svd(
     compute_uv: Literal[True] = True,
     hermitian: bool = False,
     *,
+    k: int | None = None,
     accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> SVDResult[NDArray[Any]]: ...
@@ -134,6 +151,7 @@ def svd(
     *,
     compute_uv: Literal[False],
     hermitian: bool = False,
+    k: int | None = None,
     accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> NDArray[Any]: ...
@@ -144,6 +162,7 @@ def svd(
     compute_uv: Literal[True] = True,
     hermitian: bool = False,
     *,
+    k: int | None = None,
     accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> SVDResult[_A]: ...
@@ -154,6 +173,7 @@ def svd(
     *,
     compute_uv: Literal[False],
     hermitian: bool = False,
+    k: int | None = None,
     accuracy: _Accuracy = "norm",
     route: str | None = None,
 ) -> _A: ...
@@ -164,15 +184,18 @@ def svd(
     compute_uv: bool = True,
     hermitian: bool = False,
     *,
+    k: int | None = None,
     accuracy: str = "norm",
     route: str | None = None,
 ) -> Any: ...
 @overload
-def svdvals(a: _ForNumPy, *, accuracy: _Accuracy = "norm", route: str | None = None) -> NDArray[Any]: ...
+def svdvals(
+    a: _ForNumPy, *, k: int | None = None, accuracy: _Accuracy = "norm", route: str | None = None
+) -> NDArray[Any]: ...
 @overload
-def svdvals(a: _A, *, accuracy: _Accuracy = "norm", route: str | None = None) -> _A: ...
+def svdvals(a: _A, *, k: int | None = None, accuracy: _Accuracy = "norm", route: str | None = None) -> _A: ...
 @overload
-def svdvals(a: object, *, accuracy: str = "norm", route: str | None = None) -> Any: ...
+def svdvals(a: object, *, k: int | None = None, accuracy: str = "norm", route: str | None = None) -> Any: ...
 @overload
 def qr(
     a: _ForNumPy, mode: Literal["reduced", "complete"] = "reduced", *, route: str | None = None
@@ -349,11 +372,23 @@ def matrix_rank(
 ) -> Any: ...
 @overload
 def lstsq(
-    a: _ForNumPy, b: _ForNumPy, rcond: float | None = None, *, route: str | None = None
+    a: _ForNumPy,
+    b: _ForNumPy,
+    rcond: float | None = None,
+    *,
+    singular_values: bool = True,
+    route: str | None = None,
 ) -> LstsqResult[NDArray[Any]]: ...
 @overload
-def lstsq(a: _A, b: _A, rcond: float | None = None, *, route: str | None = None) -> LstsqResult[_A]: ...
+def lstsq(
+    a: _A, b: _A, rcond: float | None = None, *, singular_values: bool = True, route: str | None = None
+) -> LstsqResult[_A]: ...
 @overload
 def lstsq(
-    a: object, b: object, rcond: float | None = None, *, route: str | None = None
+    a: object,
+    b: object,
+    rcond: float | None = None,
+    *,
+    singular_values: bool = True,
+    route: str | None = None,
 ) -> LstsqResult[Any]: ...

@@ -62,7 +62,8 @@ def adapter_for(a: Any) -> Adapter:
     return adapter
 
 
-def computer_for(a: Any, b: Any) -> Computer:
+def computer_for(a: Any, b: Any) -> Computer | None:
+    """None for arrays that must go `through_views`."""
     computer: Computer
     if type(a) is np.ndarray and type(b) is np.ndarray:
         return _numpy
@@ -72,10 +73,19 @@ def computer_for(a: Any, b: Any) -> Computer:
         import orthon._cupy as computer
     elif _is_a(a, "jax", "Array") or _is_a(b, "jax", "Array"):
         import orthon._jax_functions as computer
+    elif _is_a(a, "dask.array", "Array") or _is_a(b, "dask.array", "Array"):
+        import orthon._dask as computer
     else:
-        for x in a, b:
-            if id(adapter_for(x)) != id(_numpy):
-                kind = f"{type(x).__module__}.{type(x).__name__}"
-                raise TypeError(f"this function takes arrays of NumPy, PyTorch, JAX and CuPy, not {kind}")
-        return _numpy
+        return None if _is_viewed(a) or _is_viewed(b) else _numpy
     return computer
+
+
+def _is_viewed(a: Any) -> bool:
+    return hasattr(adapter_for(a), "through_views")
+
+
+def through_views(function: Callable[..., Results], *arrays: Any) -> Results:
+    """Applies a function of NumPy's or CuPy's arrays to those of MLX or another producer of DLPack."""
+    adapter: Any = adapter_for(next(filter(_is_viewed, arrays)))
+    results: Results = adapter.through_views(function, *arrays)
+    return results

@@ -70,7 +70,8 @@ def pinv(
 ) -> Any:
     """The pseudo-inverse. Singular values up to `rtol`, or `rcond`, times the largest count as zero.
 
-    The default is max(m, n, 8) ε. `hermitian` changes nothing: all of `a` is read.
+    The default is max(m, n, 8) ε, and at most 4 (1 + √max(m, n)) ε.
+    `hermitian` changes nothing: all of `a` is read.
     """
     if rcond is not None and rtol is not None:
         raise ValueError("rcond and rtol are the same: pass only one")
@@ -97,12 +98,15 @@ def matrix_rank(
     return of_matrix(f.MATRIX_RANK, a, Options(first=relative, second=absolute), route)[0]
 
 
-def lstsq(a: Any, b: Any, rcond: float | None = None, *, route: str | None = None) -> LstsqResult[Any]:
+def lstsq(
+    a: Any, b: Any, rcond: float | None = None, *, singular_values: bool = True, route: str | None = None
+) -> LstsqResult[Any]:
     """The x of least norm among those that minimize ‖b - a x‖, with `b` as for `solve`.
 
     Also the squared norms of the residuals, the rank that was used, and the singular values of `a`. Those
     up to `rcond` times the largest count as zero. By default, none do if `a` has full rank with its columns
     scaled alike, or the rows of a wide `a`.
+    Without `singular_values`, that result is empty and the call is quicker.
     """
     cutoff = _DEFAULT if rcond is None or rcond < 0 else _amount("rcond", rcond)
-    return LstsqResult(*of_system(f.LSTSQ, a, b, Options(first=cutoff), route))
+    return LstsqResult(*of_system(f.LSTSQ, a, b, Options(False, not singular_values, cutoff), route))

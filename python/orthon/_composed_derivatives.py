@@ -1,18 +1,14 @@
-"""The derivatives of the functions in _composed.py and of generalized eigh, as in _system_derivatives.py.
+"""The derivatives of powers, the polar decomposition and generalized eigh, as in _system_derivatives.py.
 
 Those that take a decomposition anew have the limits of its second derivatives at repeated values.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from . import _functions as f
 from ._derivatives import (
-    Derivatives,
     _adjoint,
     _column_sums,
-    _columns,
     _hermitian_part,
     _is_complex,
     _real_diagonal,
@@ -23,13 +19,7 @@ from ._operations import EIGH, SVD_THIN, Results
 from ._system_derivatives import Arrays, SystemDerivatives
 
 
-@dataclass(frozen=True)
 class ComposedDerivatives(SystemDerivatives):
-    decompose: Callable[[int, Any, bool], Results]
-    """From an operation, a matrix and `upper`, such that it can be differentiated."""
-
-    pieces: Derivatives
-
     # Powers: dF = V (G ∘ Vᴴ dA V) Vᴴ, where G has the divided differences of xᵖ. That map is its own adjoint.
 
     def _divided_differences(self, x: Any, p: float) -> Any:
@@ -87,60 +77,6 @@ class ComposedDerivatives(SystemDerivatives):
         return (
             self._polar_change(o, inputs[0], results[0], gradients[0] + inputs[0] @ gh) + results[0] @ gh,
         )
-
-    # The pseudo-inverse X, at constant rank. The adjoint of its map is the same map for Aᴴ.
-    # No product has the longer side twice.
-
-    def _pinv_change(self, a: Any, x: Any, da: Any) -> Any:
-        if a.shape[-2] < a.shape[-1]:
-            return self._pinv_change(a.mT, x.mT, da.mT).mT
-        turned = _adjoint(da)
-        inner = turned @ _adjoint(x)
-        return (inner - x @ a @ inner - x @ da) @ x + x @ _adjoint(x) @ (turned - turned @ a @ x)
-
-    def pinv_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
-        return (self._pinv_change(inputs[0], results[0], changes[0]),)
-
-    def pinv_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
-        return (self._pinv_change(_adjoint(inputs[0]), _adjoint(results[0]), gradients[0]),)
-
-    def matrix_rank_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
-        return ()
-
-    # Least squares, at constant rank. With E = B - A X:
-    # dX = A⁺ (dB - dA X + A⁺ᴴ dAᴴ E) + (I - A⁺ A) dAᴴ A⁺ᴴ X.
-
-    def _lstsq_pieces(
-        self, o: Options, inputs: Arrays, results: Arrays
-    ) -> tuple[Any, Any, Callable[[Any], Any]]:
-        """A⁺, E and the projector on the null space. At full rank, those would be only rounding error."""
-        (a, b), (m, n), rank = inputs, inputs[0].shape[-2:], results[2][..., None, None]
-        wide = a if m <= n else _adjoint(a)
-        plus = self.call(f.LSTSQ, [wide, self._identity(_columns(wide, min(m, n)))], o)[0]
-        plus = plus if m <= n else _adjoint(plus)
-        e = self.xp.where(rank == m, 0, b - a @ results[0])
-        return plus, e, lambda y: self.xp.where(rank == n, 0, y - plus @ (a @ y))
-
-    def lstsq_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
-        x, (da, db) = results[0], changes
-        plus, e, in_null_space = self._lstsq_pieces(o, inputs, results)
-        moved = db - da @ x
-        dx = plus @ (moved + _adjoint(plus) @ (_adjoint(da) @ e)) + in_null_space(
-            _adjoint(da) @ (_adjoint(plus) @ x)
-        )
-        u, _, vh = self.decompose(SVD_THIN, inputs[0], False)
-        return dx, 2 * (e.conj() * moved).real.sum(-2), (u.conj() * (da @ _adjoint(vh))).real.sum(-2)
-
-    def lstsq_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
-        x, gx = results[0], gradients[0]
-        plus, e, in_null_space = self._lstsq_pieces(o, inputs, results)
-        inner = _adjoint(plus) @ gx
-        gb = inner + 2 * e * gradients[1][..., None, :]
-        ga = e @ _adjoint(plus @ inner) - gb @ _adjoint(x) + _adjoint(plus) @ x @ _adjoint(in_null_space(gx))
-        if gradients[3] is None:
-            return ga, gb
-        u, _, vh = self.decompose(SVD_THIN, inputs[0], False)
-        return ga + u * gradients[3][..., None, :] @ vh, gb
 
     # A X = B X Λ. With P = Xᴴ dA X and Q = Xᴴ dB X, let R = P - Q ∘ (the means of the values).
     # Then dΛ = diag R, and dX = X (R / gaps - Q / 2).

@@ -68,7 +68,7 @@ def compute(operation: int, inputs: list[Any], options: Options, route: str | No
         refuse_capture(operation)
     number = NUMBER_OF[inputs[0].dtype]
     arrays = [(x.data.ptr, number, 1 + x.data.device_id, x.shape, x.strides, x.itemsize) for x in inputs]
-    plans = function_plans_for(operation, tuple([x.shape for x in inputs]), number, 1 + index)
+    plans = function_plans_for(operation, tuple([x.shape for x in inputs]), number, options, 1 + index)
     results = _native.compute(operation, arrays, plans, options, route, _CUPY, stream.ptr)
     if isinstance(results, int):
         inputs[results] = inputs[results].copy()

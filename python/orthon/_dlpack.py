@@ -1,5 +1,6 @@
 """The adapter for other producers of DLPack. NumPy views their host memory, and CuPy their GPU memory."""
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -30,9 +31,17 @@ def describe(a: Any) -> tuple[int, int, Shape]:
     return adapter_for(view).describe(view)
 
 
-def decompose(operation: int, a: Any, upper: bool, route: str | None) -> Results:
-    view = _view(a)
-    results = adapter_for(view).decompose(operation, view, upper, route)
+def _is_producer(x: Any) -> bool:
+    return hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray)
+
+
+def through_views(function: Callable[..., Results], *arrays: Any) -> Results:
+    results = function(*[_view(x) if _is_producer(x) else x for x in arrays])
+    a = next(filter(_is_producer, arrays))
     if not hasattr(a, "__array_namespace__"):
         return results
-    return tuple(None if x is None else a.__array_namespace__().from_dlpack(x) for x in results)
+    return tuple(None if x is None else a.__array_namespace__().from_dlpack(x[...]) for x in results)
+
+
+def decompose(operation: int, a: Any, upper: bool, route: str | None) -> Results:
+    return through_views(lambda view: adapter_for(view).decompose(operation, view, upper, route), a)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ._functions import Options
 from ._operations import Results, Shape
 from ._plans import plan_function, plan_results
 
@@ -53,7 +54,14 @@ def plans_for(operation: int, shape: Shape, element_type: int, device: int) -> R
 
 
 @lru_cache(maxsize=256)
-def function_plans_for(operation: int, shapes: tuple[Shape, ...], element_type: int, device: int) -> Results:
+def function_plans_for(
+    operation: int, shapes: tuple[Shape, ...], element_type: int, options: Options, device: int
+) -> Results:
     return plan_function(
-        operation, shapes, element_type, device, lambda sizes, _, number: (sizes, RESULT_TYPES[number])
+        operation,
+        shapes,
+        element_type,
+        options,
+        device,
+        lambda sizes, _, number: (sizes, RESULT_TYPES[number]),
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ._operations import Results, Shape
+from ._operations import EIGH, SVD_THIN, Results, Shape
 
 # The types of results, from the number that orthon.h has for the type of the inputs.
 INT32 = 4
@@ -20,7 +20,7 @@ class Function(NamedTuple):
     """The matrix A, which is m x n; then perhaps its pivots, as 1 x n; then perhaps B, which is m x r."""
 
     results: tuple[tuple[str, tuple[int, ...]], ...]
-    """The axes of each beyond the batch, and its type. k is min(m, n)."""
+    """The axes of each beyond the batch, and its type. k is min(m, n), and v the values asked for."""
 
     failure: str = ""
     """What a positive info says, if the last result is an info."""
@@ -40,12 +40,22 @@ _SINGULAR = "is singular: pivot {} is zero"
 
 CHOLESKY, LU_FACTOR, CHOLESKY_SOLVE, LU_SOLVE, SOLVE_TRIANGULAR, SOLVE, INV, DET, SLOGDET = range(8, 17)
 HERMITIAN_POWER, POLAR, PINV, MATRIX_RANK, LSTSQ, GENERALIZED_EIGH, GENERALIZED_EIGVALSH = range(17, 24)
+PARTIAL_EIGH, PARTIAL_SVD = 24, 25
+
+# Only the derivatives call this one, and a formula of theirs computes it.
+ADJUGATE = -1
+
+# A part of a spectrum has the options `first` for its start and `second` for its length. When it is
+# differentiated, it is cut from the whole decomposition.
+WHOLE = {PARTIAL_EIGH: EIGH, PARTIAL_SVD: SVD_THIN}
 
 FUNCTIONS = {
     CHOLESKY: Function(
         "cholesky", ("a",), (("nn", _SAME), _INFO), "is not positive definite: pivot {} is not positive"
     ),
-    LU_FACTOR: Function("lu_factor", ("a",), (("nn", _SAME), ("n", _INTEGER), _INFO), _SINGULAR),
+    LU_FACTOR: Function(
+        "lu_factor", ("a",), (("mn", _SAME), ("k", _INTEGER), _INFO), _SINGULAR, is_square=False
+    ),
     CHOLESKY_SOLVE: Function("cholesky_solve", ("factor", "b"), (("nr", _SAME),)),
     LU_SOLVE: Function("lu_solve", ("lu", "pivots", "b"), (("nr", _SAME),)),
     SOLVE_TRIANGULAR: Function("solve_triangular", ("a", "b"), (("nr", _SAME),)),
@@ -58,11 +68,22 @@ FUNCTIONS = {
     PINV: Function("pinv", ("a",), (("nm", _SAME),), is_square=False),
     MATRIX_RANK: Function("matrix_rank", ("a",), (("", _INTEGER),), is_square=False),
     LSTSQ: Function(
-        "lstsq", ("a", "b"), (("nr", _SAME), ("r", _REAL), ("", _INTEGER), ("k", _REAL)), is_square=False
+        "lstsq", ("a", "b"), (("nr", _SAME), ("r", _REAL), ("", _INTEGER), ("v", _REAL)), is_square=False
     ),
     GENERALIZED_EIGH: Function("generalized_eigh", ("a", "b"), (("n", _REAL), ("nn", _SAME))),
     GENERALIZED_EIGVALSH: Function("generalized_eigvalsh", ("a", "b"), (("n", _REAL),)),
+    PARTIAL_EIGH: Function("partial_eigh", ("a",), (("nv", _SAME), ("v", _REAL))),
+    PARTIAL_SVD: Function(
+        "partial_svd", ("a",), (("mv", _SAME), ("v", _REAL), ("vn", _SAME)), is_square=False
+    ),
+    ADJUGATE: Function("adjugate", ("a",), (("nn", _SAME),)),
 }
+
+
+def part_of(whole: Results, options: Options) -> Results:
+    part = slice(int(options.first), int(options.first + options.second))
+    left, values, right = whole
+    return left[..., part], values[..., part], *([] if right is None else [right[..., part, :]])
 
 
 def check_matrix(operation: int, shape: Shape) -> None:
@@ -75,7 +96,9 @@ def check_matrix(operation: int, shape: Shape) -> None:
         )
 
 
-def result_forms(operation: int, shapes: Sequence[Shape], element_type: int) -> list[tuple[Shape, int]]:
+def result_forms(
+    operation: int, shapes: Sequence[Shape], element_type: int, options: Options
+) -> list[tuple[Shape, int]]:
     """The shape and the type of each result, for inputs of one batch shape. The sizes may be symbolic."""
     function = FUNCTIONS[operation]
     if len(shapes) != len(function.inputs):
@@ -86,7 +109,8 @@ def result_forms(operation: int, shapes: Sequence[Shape], element_type: int) -> 
         needed = (*batch, 1, n) if name == "pivots" else (*batch, m, *shape[-1:])
         if tuple(shape) != needed or not shape:
             raise ValueError(f"{name} must have the shape {needed}, but has {tuple(shape)}")
-    sizes = {"m": m, "n": n, "k": min(m, n), "r": shapes[-1][-1]}
+    values = int(options.second) if operation in WHOLE else 0 if options.flag else min(m, n)
+    sizes = {"m": m, "n": n, "k": min(m, n), "v": values, "r": shapes[-1][-1]}
     return [
         ((*batch, *[sizes[axis] for axis in axes]), types[element_type]) for axes, types in function.results
     ]

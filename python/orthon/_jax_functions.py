@@ -12,7 +12,7 @@ from jax.custom_batching import custom_vmap
 from . import _functions as f
 from ._dtypes import NUMBER_OF, RESULT_TYPES, TYPES, check_pivots
 from ._function_derivatives import FunctionDerivatives
-from ._functions import FUNCTIONS, Options, per_column, result_forms, with_broadcasting
+from ._functions import FUNCTIONS, WHOLE, Options, part_of, per_column, result_forms, with_broadcasting
 from ._jax import DERIVATIVES, TARGET, check_route, decompose, result_like, working_type_of
 from ._operations import Results
 
@@ -25,7 +25,7 @@ def _kernel(operation: int, options: Options, route: str) -> Callable[..., Resul
 
     @custom_vmap
     def kernel(*inputs: jax.Array) -> Results:
-        forms = result_forms(operation, [x.shape for x in inputs], NUMBER_OF[inputs[0].dtype])
+        forms = result_forms(operation, [x.shape for x in inputs], NUMBER_OF[inputs[0].dtype], options)
         results = [result_like(inputs[0], shape, RESULT_TYPES[number]) for shape, number in forms]
         attributes = {
             "first": np.float64(options.first),
@@ -51,6 +51,8 @@ def _kernel(operation: int, options: Options, route: str) -> Callable[..., Resul
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
 def _call(operation: int, options: Options, route: str, *inputs: jax.Array) -> Results:
+    if operation == f.ADJUGATE:
+        return (_DERIVATIVES.adjugate(*inputs),)
     return _kernel(operation, options, route)(*inputs)
 
 
@@ -78,6 +80,7 @@ _DERIVATIVES = FunctionDerivatives(
     _linear_solve,
     lambda operation, a, upper: decompose(operation, a, upper, None),
     DERIVATIVES,
+    jax.lax.stop_gradient,
 )
 
 
@@ -85,6 +88,10 @@ _DERIVATIVES = FunctionDerivatives(
 def _call_with_tangents(
     operation: int, options: Options, route: str, inputs: Results, changes: Results
 ) -> tuple[Results, Results]:
+    if operation in WHOLE:
+        whole = partial(decompose, WHOLE[operation], upper=options.upper, route=route or None)
+        cut: tuple[Results, Results] = jax.jvp(lambda a: part_of(whole(a), options), inputs, changes)
+        return cut
     results = _call(operation, options, route, *inputs)
     with jax.default_matmul_precision("highest"):
         found = _DERIVATIVES.tangents(operation, options, inputs, results, changes)

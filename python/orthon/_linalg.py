@@ -1,11 +1,13 @@
 """The decompositions, with the signatures of numpy.linalg."""
 
+from collections.abc import Sequence
+from operator import index
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from . import _operations as op
 from ._adapters import adapter_for
-from ._functions import GENERALIZED_EIGH, GENERALIZED_EIGVALSH
-from ._systems import of_pencil
+from ._functions import GENERALIZED_EIGH, GENERALIZED_EIGVALSH, PARTIAL_EIGH, PARTIAL_SVD, Options, part_of
+from ._systems import of_matrix, of_pencil
 
 Array = TypeVar("Array")
 
@@ -74,15 +76,60 @@ def _generalized(
     return of_pencil(operation, a, b, is_upper(triangle), route)
 
 
+def _value_count(operation: int, a: Any) -> Any:
+    shape = a.shape if hasattr(a, "shape") else adapter_for(a).describe(a)[2]
+    return op.result_shapes(operation, tuple(shape))[1][-1]  # type: ignore[index]
+
+
+def _integer(name: str, number: Any) -> int:
+    if isinstance(number, bool) or not hasattr(number, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {number!r}")
+    return index(number)
+
+
+def eigh_part(a: Any, subset_by_index: Sequence[int]) -> tuple[int, int]:
+    """The first value's number, and how many there are."""
+    if not hasattr(subset_by_index, "__len__") or len(subset_by_index) != 2:
+        raise TypeError(f"subset_by_index must be a pair (first, last), not {subset_by_index!r}")
+    first, last = (_integer("each of subset_by_index", number) for number in subset_by_index)
+    n = _value_count(op.EIGVALSH, a)
+    if not 0 <= first <= last < n:
+        raise ValueError(f"subset_by_index must have 0 <= first <= last < {n}, but is ({first}, {last})")
+    return first, last + 1 - first
+
+
+def svd_part(a: Any, k: int) -> int:
+    k, most = _integer("k", k), _value_count(op.SVDVALS, a)
+    if not 0 <= k <= most:
+        raise ValueError(f"k must be from 0 to {most}, the shorter side of a, but is {k}")
+    return k
+
+
 def eigh(
-    a: Any, UPLO: str = "L", *, b: Any = None, accuracy: str = "norm", route: str | None = None
+    a: Any,
+    UPLO: str = "L",
+    *,
+    b: Any = None,
+    subset_by_index: Sequence[int] | None = None,
+    accuracy: str = "norm",
+    route: str | None = None,
 ) -> EighResult[Any]:
     """Eigenvalues (..., n), ascending, and eigenvectors (..., n, n), as columns, of Hermitian matrices.
 
     Only the triangle `UPLO` of `a` is used. The largest entry of each vector is real and positive.
+    `subset_by_index=(first, last)` gives only those pairs, counted from 0 and with the last included.
     With `accuracy` "relative", even the least values of a badly scaled positive definite matrix are accurate.
     With a positive definite `b`, this solves a v = λ b v, with Vᴴ b V = I. Any other `b` gives NaN.
     """
+    if subset_by_index is not None:
+        first, count = eigh_part(a, subset_by_index)
+        options = Options(is_upper(UPLO), False, float(first), float(count))
+        if b is None:
+            vectors, values = of_matrix(PARTIAL_EIGH, a, options, route_for(accuracy, route))
+        else:
+            values, vectors = _generalized(GENERALIZED_EIGH, a, b, UPLO, accuracy, route)
+            vectors, values = part_of((vectors, values, None), options)
+        return EighResult(values, vectors)
     if b is not None:
         return EighResult(*_generalized(GENERALIZED_EIGH, a, b, UPLO, accuracy, route))
     vectors, values, _ = adapter_for(a).decompose(op.EIGH, a, is_upper(UPLO), route_for(accuracy, route))
@@ -90,9 +137,18 @@ def eigh(
 
 
 def eigvalsh(
-    a: Any, UPLO: str = "L", *, b: Any = None, accuracy: str = "norm", route: str | None = None
+    a: Any,
+    UPLO: str = "L",
+    *,
+    b: Any = None,
+    subset_by_index: Sequence[int] | None = None,
+    accuracy: str = "norm",
+    route: str | None = None,
 ) -> Any:
-    """Eigenvalues (..., n), ascending, of Hermitian matrices, of which only the triangle `UPLO` is used."""
+    """Eigenvalues (..., n), ascending, of Hermitian matrices. The arguments are those of `eigh`."""
+    if subset_by_index is not None:
+        first, count = eigh_part(a, subset_by_index)
+        return eigvalsh(a, UPLO, b=b, accuracy=accuracy, route=route)[..., first : first + count]
     if b is not None:
         return _generalized(GENERALIZED_EIGVALSH, a, b, UPLO, accuracy, route)[0]
     return adapter_for(a).decompose(op.EIGVALSH, a, is_upper(UPLO), route_for(accuracy, route))[1]
@@ -104,22 +160,32 @@ def svd(
     compute_uv: bool = True,
     hermitian: bool = False,
     *,
+    k: int | None = None,
     accuracy: str = "norm",
     route: str | None = None,
 ) -> Any:
     """The singular value decomposition a = U diag(S) Vh, with S descending.
 
-    For m x n matrices and k = min(m, n), U is m x m and Vh is n x n, or without `full_matrices` m x k and
-    k x n. Without `compute_uv`, the result is S alone. `hermitian` changes nothing: all of `a` is read.
+    For m x n matrices, U is m x m and Vh is n x n. With `k` they are m x k and k x n, for the k largest
+    values, and otherwise without `full_matrices` the same for k = min(m, n). Without `compute_uv`, the result
+    is S alone. `hermitian` changes nothing: all of `a` is read.
     With `accuracy` "relative", even the least values of a matrix with badly scaled columns are accurate.
     """
+    if k is not None:
+        if not compute_uv:
+            return svdvals(a, k=k, accuracy=accuracy, route=route)
+        options = Options(False, False, 0.0, float(svd_part(a, k)))
+        return SVDResult(*of_matrix(PARTIAL_SVD, a, options, route_for(accuracy, route)))
     operation = svd_operation(full_matrices, compute_uv)
     u, values, vh = adapter_for(a).decompose(operation, a, False, route_for(accuracy, route))
     return SVDResult(u, values, vh) if compute_uv else values
 
 
-def svdvals(a: Any, *, accuracy: str = "norm", route: str | None = None) -> Any:
-    """Singular values (..., min(m, n)), descending."""
+def svdvals(a: Any, *, k: int | None = None, accuracy: str = "norm", route: str | None = None) -> Any:
+    """Singular values (..., min(m, n)), descending, or the `k` largest."""
+    if k is not None:
+        count = svd_part(a, k)
+        return svdvals(a, accuracy=accuracy, route=route)[..., :count]
     return adapter_for(a).decompose(op.SVDVALS, a, False, route_for(accuracy, route))[1]
 
 

@@ -1,5 +1,6 @@
 """The adapter for MLX arrays. DLPack alone would refuse bfloat16, narrow float64, and lose gradients."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import mlx.core as mx
@@ -21,12 +22,20 @@ def describe(a: mx.array) -> tuple[int, int, Shape]:
     return _numpy.describe(_view(a))
 
 
-def decompose(operation: int, a: mx.array, upper: bool, route: str | None) -> Results:
-    def compute(a: mx.array) -> list[mx.array]:
-        results = present(_numpy.decompose(operation, _view(a), upper, route))
-        return [mx.array(x, getattr(mx, x.dtype.name)) for x in results]
+def through_views(function: Callable[..., Results], *arrays: Any) -> Results:
+    def compute(*own: mx.array) -> list[mx.array]:
+        views = map(_view, own)
+        results = function(*[next(views) if isinstance(x, mx.array) else x for x in arrays])
+        return [mx.array(np.asarray(x), getattr(mx, x.dtype.name)) for x in results]
 
-    function: Any = mx.custom_function(compute)
-    function.vjp(_refuse)
-    function.jvp(_refuse)
-    return in_place(operation, function(a))
+    guarded: Any = mx.custom_function(compute)
+    guarded.vjp(_refuse)
+    guarded.jvp(_refuse)
+    return tuple(guarded(*[x for x in arrays if isinstance(x, mx.array)]))
+
+
+def decompose(operation: int, a: mx.array, upper: bool, route: str | None) -> Results:
+    return in_place(
+        operation,
+        through_views(lambda view: tuple(present(_numpy.decompose(operation, view, upper, route))), a),
+    )

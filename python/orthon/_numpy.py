@@ -55,7 +55,9 @@ def as_pivots(given: Any) -> Any:
 
 
 def compute(operation: int, inputs: list[Any], options: Options, route: str | None, raises: bool) -> Results:
-    plans = function_plans_for(operation, tuple([x.shape for x in inputs]), NUMBER_OF[inputs[0].dtype], 0)
+    plans = function_plans_for(
+        operation, tuple([x.shape for x in inputs]), NUMBER_OF[inputs[0].dtype], options, 0
+    )
     while isinstance(results := _native.compute(operation, inputs, plans, options, route, _NUMPY, 0), int):
         inputs[results] = inputs[results].copy()
     if raises and np.count_nonzero(results[-1]):

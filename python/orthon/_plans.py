@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import prod
 from typing import Any, NamedTuple
 
-from ._functions import INT32, result_forms
+from ._functions import INT32, Options, result_forms
 from ._operations import Results, Shape, result_shapes
 
 
@@ -73,9 +73,10 @@ def plan_function(
     operation: int,
     shapes: tuple[Shape, ...],
     element_type: int,
+    options: Options,
     device: int,
     arguments: Callable[[Shape, Shape, int], tuple[Any, ...]],
 ) -> Results:
     """The same for an operation of _functions.py."""
-    forms = result_forms(operation, shapes, element_type)
+    forms = result_forms(operation, shapes, element_type, options)
     return tuple(_plan(shape, number, shapes[0][:-2], device, arguments) for shape, number in forms)

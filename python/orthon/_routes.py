@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._adapters import adapter_for
-from ._functions import FUNCTIONS, check_matrix
-from ._linalg import is_relative, is_upper, qr_operation, svd_operation
+from ._functions import FUNCTIONS, PARTIAL_EIGH, PARTIAL_SVD, check_matrix
+from ._linalg import eigh_part, is_relative, is_upper, qr_operation, svd_operation, svd_part
 from ._operations import EIGH, EIGVALSH, SVDVALS, result_shapes
 
 
@@ -28,6 +28,7 @@ _OPERATIONS: dict[str, Callable[..., int]] = {
     **{
         function.name + suffix: partial(int, operation)
         for operation, function in FUNCTIONS.items()
+        if 0 <= operation < PARTIAL_EIGH
         for suffix in (("", "_ex") if function.failure else ("",))
     },
 }
@@ -83,7 +84,13 @@ def explain(op: str | Callable[..., Any], a: Any, *, route: str | None = None, *
     """
     relative = "accuracy" in options and "jacobi" in routes(op) and is_relative(options.pop("accuracy"))
     columns = options.pop("right_hand_sides", 1)
+    subset = options.pop("subset_by_index", None) if _operation(op, {}) <= EIGVALSH else None
+    k = options.pop("k", None) if EIGVALSH < _operation(op, {}) <= SVDVALS else None
     operation = _operation(op, options)
+    if subset is not None:
+        operation, columns = PARTIAL_EIGH if operation == EIGH else operation, eigh_part(a, subset)[1]
+    if k is not None:
+        operation, columns = PARTIAL_SVD if operation != SVDVALS else operation, svd_part(a, k)
     element_type, device, shape = adapter_for(a).describe(a)
     (check_matrix if operation in FUNCTIONS else result_shapes)(operation, shape)  # as the call would refuse
     return Explanation(

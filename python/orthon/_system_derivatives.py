@@ -9,15 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _functions as f
-from ._derivatives import _adjoint, _hermitian_part, _is_complex
+from ._derivatives import Derivatives, _adjoint, _columns, _hermitian_part, _rows
 from ._functions import Options
 from ._operations import Results
 
 Arrays = Sequence[Any]
-
-
-def _trace_of_product(x: Any, y: Any) -> Any:
-    return (x.mT * y).sum((-2, -1))
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,14 @@ class SystemDerivatives:
 
     solve: Callable[[int, Any, Any, Options], Any]
     """SOLVE or SOLVE_TRIANGULAR, such that it can also be transposed as a linear function of B."""
+
+    decompose: Callable[[int, Any, bool], Results]
+    """From an operation, a matrix and `upper`, such that it can be differentiated."""
+
+    pieces: Derivatives
+
+    constant: Callable[[Any], Any]
+    """The same array, without derivatives."""
 
     # Pieces
 
@@ -56,25 +60,24 @@ class SystemDerivatives:
         moved = self.call(f.LU_SOLVE, [identity, pivots, numbers], Options())[0]
         return self.xp.where(moved == numbers.mT, self.xp.ones_like(lu), 0)
 
-    def _adjugate(self, a: Any) -> Any:
-        """det(A) A⁻¹, which is smooth at a singular A too. With U = Ũ D for the pivots D, its row j is that
-        of (L Ũ)⁻¹ P times the other pivots. One of zero is replaced by a rounding error of its column."""
-        xp = self.xp
-        lu, pivots, _ = self.call(f.LU_FACTOR, [a], Options())
-        limits, identity = xp.finfo(a.real.dtype), self._identity(lu)
-        d = (lu * identity).sum(-2)
-        d = d + xp.where(d == 0, limits.eps * xp.amax(abs(xp.triu(lu)), axis=-2), 0)
-        divisors = xp.where(d == 0, 1, d)
-        units = xp.tril(lu, -1) + identity + xp.triu(lu, 1) / divisors[..., None, :]
-        inverse = self.call(f.LU_SOLVE, [units, pivots[..., None, :], identity], Options())[0]
-
-        # The library's product has no trouble with partial products that are out of range.
-        det = self.call(f.DET, [identity * d[..., None]], Options())[0][..., None]
-        is_normal = (abs(det) >= limits.tiny) & (abs(det) <= limits.max)
-        products = xp.where((identity == 1) | is_normal[..., None], 1, d[..., None, :]).prod(-1)
-        others = xp.where(is_normal, det / divisors, products)
-        exchanges = (pivots != xp.ones_like(pivots).cumsum(-1)).sum(-1)[..., None]
-        return xp.where(exchanges % 2 == 1, -others, others)[..., None] * inverse
+    def _permuted(self, lu: Any, pivots: Any, x: Any, is_inverse: bool = False) -> Any:
+        """P X or Pᵀ X. Of a tall matrix, only the first k rows and the k pivot rows move."""
+        xp, k = self.xp, pivots.shape[-1]
+        if lu.shape[-2] == k:
+            p = self._permutation(_columns(lu, k), pivots[..., None, :])
+            return (p.mT if is_inverse else p) @ x
+        ones = xp.ones_like(pivots)
+        counted = ones.cumsum(-1, dtype=pivots.dtype)
+        rows = self.pieces.join([counted, pivots], -1)
+        places = 1 + ((rows[..., None] == rows[..., None, :]).cumsum(-1) == 0).sum(-1, dtype=pivots.dtype)
+        is_first = places == self.pieces.join([counted, counted + k], -1)
+        numbers = xp.ones_like(lu[..., 0], dtype=pivots.dtype).cumsum(-1)
+        picks = (rows[..., None] == numbers[..., None, :]) & is_first[..., None]
+        chosen = xp.where(picks, xp.ones_like(lu[..., :1, :1]), 0)
+        exchanges = self.pieces.join([places[..., k:], counted + k], -1)
+        p = self._permutation(chosen @ chosen.mT, exchanges[..., None, :])
+        moved = chosen.mT @ ((p.mT if is_inverse else p) @ (chosen @ x))
+        return xp.where(picks.any(-2)[..., None], moved, x)
 
     # Cholesky, as a function on Hermitian matrices: L⁻¹ dA L⁻ᴴ = L⁻¹ dL + (L⁻¹ dL)ᴴ.
 
@@ -89,21 +92,39 @@ class SystemDerivatives:
         inner = self._halved_lower(upper @ g)
         return (_hermitian_part(self._above(upper, _adjoint(self._above(upper, inner)))),)
 
-    # LU: L⁻¹ P dA U⁻¹ = L⁻¹ dL + dU U⁻¹, of which the first is strictly lower and the second upper.
+    # LU. In the leading square, L⁻¹ P dA U⁻¹ = L⁻¹ dL + dU U⁻¹, of which the first is strictly lower and the
+    # second upper. Below it dL₂ = (P dA)₂ U⁻¹ - L₂ dU U⁻¹, and beside it dU₂ = L⁻¹ (P dA)₂ - L⁻¹ dL U₂.
 
     def lu_factor_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
-        xp, lu = self.xp, results[0]
-        permuted = self._permutation(lu, results[1][..., None, :]) @ changes[0]
-        inner = self._below(lu.mT, self._below(lu, permuted, True).mT).mT
-        lower = xp.tril(inner, -1)
-        return (lower + xp.tril(lu, -1) @ lower + xp.triu(inner) @ xp.triu(lu),)
+        xp, whole, k = self.xp, results[0], results[1].shape[-1]
+        lu, permuted = _rows(_columns(whole, k), k), self._permuted(whole, results[1], changes[0])
+        over_l = self._below(lu, _rows(permuted, k), True)
+        inner = self._below(lu.mT, _columns(over_l, k).mT).mT
+        lower, upper = xp.tril(inner, -1), xp.triu(inner)
+        change = lower + xp.tril(lu, -1) @ lower + upper @ xp.triu(lu)
+        if whole.shape[-2] > k:
+            below = self._below(lu.mT, permuted[..., k:, :].mT).mT - whole[..., k:, :] @ upper
+            return (self.pieces.join([change, below], -2),)
+        if whole.shape[-1] > k:
+            return (self.pieces.join([change, over_l[..., k:] - lower @ whole[..., k:]], -1),)
+        return (change,)
 
     def lu_factor_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
-        xp, lu, g = self.xp, results[0], gradients[0]
+        xp, whole, g, k = self.xp, results[0], gradients[0], results[1].shape[-1]
+        lu, leading = _rows(_columns(whole, k), k), _rows(_columns(g, k), k)
         turned = _adjoint(lu)
-        inner = xp.tril(g + xp.triu(turned, 1) @ g, -1) + xp.triu(g @ xp.tril(turned))
-        permuted = self._above(turned, _adjoint(self._above(lu, _adjoint(inner))), True)
-        return (self._permutation(lu, results[1][..., None, :]).mT @ permuted,)
+        lower, upper = leading + xp.triu(turned, 1) @ leading, leading @ xp.tril(turned)
+        if whole.shape[-2] > k:
+            upper = upper - _adjoint(whole[..., k:, :]) @ g[..., k:, :]
+        if whole.shape[-1] > k:
+            lower = lower - g[..., k:] @ _adjoint(whole[..., k:])
+        over_u = _adjoint(self._above(lu, _adjoint(xp.tril(lower, -1) + xp.triu(upper))))
+        if whole.shape[-1] > k:
+            over_u = self.pieces.join([over_u, g[..., k:]], -1)
+        permuted = self._above(turned, over_u, True)
+        if whole.shape[-2] > k:
+            permuted = self.pieces.join([permuted, _adjoint(self._above(lu, _adjoint(g[..., k:, :])))], -2)
+        return (self._permuted(whole, results[1], permuted, True),)
 
     # The solves: A dX = dB - dA X.
 
@@ -162,23 +183,3 @@ class SystemDerivatives:
 
     def inv_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
         return (-_adjoint(results[0]) @ gradients[0] @ _adjoint(results[0]),)
-
-    # d det A = tr(adj(A) dA), and d log det A = tr(A⁻¹ dA).
-
-    def det_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
-        return (_trace_of_product(self._adjugate(inputs[0]), changes[0]),)
-
-    def det_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
-        return (gradients[0][..., None, None] * _adjoint(self._adjugate(inputs[0])),)
-
-    def slogdet_tangents(self, o: Options, inputs: Arrays, results: Arrays, changes: Arrays) -> Results:
-        change = _trace_of_product(self.call(f.INV, [inputs[0]], o)[0], changes[0])
-        if _is_complex(change):
-            return 1j * change.imag * results[0], change.real
-        return self.xp.zeros_like(change), change
-
-    def slogdet_gradients(self, o: Options, inputs: Arrays, results: Arrays, gradients: Arrays) -> Results:
-        g = gradients[1]
-        if _is_complex(inputs[0]):
-            g = g + 1j * (gradients[0] * results[0].conj()).imag
-        return (g[..., None, None] * _adjoint(self.call(f.INV, [inputs[0]], o)[0]),)

@@ -3,7 +3,7 @@
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from . import _functions as f
-from ._adapters import computer_for
+from ._adapters import computer_for, through_views
 from ._functions import Options, broadcast_batch, check_matrix, with_broadcasting
 from ._operations import Results
 
@@ -44,6 +44,8 @@ class SlogdetResult(NamedTuple, Generic[Array]):
 
 def of_matrix(operation: int, a: Any, options: Options, route: str | None, raises: bool = False) -> Results:
     adapter = computer_for(a, a)
+    if adapter is None:
+        return through_views(lambda a: of_matrix(operation, a, options, route, raises), a)
     return adapter.compute(operation, adapter.gather(a), options, route, raises)
 
 
@@ -57,6 +59,10 @@ def of_system(
     pivots: Any = None,
 ) -> Results:
     adapter = computer_for(a, b)
+    if adapter is None:
+        return through_views(
+            lambda a, b, p: of_system(operation, a, b, options, route, raises, p), a, b, pivots
+        )
     a, b = adapter.gather(a, b)
     check_matrix(operation, a.shape)
     is_vector = b.ndim == 1
@@ -81,6 +87,8 @@ def of_system(
 
 def of_pencil(operation: int, a: Any, b: Any, upper: bool, route: str | None) -> Results:
     adapter = computer_for(a, b)
+    if adapter is None:
+        return through_views(lambda a, b: of_pencil(operation, a, b, upper, route), a, b)
     a, b = adapter.gather(a, b)
     check_matrix(operation, a.shape)
     if b.shape[-2:] != a.shape[-2:]:
@@ -113,7 +121,7 @@ def cholesky_ex(a: Any, *, upper: bool = False, route: str | None = None) -> Cho
 def lu_factor(a: Any, *, route: str | None = None) -> LUFactorResult[Any]:
     """P a = L U with partial pivoting: L and U in one matrix, and LAPACK's pivots, which count from 1.
 
-    Raises LinAlgError for a singular matrix.
+    An m x n matrix has min(m, n) pivots. Raises LinAlgError for a singular matrix.
     """
     return LUFactorResult(*of_matrix(f.LU_FACTOR, a, _PLAIN, route, True)[:2])
 

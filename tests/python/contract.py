@@ -170,3 +170,20 @@ def with_values(values, shape, dtype, rotated):
     np.fill_diagonal(a, values)
     left, right = (np.linalg.qr(gaussian((size, size), dtype)).Q for size in shape)
     return left @ a @ adjoint(right) if rotated else a
+
+
+def assert_functions_agree(convert, back):
+    """One of each kind of call from Cholesky on gives another framework's arrays what it gives NumPy's."""
+    a, b = gaussian((3, 4, 4), np.float32), gaussian((2, 1, 4, 2), np.float32)
+    for function, arrays in [
+        (lambda a: (orthon.det(a),), [a[0]]),
+        (lambda a, b: (orthon.lu_solve(*orthon.lu_factor(a), b),), [a, b]),
+        (orthon.lstsq, [a, b[0, 0, :, 0].copy()]),
+        (lambda a, b: orthon.eigh(a, b=b, subset_by_index=(0, 1)), [a, a[0] @ a[0].T]),
+        (lambda a: orthon.eigh(a, subset_by_index=(1, 2)), [a]),
+        (lambda a: orthon.svd(a, k=1), [b]),
+    ]:
+        given = [convert(x) for x in arrays]
+        for found, expected in zip(function(*given), function(*arrays), strict=True):
+            assert type(found) is type(given[0])
+            np.testing.assert_allclose(back(found), expected, rtol=1e-4, atol=1e-5, strict=True)

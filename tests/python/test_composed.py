@@ -126,8 +126,39 @@ def test_pinv_keeps_a_long_matrixs_small_values():
     np.testing.assert_allclose(orthon.pinv(a) @ a.sum(1), [1, 1], rtol=1e-2)
 
 
-def test_a_value_that_overflows_gives_no_finite_result():
-    a = np.float32([[3e38, 2e38], [2e38, 3e38]])
-    assert np.isnan(orthon.hermitian_power(a, -0.25)).all()
-    assert np.isnan(orthon.pinv(a)).all()
-    assert orthon.matrix_rank(a) == -1
+@pytest.mark.parametrize("dtype", ["f", "D"])
+def test_the_largest_value_may_overflow(arrays, dtype):
+    """The matrices beside that one keep their results."""
+    unit, run = np.finfo(dtype).max / 4, arrays.run
+    small = np.array([[3, 2, 2], [2, 3, 2], [2, 2, 3]], dtype)
+    a = np.array([unit * small, small])
+    units = np.array([unit, 1], a.real.dtype)[:, None, None]
+    both = np.array([small, small])
+    close(run(orthon.pinv, a) * units, np.linalg.inv(both))
+    close(run(orthon.polar, a)[1] / units, both)
+    close(run(orthon.hermitian_power, a, p=1) / units, both)
+    close(run(orthon.hermitian_power, a, p=-0.25) * units**0.25, orthon.hermitian_power(both, -0.25))
+    assert run(orthon.matrix_rank, a).tolist() == [3, 3]
+    assert run(orthon.matrix_rank, a, tol=1.5 * unit).tolist() == [1, 0]
+    x, _, rank, s = run(orthon.lstsq, a[..., [0, 0, 1]], a[..., :1])
+    close(x, np.array([[[0.5], [0.5], [0]]] * 2, dtype))
+    assert rank.tolist() == [2, 2]
+    assert np.isinf(s[0, 0])
+
+
+def test_least_squares_of_subnormal_numbers(arrays):
+    a = np.full((3, 2), 2.0**-135, "f")
+    close(arrays.run(orthon.lstsq, a, a[:, 0], rcond=0.01)[0].round(3), np.float32([0.5, 0.5]))
+
+
+@pytest.mark.parametrize("options", [{}, {"singular_values": False}, {"rcond": 1e-9}])
+@pytest.mark.parametrize("shape", [(3, 9, 4), (3, 40, 50)])
+def test_a_matrix_of_low_rank_changes_no_bits_beside_it(arrays, shape, options):
+    a, b = gaussian(*shape), gaussian(*shape[:-1], 2, seed=1)
+    alone = arrays.run(orthon.lstsq, a, b, **options)
+    a[1] = a[1, :, :2] @ a[1, :2]
+    x, _, rank, s = arrays.run(orthon.lstsq, a, b, **options)
+    assert_array_equal(x[::2], alone[0][::2])
+    close(x, np.linalg.pinv(a, 1e-9) @ b)
+    assert rank.tolist() == [min(shape[1:]), 2, min(shape[1:])]
+    assert s.shape == (3, min(shape[1:]) * options.get("singular_values", 1))

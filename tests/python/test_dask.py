@@ -3,7 +3,7 @@ import os
 import numpy as np
 import orthon
 import pytest
-from contract import assert_all_decompositions, assert_svd, gaussian
+from contract import assert_all_decompositions, assert_functions_agree, assert_svd, gaussian
 
 da = pytest.importorskip("dask.array")
 
@@ -46,3 +46,9 @@ def test_a_cluster_of_processes():
         assert results.S.chunks[0] == (5,) * 8
         assert_svd(a, client.compute(list(results), sync=True))
         assert os.getpid() not in client.run(os.getpid).values()
+
+
+def test_functions_are_those_of_numpys_arrays():
+    assert_functions_agree(lambda a: da.from_array(a, 2), computed)
+    with pytest.raises(orthon.LinAlgError, match="singular"):
+        orthon.inv(da.zeros((2, 2))).compute()

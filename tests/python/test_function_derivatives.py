@@ -31,6 +31,8 @@ CASES = {
     "cholesky": lambda a, b: orthon.cholesky(hermitian(a)),
     "upper cholesky": lambda a, b: orthon.cholesky_ex(hermitian(a), upper=True).L,
     "lu_factor": lambda a, b: orthon.lu_factor(shuffled(a)).LU,
+    "tall lu_factor": lambda a, b: orthon.lu_factor((a @ b).reshape(6, 2)).LU,
+    "wide lu_factor": lambda a, b: orthon.lu_factor(b.mT @ a).LU,
     "lu_solve": by_lu,
     "cholesky_solve": lambda a, b: orthon.cholesky_solve(b, a),
     "upper cholesky_solve": lambda a, b: orthon.cholesky_solve(b, a, True),
@@ -49,6 +51,10 @@ CASES = {
     "lstsq": lambda a, b: joined(orthon.lstsq(b, a)),
     "wide lstsq": lambda a, b: orthon.lstsq(b.mT, a[:2]).solution,
     "deficient lstsq": lambda a, b: joined(orthon.lstsq(b[0] @ a[:2], b)[:2]),
+    "cut pinv": lambda a, b: orthon.pinv(a + b[..., :1], rtol=0.5),
+    "cut lstsq": lambda a, b: joined(orthon.lstsq(a @ b, a, rcond=0.9, singular_values=False)[:2]),
+    "part of eigh": lambda a, b: joined(orthon.eigh(hermitian(b @ a[:2]), "U", subset_by_index=(1, 2))),
+    "part of svd": lambda a, b: joined(orthon.svd(a @ b, k=1)),
     "generalized eigh": lambda a, b: joined(orthon.eigh(hermitian(b @ a[:2]), b=hermitian(a))),
     "generalized eigvalsh": lambda a, b: orthon.eigvalsh(hermitian(b @ a[:2]), b=hermitian(a)),
 }
@@ -68,6 +74,21 @@ def test_torch_has_two_orders_in_both_modes(name, dtype):
     assert torch.autograd.gradgradcheck(CASES[name], (a, b), check_fwd_over_rev=True, fast_mode=True)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("dtype", "dD")
+@pytest.mark.parametrize("name", CASES)
+def test_a_gpu_has_the_same_derivatives(name, dtype):
+    def loss(a, b):
+        x = CASES[name](a, b)
+        return (x * x + x).real.sum()
+
+    def two_orders(device):
+        a, b = (torch.tensor(x, device=device) for x in inputs(dtype))
+        return torch.func.jvp(torch.func.grad(loss, (0, 1)), (a, b), (a.flip(0), b.flip(0)))
+
+    torch.testing.assert_close(two_orders("cuda"), two_orders("cpu"), check_device=False, rtol=0, atol=1e-10)
+
+
 # The formulas are the same, so these are the cases that reach JAX's own parts: each takes a compilation.
 @pytest.mark.parametrize(
     "name",
@@ -80,6 +101,8 @@ def test_torch_has_two_orders_in_both_modes(name, dtype):
         "hermitian_power",
         "rotation",
         "lstsq",
+        "tall lu_factor",
+        "part of svd",
         "generalized eigvalsh",
     ],
 )
@@ -106,6 +129,51 @@ def test_det_has_its_gradient_at_singular_matrices(a):
     a = torch.tensor(a, dtype=torch.float64)
     cofactors = torch.linalg.cross(a.roll(-1, 0), a.roll(-2, 0))
     assert_allclose(torch.func.grad(orthon.det)(a), cofactors, atol=1e-13, equal_nan=False)
+
+
+@pytest.mark.parametrize(
+    "a",
+    [
+        [[1, 2, 3], [2, 4, 6], [1, 0, 1]],
+        [[1, 2, 3], [4, 5, 6], [7, 8, 9 + 1e-12]],
+        [[0, 1, 0], [0, 0, 1], [0, 0, 0]],
+        [[1, 1, 1]] * 3,
+        [[0] * 3] * 3,
+    ],
+)
+def test_det_has_its_second_derivative_at_singular_matrices(a):
+    a = torch.tensor(a, dtype=torch.float64)
+    expected = torch.func.hessian(lambda a: a[0] @ torch.linalg.cross(a[1], a[2]))(a)
+    assert_allclose(torch.func.hessian(orthon.det)(a), expected, atol=1e-13, equal_nan=False)
+    if a.all():
+        scales = a.new_tensor([1e9, 1, 1e-9])
+        hessian = torch.func.hessian(lambda a: orthon.det(scales[:, None] * a * scales))(a)
+        assert_allclose(hessian, expected, atol=1e-13, equal_nan=False)
+
+
+@pytest.mark.parametrize("diagonal", [[1, 1, 1], [2, 2, 0]])
+def test_det_has_its_third_derivative_at_repeated_values(diagonal):
+    a, change = torch.diag(torch.tensor(diagonal)).double(), torch.tensor(gaussian(3, 3))
+    third = torch.func.grad(torch.func.grad(torch.func.grad(lambda t: orthon.det(a + t * change))))
+    assert_allclose(third(a.new_zeros(())), 6 * change.det(), rtol=1e-12)
+
+
+def test_least_squares_without_columns_have_the_gradient_of_their_residuals():
+    b = torch.tensor(gaussian(3, 2))
+    for jacobian in torch.func.jacrev, torch.func.jacfwd:
+        assert_allclose(jacobian(lambda b: orthon.lstsq(b.new_ones(3, 0), b).residuals.sum())(b), 2 * b)
+
+
+def test_least_squares_in_scaled_columns_have_their_gradient():
+    factors = (
+        torch.tensor(gaussian(6, 2), requires_grad=True),
+        torch.tensor(gaussian(2, 3), requires_grad=True),
+    )
+    b, scales = torch.tensor(gaussian(6, seed=1)), torch.tensor([1e-20, 1, 1e-20], dtype=torch.float64)
+    assert orthon.lstsq(factors[0] @ factors[1] * scales, b).rank == 2
+    assert torch.autograd.gradcheck(
+        lambda x, y: orthon.lstsq(x @ y * scales, b).solution * scales, factors, check_forward_ad=True
+    )
 
 
 def test_powers_have_their_gradient_at_repeated_values():

@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import orthon
 import pytest
-from contract import TYPES, assert_all_decompositions, assert_svd, gaussian
+from contract import TYPES, assert_all_decompositions, assert_functions_agree, assert_svd, gaussian
 
 
 class Producer:
@@ -66,3 +66,9 @@ def test_mlx_bfloat16_and_derivatives():
         mx.jvp(orthon.svdvals, [a], [a])
     gradient = mx.grad(lambda a: (a * orthon.svdvals(mx.stop_gradient(a))).sum())(a)
     np.testing.assert_allclose(gradient, [[5], [5]], 1e-6)
+
+
+@pytest.mark.parametrize("module", ["array_api_strict", "mlx.core"])
+def test_functions_are_those_of_numpys_arrays(module):
+    xp = pytest.importorskip(module)
+    assert_functions_agree(xp.asarray, np.from_dlpack if module == "array_api_strict" else np.asarray)

@@ -100,6 +100,23 @@ def test_types_are_promoted(arrays):
     close(arrays.run(orthon.lu_solve, lu, pivots.astype(np.int64), a), np.eye(3))
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((5, 7, 3), "f"), ((5, 3, 7), "D"), ((300, 40), "d"), ((40, 90), "F"), ((3, 0), "d")]
+)
+def test_lu_of_any_shape(arrays, shape, dtype):
+    a, k = gaussian(*shape, dtype=dtype), min(shape[-2:])
+    lu, pivots = arrays.run(orthon.lu_factor, a)
+    assert pivots.shape == (*shape[:-2], k)
+    for index in np.ndindex(shape[:-2]):
+        for j, pivot in enumerate(pivots[index] - 1):
+            a[index][[j, pivot]] = a[index][[pivot, j]]
+    lower = np.tril(lu, -1)[..., :k] + np.eye(shape[-2], k, dtype=dtype)
+    close(lower @ np.triu(lu)[..., :k, :], a)
+    assert abs(lower).max(initial=0) <= 2**0.5
+    a[..., 1:2] = 0
+    assert (arrays.run(orthon.lu_factor_ex, a)[2] == min(k, 2)).all()
+
+
 def test_bad_arguments_are_named(arrays):
     a, run = np.eye(3), arrays.run
     with pytest.raises(orthon.LinAlgError, match="a must be square"):
@@ -162,11 +179,6 @@ def test_explain_counts_the_right_hand_sides():
     assert few.route == many.route == "lapack"
     assert many.workspace_bytes > few.workspace_bytes + 900 * 100 * 8
     assert {"lanes", "lapack"} <= set(orthon.routes("cholesky"))
-
-
-def test_other_kinds_of_array_are_refused():
-    with pytest.raises(TypeError, match="not dask"):
-        orthon.inv(pytest.importorskip("dask.array").eye(3))
 
 
 @pytest.fixture

@@ -16,8 +16,11 @@ from torch.autograd.function import _SingleLevelFunction
 from .. import _native
 from .._function_derivatives import FunctionDerivatives
 from .._functions import (
+    ADJUGATE,
     FUNCTIONS,
+    WHOLE,
     Options,
+    part_of,
     per_column,
     raise_for_info,
     refuse_capture,
@@ -35,9 +38,16 @@ _RESULT_TYPES = [*TYPES, torch.int32]
 
 
 @lru_cache(maxsize=256)
-def _plans_for(operation: int, shapes: tuple[Shape, ...], element_type: int, device: int) -> Results:
+def _plans_for(
+    operation: int, shapes: tuple[Shape, ...], element_type: int, options: Options, device: int
+) -> Results:
     return plan_function(
-        operation, shapes, element_type, device, lambda sizes, strides, t: (sizes, strides, _RESULT_TYPES[t])
+        operation,
+        shapes,
+        element_type,
+        options,
+        device,
+        lambda sizes, strides, t: (sizes, strides, _RESULT_TYPES[t]),
     )
 
 
@@ -64,7 +74,7 @@ def run(operation: int, inputs: list[Tensor], options: Options, route: str | Non
     inputs = [x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x for x in inputs]
     number = NUMBER_OF[inputs[0].dtype]
     arrays = [(x.data_ptr(), number, device, x.shape, x.stride(), 1) for x in inputs]
-    plans = _plans_for(operation, tuple([x.shape for x in inputs]), number, device)
+    plans = _plans_for(operation, tuple([x.shape for x in inputs]), number, options, device)
     results = _native.compute(operation, arrays, plans, options, route, *framework_and_stream(device))
     if isinstance(results, int):
         inputs[results] = inputs[results].contiguous()
@@ -79,12 +89,16 @@ def run(operation: int, inputs: list[Tensor], options: Options, route: str | Non
 
 @never_compiled
 def _compute(operation: int, inputs: list[Tensor], *rest: Any) -> list[Tensor]:
+    if operation == ADJUGATE:
+        return [_DERIVATIVES.adjugate(inputs[0]).contiguous()]
     return list(run(operation, inputs, Options(*rest[:-2]), *rest[-2:]))
 
 
 def _fake(operation: int, inputs: list[Tensor], *rest: Any) -> list[Tensor]:
     _check_inputs(operation, inputs)
-    forms = result_forms(operation, [tuple(x.shape) for x in inputs], NUMBER_OF[inputs[0].dtype])
+    forms = result_forms(
+        operation, [tuple(x.shape) for x in inputs], NUMBER_OF[inputs[0].dtype], Options(*rest[:-2])
+    )
     return [inputs[0].new_empty(shape, dtype=_RESULT_TYPES[number]) for shape, number in forms]
 
 
@@ -93,7 +107,12 @@ def _batched(operation: int, info: Any, axes: Any, inputs: list[Tensor], *rest: 
     """One matrix stays one for many right-hand sides."""
     operator = OPERATORS[operation]
     pairs = list(zip(inputs, axes[0], strict=True))
-    result_forms(operation, [tuple(x.shape if i is None else x.movedim(i, 0).shape[1:]) for x, i in pairs], 0)
+    result_forms(
+        operation,
+        [tuple(x.shape if i is None else x.movedim(i, 0).shape[1:]) for x, i in pairs],
+        0,
+        Options(),
+    )
     if any(per_column(operation)) and all(axis is None for axis in axes[0][:-1]):
         moved = [*inputs[:-1], inputs[-1].movedim(axes[0][-1], 0)]
         results = list(with_broadcasting(torch, operation, lambda arrays: operator(arrays, *rest), moved))
@@ -118,6 +137,7 @@ _DERIVATIVES = FunctionDerivatives(
     lambda operation, a, b, o: _call(operation, [a, b], o)[0],
     lambda operation, a, upper: in_place(operation, DECOMPOSITIONS[operation](a, upper, None)),
     DERIVATIVES,
+    Tensor.detach,
 )
 
 
@@ -157,6 +177,10 @@ def _differentiate(operation: int, keys: Any, inputs: list[Tensor], *rest: Any) 
     records = torch.is_grad_enabled()
     if not any((x.requires_grad and records) or torch._unpack_dual(x, 0)[1] is not None for x in inputs):
         return _below_autograd(operation, keys, inputs, rest)
+    if operation in WHOLE:
+        options, route = Options(*rest[:-2]), rest[-2]
+        whole = in_place(WHOLE[operation], DECOMPOSITIONS[WHOLE[operation]](inputs[0], options.upper, route))
+        return [x.clone(memory_format=torch.contiguous_format) for x in part_of(whole, options)]
     with enable_single_level_autograd_function():
         return list(Function.apply((operation, keys, rest), *inputs))  # type: ignore[attr-defined]
 
