@@ -90,7 +90,7 @@ function(orthon_add_cpu_sources target)
     orthon_add_typed(${target} cpu_real ${PROJECT_SOURCE_DIR}/src/cpu TYPES 0 1 SOURCES ${real} OPTIONS ${ARGN})
     orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c
         cpu/kernels/rows.c cpu/kernels/staggered.c)
-    list(APPEND lanes ${PROJECT_SOURCE_DIR}/src/cpu/systems/lanes.c)
+    list(APPEND lanes ${PROJECT_SOURCE_DIR}/src/cpu/systems/lanes.c ${PROJECT_SOURCE_DIR}/src/cpu/systems/rows.c)
     orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c
         cpu/kernels/sturm.c)
     # This one is scalar code for the compiler to vectorize.

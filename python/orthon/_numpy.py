@@ -1,5 +1,6 @@
 """The adapter for NumPy arrays, and for whatever NumPy can make an array of."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ._plans import Framework
 
 xp = np
 _NUMPY = Framework(np.empty, None, None)
+_SHAPE = attrgetter("shape")
 
 
 def _as_array(a: Any, name: str = "a") -> np.ndarray[Any, Any]:
@@ -44,8 +46,12 @@ def _aligned(given: Any, name: str) -> np.ndarray[Any, Any]:
     return x if x.flags.aligned else x.copy()
 
 
-def gather(a: Any, *b: Any) -> list[Any]:
-    return in_common_type([_aligned(a, "a"), _aligned(b[0], "b")] if b else [_aligned(a, "a")])
+def gather(*given: Any) -> list[Any]:
+    a, b = given[0], given[-1]
+    is_ready = type(a) is np.ndarray and a.dtype in NUMBER_OF and a.flags.aligned
+    if is_ready and (b is a or (type(b) is np.ndarray and b.dtype is a.dtype and b.flags.aligned)):
+        return [*given]
+    return in_common_type([_aligned(x, name) for x, name in zip(given, "ab", strict=False)])
 
 
 def as_pivots(given: Any) -> Any:
@@ -55,11 +61,11 @@ def as_pivots(given: Any) -> Any:
 
 
 def compute(operation: int, inputs: list[Any], options: Options, route: str | None, raises: bool) -> Results:
-    plans = function_plans_for(
-        operation, tuple([x.shape for x in inputs]), NUMBER_OF[inputs[0].dtype], options, 0
-    )
+    a = inputs[0]
+    shapes = (a.shape,) if len(inputs) == 1 else tuple(map(_SHAPE, inputs))
+    plans = function_plans_for(operation, shapes, NUMBER_OF[a.dtype], options, 0)
     while isinstance(results := _native.compute(operation, inputs, plans, options, route, _NUMPY, 0), int):
         inputs[results] = inputs[results].copy()
-    if raises and np.count_nonzero(results[-1]):
+    if raises and (np.count_nonzero(results[-1]) if a.ndim > 2 else results[-1]):
         raise_for_info(operation, results[-1], np.linalg.LinAlgError)
-    return results if inputs[0].ndim > 2 else tuple([x if x.ndim else x[()] for x in results])
+    return results if raises or a.ndim > 2 else tuple([x if x.ndim else x[()] for x in results])

@@ -9,6 +9,7 @@ from ._operations import Results
 
 Array = TypeVar("Array")
 _PLAIN = Options()
+_TRIANGLES = _PLAIN, Options(True)
 
 
 class CholeskyExResult(NamedTuple, Generic[Array]):
@@ -64,6 +65,8 @@ def of_system(
             lambda a, b, p: of_system(operation, a, b, options, route, raises, p), a, b, pivots
         )
     a, b = adapter.gather(a, b)
+    if b.ndim > 1 and a.shape[:-1] == b.shape[:-1] and operation != f.LU_SOLVE:
+        return adapter.compute(operation, [a, b], options, route, raises)
     check_matrix(operation, a.shape)
     is_vector = b.ndim == 1
     if b.ndim == 0 or b.shape[-1 if is_vector else -2] != a.shape[-2]:
@@ -76,12 +79,15 @@ def of_system(
         if pivots.shape != a.shape[:-1]:
             raise ValueError(f"pivots must have the shape {tuple(a.shape[:-1])}, not {tuple(pivots.shape)}")
         inputs.insert(1, pivots[..., None, :])
-    results = with_broadcasting(
-        adapter.xp,
-        operation,
-        lambda arrays: adapter.compute(operation, arrays, options, route, raises),
-        inputs,
-    )
+    if a.ndim == 2 and is_vector:
+        results = adapter.compute(operation, inputs, options, route, raises)
+    else:
+        results = with_broadcasting(
+            adapter.xp,
+            operation,
+            lambda arrays: adapter.compute(operation, arrays, options, route, raises),
+            inputs,
+        )
     return (results[0][..., 0], *results[1:]) if is_vector else results
 
 
@@ -110,12 +116,12 @@ def cholesky(a: Any, *, upper: bool = False, route: str | None = None) -> Any:
 
     Raises LinAlgError for a matrix that is not positive definite.
     """
-    return of_matrix(f.CHOLESKY, a, Options(_truth(upper)), route, True)[0]
+    return of_matrix(f.CHOLESKY, a, _TRIANGLES[_truth(upper)], route, True)[0]
 
 
 def cholesky_ex(a: Any, *, upper: bool = False, route: str | None = None) -> CholeskyExResult[Any]:
     """`cholesky`, with the first pivot that is not positive in `info`, and no exception."""
-    return CholeskyExResult(*of_matrix(f.CHOLESKY, a, Options(_truth(upper)), route))
+    return CholeskyExResult(*of_matrix(f.CHOLESKY, a, _TRIANGLES[_truth(upper)], route))
 
 
 def lu_factor(a: Any, *, route: str | None = None) -> LUFactorResult[Any]:
@@ -133,7 +139,7 @@ def lu_factor_ex(a: Any, *, route: str | None = None) -> LUFactorExResult[Any]:
 
 def cholesky_solve(b: Any, factor: Any, upper: bool = False, *, route: str | None = None) -> Any:
     """The solution of a x = b from the Cholesky factor of a. As in PyTorch, `b` comes first."""
-    return of_system(f.CHOLESKY_SOLVE, factor, b, Options(_truth(upper)), route)[0]
+    return of_system(f.CHOLESKY_SOLVE, factor, b, _TRIANGLES[_truth(upper)], route)[0]
 
 
 def lu_solve(lu: Any, pivots: Any, b: Any, *, route: str | None = None) -> Any:

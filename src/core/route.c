@@ -32,6 +32,7 @@ static const route *const table[] = {
     &waiting_composed_route,
 #endif
     &lanes_route,
+    &rows_route,
     &cores_route,
     &lapack_route,
     &host_jacobi_route,

@@ -31,7 +31,7 @@ extern const route thread_route, divide_route, ql_route, golub_kahan_route, hous
 extern const route cyclic_route, jacobi_route, host_jacobi_route;
 extern const route thread_system_route, shared_route, panels_route, composed_route, waiting_composed_route,
     host_composed_route;
-extern const route staged_route, combined_route;
+extern const route rows_route, staged_route, combined_route;
 
 enum { MAX_ROUTES = 32 };
 

@@ -1,5 +1,6 @@
 /* The route `lanes`: small host matrices in groups, with a matrix in each lane of the CPU's widest vectors,
- * and the groups spread over the pool's threads. */
+ * and the groups spread over the pool's threads. The route `rows` for systems runs alike, with groups of one
+ * matrix. */
 #include "core/pool.h"
 #include "core/route.h"
 #include "core/view.h"
@@ -28,6 +29,15 @@ static const char *refusal(const queue *q, const problem *p)
                : NULL;
 }
 
+static lanes_job with_scratch(lanes_job job)
+{
+    job.groups = DIVIDE_UP(job.p->a.batch, job.lanes);
+    job.solve(job.p, 0, &job.scratch);
+    job.scratch.size = job.scratch.used;
+    job.scratch.used = 0;
+    return job;
+}
+
 static lanes_job job_for(const problem *p)
 {
     static lanes_solver *const solvers[][WIDTH_COUNT * TYPE_COUNT] = {[EIGH] = {EACH_WIDTH(lanes_eigh)},
@@ -37,20 +47,20 @@ static lanes_job job_for(const problem *p)
     find_vector_width();
     lanes_job job = {.p = p, .solve = solvers[p->kind][(int64_t)vector_width * TYPE_COUNT + p->a.type]};
     job.lanes = (16 << vector_width) / element_bytes(real_type(p->a.type));
-    job.groups = DIVIDE_UP(p->a.batch, job.lanes);
     const double elements = (double)(p->a.rows * MAX(p->a.columns, p->left.columns));
     job.nanoseconds =
         200 + elements * ((p->kind >= QR ? 6 : 25) + 0.5 * (double)MIN(p->a.rows, p->a.columns));
-    job.solve(p, 0, &job.scratch);
-    job.scratch.size = job.scratch.used;
-    job.scratch.used = 0;
-    return job;
+    return with_scratch(job);
+}
+
+static size_t bytes_for(const queue *q, lanes_job job)
+{
+    return job.scratch.size * (size_t)pool_workers(q->thread_cap, job.groups, job.nanoseconds);
 }
 
 static size_t workspace_size(const queue *q, const problem *p)
 {
-    const lanes_job job = job_for(p);
-    return job.scratch.size * (size_t)pool_workers(q->thread_cap, job.groups, job.nanoseconds);
+    return bytes_for(q, job_for(p));
 }
 
 /* A solver takes all the groups that it can, so for fewer the batch is made to end. */
@@ -69,15 +79,19 @@ static void solve_groups(const void *shared_job, int seat, int64_t item)
     job->solve(&cut, first, &scratch);
 }
 
+static orthon_status run_job(lanes_job job, const arena *scratch)
+{
+    job.scratch.memory = scratch->memory;
+    const int workers = (int)(scratch->size / job.scratch.size);
+    job.together = job.groups > workers ? groups_a_call(job.p) : 1;
+    pool_run(&(pool_loop){solve_groups, &job, DIVIDE_UP(job.groups, job.together), job.nanoseconds, workers});
+    return ORTHON_OK;
+}
+
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
     (void)q;
-    lanes_job job = job_for(p);
-    job.scratch.memory = scratch->memory;
-    const int workers = (int)(scratch->size / job.scratch.size);
-    job.together = job.groups > workers ? groups_a_call(p) : 1;
-    pool_run(&(pool_loop){solve_groups, &job, DIVIDE_UP(job.groups, job.together), job.nanoseconds, workers});
-    return ORTHON_OK;
+    return run_job(job_for(p), scratch);
 }
 
 const route lanes_route = {
@@ -89,4 +103,43 @@ const route lanes_route = {
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,
+};
+
+static const char *rows_refusal(const queue *q, const problem *p)
+{
+    (void)q;
+    return MIN(p->a.rows, p->a.columns) < 1 ? "the matrices have no entries"
+           : p->a.rows > INT32_MAX          ? "its pivots have 32 bits"
+                                            : NULL;
+}
+
+static lanes_job rows_job_for(const problem *p)
+{
+    static lanes_solver *const solvers[] = {EACH_WIDTH(rows_system)};
+    find_vector_width();
+    const double elements = (double)(p->a.rows * (p->a.columns + p->left.columns));
+    return with_scratch(
+        (lanes_job){p, solvers[(int64_t)vector_width * TYPE_COUNT + p->a.type], .lanes = 1,
+                    .nanoseconds = 200 + elements * (1 + 0.015 * (double)MIN(p->a.rows, p->a.columns))});
+}
+
+static size_t rows_workspace_size(const queue *q, const problem *p)
+{
+    return bytes_for(q, rows_job_for(p));
+}
+
+static orthon_status run_rows(const queue *q, const problem *p, arena *scratch)
+{
+    (void)q;
+    return run_job(rows_job_for(p), scratch);
+}
+
+const route rows_route = {
+    .name = "rows",
+    .method = "Blocked elimination with a matrix on each core, and its rows in the CPU's vectors",
+    .decompositions = 1U << SYSTEM,
+    .arrays = ON_HOST,
+    .refusal = rows_refusal,
+    .workspace = rows_workspace_size,
+    .run = run_rows,
 };

@@ -16,3 +16,6 @@ static inline int groups_a_call(const problem *p)
 typedef void lanes_solver(const problem *p, int64_t first, arena *scratch);
 
 lanes_solver EACH_WIDTH(lanes_eigh), EACH_WIDTH(lanes_svd), EACH_WIDTH(lanes_qr), EACH_WIDTH(lanes_system);
+
+/* The route `rows` has the same form, with groups of one matrix. */
+lanes_solver EACH_WIDTH(rows_system);

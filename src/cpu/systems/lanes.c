@@ -7,13 +7,17 @@
  * all at once, each after a dominant one is. */
 enum { TERMS = 4 };
 
+/* Columns that go through a step together. */
+enum { TOGETHER = 4 / PARTS };
+
 typedef struct {
     const task *t;
     int64_t m, n, k; /* A is m × n, and has k pivots. Only for LU factors may those differ */
     int64_t first;
     int stored; /* lanes */
-    group a, b;
+    group a, b; /* B's columns follow A's */
     real *pivots;
+    flag *is_pivot; /* for each row, in the current step */
     real root_of_scale;
     flag info;
 } lane_system;
@@ -21,6 +25,18 @@ typedef struct {
 INLINE void note_failure(lane_system *s, flag fails, int64_t info)
 {
     s->info |= fails & (s->info == 0) & (signed_element_bits)info;
+}
+
+INLINE bool is_one(real x)
+{
+    const real one = REAL(1);
+    return memcmp(&x, &one, sizeof x) == 0; // NOLINT(bugprone-suspicious-memory-comparison)
+}
+
+INLINE void scale_columns(real factor, group g, int64_t rows, int64_t columns)
+{
+    for (int64_t j = 0; !is_one(factor) && j < columns; j++)
+        scale_column(factor, column_of(g, j), rows);
 }
 
 /* Leaves zeros in the triangle that is not read, and ones on a diagonal that is not. */
@@ -37,12 +53,14 @@ static void load_matrices(lane_system *s)
             column[i] = zero();
         if (has_unit_triangle(steps) || steps.factors == BY_CHOLESKY)
             column[j] = from_real(steps.factors == BY_CHOLESKY ? real_part(column[j]) : REAL(1));
-        magnitude = include_magnitudes(magnitude, column, s->m);
+        const int64_t top = steps.entries == LOWER_ENTRIES ? j : 0;
+        magnitude = higher(magnitude, include_magnitudes((flag){0}, column + top, s->m - top));
     }
     note_failure(s, ~is_finite_magnitude(magnitude), ORTHON_INFO_NOT_FINITE);
     s->root_of_scale = steps.factors == NOT_FACTORED ? REAL(1) : root_of_system_scale((real)magnitude);
-    for (int64_t j = 0; steps.factors != NOT_FACTORED && j < s->n; j++)
-        scale_column(s->root_of_scale * s->root_of_scale, column_of(s->a, j), s->m);
+    if (s->t->b.columns > 0)
+        load_group(s->b, &s->t->b, s->first);
+    scale_columns(s->root_of_scale * s->root_of_scale, s->a, s->m, s->n + s->t->b.columns);
 }
 
 static void load_pivots(lane_system *s)
@@ -71,54 +89,60 @@ INLINE void exchange(scalar *x, int64_t j, real other, int64_t first, int64_t n)
     x[j] = chosen;
 }
 
-/* y -= x · factor, from entry `first` to before `end`. */
-INLINE void subtract_multiple(scalar *y, const scalar *x, scalar factor, int64_t first, int64_t end)
+/* Step j in so many columns from `first` on. */
+INLINE void exchange_and_eliminate(const lane_system *s, int64_t j, int64_t first, int count)
 {
-    for (int64_t i = first; i < end; i++)
-        y[i] = subtract_product(y[i], x[i], factor);
+    const scalar *l = column_of(s->a, j);
+    scalar displaced[TOGETHER];
+    scalar u[TOGETHER];
+    UNROLL_LANES
+    for (int c = 0; c < count; c++)
+        u[c] = displaced[c] = column_of(s->a, first + c)[j];
+    for (int64_t i = j + 1; i < s->m; i++) {
+        UNROLL_LANES
+        for (int c = 0; c < count; c++)
+            u[c] = choose(s->is_pivot[i], column_of(s->a, first + c)[i], u[c]);
+    }
+    UNROLL_LANES
+    for (int c = 0; c < count; c++)
+        column_of(s->a, first + c)[j] = u[c];
+    for (int64_t i = j + 1; i < s->m; i++) {
+        const flag is_pivot = s->is_pivot[i];
+        const scalar factor = l[i];
+        UNROLL_LANES
+        for (int c = 0; c < count; c++) {
+            scalar *x = column_of(s->a, first + c) + i;
+            *x = subtract_product(choose(is_pivot, displaced[c], *x), factor, u[c]);
+        }
+    }
 }
 
-/* Step j in two columns, which may be the same. */
-INLINE void exchange_and_eliminate(scalar *x, scalar *y, const scalar *l, int64_t j, real other, int64_t n)
-{
-    const scalar displaced[] = {x[j], y[j]};
-    scalar u[] = {x[j], y[j]};
-    real row = REAL(j + 1);
-    for (int64_t i = j + 1; i < n; i++, row += 1) {
-        u[0] = choose(other == row, x[i], u[0]);
-        u[1] = choose(other == row, y[i], u[1]);
-    }
-    x[j] = u[0];
-    y[j] = u[1];
-    row = REAL(j + 1);
-    for (int64_t i = j + 1; i < n; i++, row += 1) {
-        const scalar next = subtract_product(choose(other == row, displaced[1], y[i]), l[i], u[1]);
-        x[i] = subtract_product(choose(other == row, displaced[0], x[i]), l[i], u[0]);
-        y[i] = next;
-    }
-}
-
+/* A given B is swept forward on the way. */
 static void factor_lu(lane_system *s)
 {
-    const bool keeps_l = !s->t->steps.is_determinant;
-    const int64_t m = s->m;
-    const int64_t n = s->n;
+    const bool keeps_l = s->t->operation == ORTHON_LU_FACTOR || s->t->operation == ORTHON_INV;
+    const int64_t end = s->n + s->t->b.columns;
     for (int64_t j = 0; j < s->k; j++) {
         scalar *l = column_of(s->a, j);
         real largest = pivot_size(l[j]);
         real pivot = REAL(j);
-        for (int64_t i = j + 1; i < m; i++) {
+        for (int64_t i = j + 1; i < s->m; i++) {
             pivot = choose_real(pivot_size(l[i]) > largest, REAL(i), pivot);
             largest = larger(pivot_size(l[i]), largest);
         }
         s->pivots[j] = pivot;
         for (int64_t c = keeps_l ? 0 : j; c <= j; c++)
-            exchange(column_of(s->a, c), j, pivot, j + 1, m);
+            exchange(column_of(s->a, c), j, pivot, j + 1, s->m);
         const divisor d = divisor_for(l[j]);
-        for (int64_t i = j + 1; i < m; i++)
+        for (int64_t i = j + 1; i < s->m; i++) {
             l[i] = quotient(l[i], d);
-        for (int64_t c = j + 1; c < n; c += 2)
-            exchange_and_eliminate(column_of(s->a, c), column_of(s->a, MIN(c + 1, n - 1)), l, j, pivot, m);
+            s->is_pivot[i] = pivot == REAL(i);
+        }
+        int64_t c = j + 1;
+        for (; c + TOGETHER <= end; c += TOGETHER)
+            exchange_and_eliminate(s, j, c, TOGETHER);
+        for (; c < end; c++)
+            exchange_and_eliminate(s, j, c, 1);
     }
 }
 
@@ -166,39 +190,71 @@ static void mirror(lane_system *s)
     }
 }
 
-static void sweep(lane_system *s, sweep_kind kind, bool is_forward)
+/* Step j of a sweep, which changes the rows from `top` to before `end`, in so many columns of B. */
+INLINE void sweep_step(const lane_system *s, int64_t j, const divisor *d, int64_t top, int64_t end,
+                       int64_t first, int count)
 {
-    const bool is_mirrored = !is_forward && s->t->steps.entries == LOWER_ENTRIES;
-    for (int64_t step = 0; kind != NO_SWEEP && step < s->n; step++) {
-        const int64_t j = is_forward ? step : s->n - 1 - step;
-        const scalar *column = column_of(s->a, j);
-        const divisor d = divisor_for(is_mirrored ? conjugate(column[j]) : column[j]);
-        for (int64_t c = 0; c < s->t->p.left.columns; c++) {
-            scalar *x = column_of(s->b, c);
-            if (kind == FULL_SWEEP)
-                x[j] = quotient(x[j], d);
-            subtract_multiple(x, column, x[j], is_forward ? j + 1 : 0, is_forward ? s->n : j);
-        }
+    scalar x[TOGETHER];
+    UNROLL_LANES
+    for (int c = 0; c < count; c++) {
+        scalar *at = column_of(s->b, first + c) + j;
+        *at = x[c] = d ? quotient(*at, *d) : *at;
     }
+    for (int64_t i = top; i < end; i++) {
+        const scalar factor = column_of(s->a, j)[i];
+        UNROLL_LANES
+        for (int c = 0; c < count; c++)
+            column_of(s->b, first + c)[i] = subtract_product(column_of(s->b, first + c)[i], factor, x[c]);
+    }
+}
+
+static void sweep(lane_system s, sweep_kind kind, bool is_forward)
+{
+    const bool is_mirrored = !is_forward && s.t->steps.entries == LOWER_ENTRIES;
+    const int64_t columns = s.t->p.left.columns;
+    for (int64_t step = 0; step < s.n; step++) {
+        const int64_t j = is_forward ? step : s.n - 1 - step;
+        const scalar pivot = column_of(s.a, j)[j];
+        const divisor d = divisor_for(is_mirrored ? conjugate(pivot) : pivot);
+        const int64_t top = is_forward ? j + 1 : 0;
+        const int64_t end = is_forward ? s.n : j;
+        int64_t c = 0;
+        for (; c + TOGETHER <= columns; c += TOGETHER)
+            sweep_step(&s, j, kind == FULL_SWEEP ? &d : NULL, top, end, c, TOGETHER);
+        for (; c < columns; c++)
+            sweep_step(&s, j, kind == FULL_SWEEP ? &d : NULL, top, end, c, 1);
+    }
+}
+
+/* B = P times the scale. Its last column first finds where each row comes from. */
+static void set_to_permutation(const lane_system *s)
+{
+    scalar *sources = column_of(s->b, s->n - 1);
+    for (int64_t i = 0; i < s->n; i++)
+        sources[i] = from_real(REAL(i));
+    for (int64_t j = 0; j < s->n; j++)
+        exchange(sources, j, s->pivots[j], j + 1, s->n);
+    const scalar one = from_real(s->root_of_scale * s->root_of_scale);
+    for (int64_t c = 0; c < s->n; c++)
+        for (int64_t i = 0; i < s->n; i++)
+            column_of(s->b, c)[i] = choose(real_part(sources[i]) == REAL(c), one, zero());
 }
 
 static void solve(lane_system *s, real poison)
 {
     const task *t = s->t;
-    if (t->operation != ORTHON_INV)
-        load_group(s->b, &t->b, s->first);
-    for (int64_t c = 0; c < t->p.left.columns; c++) {
-        scalar *x = column_of(s->b, c);
-        for (int64_t i = 0; t->operation == ORTHON_INV && i < s->n; i++)
-            x[i] = from_real(REAL(i == c));
-        scale_column(poison * s->root_of_scale * s->root_of_scale, x, s->n);
-        for (int64_t j = 0; t->steps.entries == ALL_ENTRIES && j < s->n; j++)
-            exchange(x, j, s->pivots[j], reads_pivots(t) ? 0 : j + 1, s->n);
-    }
+    if (t->operation == ORTHON_INV)
+        set_to_permutation(s);
+    for (int64_t c = 0; reads_pivots(t) && c < t->p.left.columns; c++)
+        for (int64_t j = 0; j < s->n; j++)
+            exchange(column_of(s->b, c), j, s->pivots[j], 0, s->n);
     if (t->operation == ORTHON_CHOLESKY_SOLVE)
         mirror(s);
-    sweep(s, t->steps.forward, true);
-    sweep(s, t->steps.backward, false);
+    if (t->steps.forward != NO_SWEEP && t->operation != ORTHON_SOLVE)
+        sweep(*s, t->steps.forward, true);
+    if (t->steps.backward != NO_SWEEP)
+        sweep(*s, t->steps.backward, false);
+    scale_columns(poison, s->b, s->n, t->p.left.columns);
     store_group(&t->p.left, s->first, s->b);
 }
 
@@ -206,7 +262,7 @@ static void store_factors(lane_system *s, real poison)
 {
     const real undo = over_binade(s->root_of_scale);
     const bool is_lu = s->t->steps.factors == BY_LU;
-    for (int64_t j = 0; j < s->n; j++) {
+    for (int64_t j = 0; !is_one(poison * undo) && j < s->n; j++) {
         const int64_t rows = is_lu ? MIN(j + 1, s->m) : s->m;
         scale_column(poison * (is_lu ? undo * undo : undo), column_of(s->a, j), rows);
         scale_column(poison, column_of(s->a, j) + rows, s->m - rows);
@@ -236,11 +292,13 @@ void CLASSED(lanes_system)(const problem *p, int64_t first, arena *scratch)
                      .k = MIN(p->a.rows, p->a.columns),
                      .first = first,
                      .stored = (int)MIN(p->a.batch - first, LANES)};
-    s.a = take_group(scratch, s.m, s.n);
-    s.b = take_group(scratch, s.n, right_hand_sides(t));
-    s.pivots = arena_take(scratch, s.n * (int64_t)sizeof(real));
+    const int64_t columns = s.n + right_hand_sides(t);
+    s.a = take_group(scratch, s.m, columns + 2);
     if (!scratch->memory)
         return;
+    s.b = (group){column_of(s.a, s.n), s.a.pitch};
+    s.pivots = (real *)column_of(s.a, columns);
+    s.is_pivot = (flag *)column_of(s.a, columns + 1);
 
     load_matrices(&s);
     if (reads_pivots(t))
@@ -252,12 +310,9 @@ void CLASSED(lanes_system)(const problem *p, int64_t first, arena *scratch)
     for (int64_t j = 0; !t->steps.is_determinant && j < s.k; j++)
         note_failure(&s, is_bad_pivot(t, column_of(s.a, j)[j]), j + 1);
 
-    real poison = REAL(1);
-    for (int lane = 0; lane < s.stored; lane++) {
-        poison[lane] = spoils_results(t, s.info[lane]) ? NAN : 1;
-        if (p->info)
-            p->info[first + lane] = (int32_t)s.info[lane];
-    }
+    const real poison = poison_unless(spoils_results(t, 1) ? s.info == 0 : s.info >= 0);
+    for (int lane = 0; p->info && lane < s.stored; lane++)
+        p->info[first + lane] = (int32_t)s.info[lane];
     if (t->steps.is_determinant)
         store_determinants(&s, poison);
     else if (p->right.rows > 0)
