@@ -21,12 +21,16 @@ Call = Callable[[], Any]
 
 def microseconds(call: Call, wait: Call, seconds: float = 0.01) -> float:
     times: list[float] = []
-    while len(times) < 2 or (sum(times[1:]) < seconds and len(times) < 50):
+    while len(times) < 2 or (sum(times[1:]) < seconds and len(times) < 500):
         start = perf_counter()
         call()
         wait()
         times.append(perf_counter() - start)
     return 1e6 * median(times[1:])
+
+
+def in_three_digits(time: float) -> str:
+    return f"{time:.1f}" if time < 100 else f"{time:.0f}"
 
 
 def contenders(xp: Any, a: Any, tall: Any) -> dict[str, tuple[Call, Call | None]]:
@@ -97,7 +101,8 @@ def time_shape(device: str, dtype: str, shape: str, names: list[str]) -> str:
         tall = torch.randn(sizes, dtype=getattr(torch, dtype), device=device)
     calls = contenders(xp, tall[..., :n, :] + 0, tall)
     cells = (
-        "/".join(f"{microseconds(call, wait):.0f}" for call in calls[name] if call) for name in names or calls
+        "/".join(in_three_digits(microseconds(call, wait)) for call in calls[name] if call)
+        for name in names or calls
     )
     return f"{dtype} {shape}: " + ", ".join(
         f"{name} {cell}" for name, cell in zip(names or calls, cells, strict=True)

@@ -4,6 +4,7 @@
 
 #include "composed/composer.h"
 #include "core/view.h"
+#include "cpu/blas.h"
 
 static int64_t chunk_of(const problem *p)
 {
@@ -60,6 +61,12 @@ static const char *refusal(const queue *q, const problem *p)
     return plan(q, p).obstacle;
 }
 
+/* Only a BLAS's indices can be in the way, and planning would take as long as a small call. */
+static const char *refusal_on_host(const queue *q, const problem *p)
+{
+    return LAPACK_INT_MAX > INT32_MAX ? NULL : refusal(q, p);
+}
+
 /* An arena must have memory for a recipe to run. */
 static size_t workspace_size(const queue *q, const problem *p)
 {
@@ -91,6 +98,6 @@ static const char *refusal_to_wait(const queue *q, const problem *p)
         .workspace = workspace_size, .run = run                                                          \
     }
 
-const route host_composed_route = COMPOSED(ON_HOST, false, refusal);
+const route host_composed_route = COMPOSED(ON_HOST, false, refusal_on_host);
 const route composed_route = COMPOSED(ON_GPU, false, refusal_to_wait);
 const route waiting_composed_route = COMPOSED(ON_GPU, true, refusal);

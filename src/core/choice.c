@@ -63,14 +63,17 @@ static void rank(ranking *r, const queue *q, const problem *p)
 {
     const int64_t key[] = {q->device,  p->kind,   p->wants_vectors, p->a.type,
                            p->a.batch, p->a.rows, p->a.columns,     p->left.columns};
-    static _Thread_local int64_t latest_key[COUNT(key)];
-    static _Thread_local ranking latest;
-    if (latest.count == 0 || memcmp(key, latest_key, sizeof key) != 0) {
-        rank_by_table(&latest, tuning_of(q, p), p, 1);
-        memcpy(latest_key, key, sizeof key);
+    enum { SLOTS = 2 * (COMPOSITE + 1) }; /* so that the parts of one call keep theirs */
+    static _Thread_local int64_t latest_keys[SLOTS][COUNT(key)];
+    static _Thread_local ranking rankings[SLOTS];
+    const int slot = 2 * (int)p->kind + p->wants_vectors;
+    ranking *latest = &rankings[slot];
+    if (latest->count == 0 || memcmp(key, latest_keys[slot], sizeof key) != 0) {
+        rank_by_table(latest, tuning_of(q, p), p, 1);
+        memcpy(latest_keys[slot], key, sizeof key);
     }
-    r->count = latest.count;
-    memcpy(r->at, latest.at, (size_t)latest.count * sizeof *r->at);
+    r->count = latest->count;
+    memcpy(r->at, latest->at, (size_t)latest->count * sizeof *r->at);
     if (q->device == ORTHON_HOST && r->count > 0 && r->at[0].seconds > SHORT_CALL &&
         isfinite(r->at[0].seconds))
         rank_by_table(r, tuning_of(q, p), p, pool_threads(q->thread_cap));

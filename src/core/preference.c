@@ -1,9 +1,11 @@
 #include "core/preference.h"
 
-/* From a few timings on AVX-512 cores. Beyond 32 rows, exchanging them in lanes costs more than LAPACK's
- * whole factorization. */
+/* From timings on AVX-512 cores. A group of lanes takes as long as four or five matrices by rows, until it
+ * outgrows the first cache. Beyond MOST_BY_ROWS entries, LAPACK has several threads for a matrix. */
 bool is_preferred(const route *r, const problem *p)
 {
-    const int64_t most_rows = p->a.batch >= 4 ? 32 : p->a.batch >= 2 ? 16 : 11;
-    return p->kind != SYSTEM || r != &lanes_route || p->a.rows <= most_rows;
+    enum { LEAST_IN_LANES = 4, MOST_ROWS_IN_LANES = 32, MOST_BY_ROWS = 512 * 512 };
+    if (r == &lanes_route && p->kind == SYSTEM)
+        return p->a.batch >= LEAST_IN_LANES && p->a.rows <= MOST_ROWS_IN_LANES;
+    return r != &rows_route || p->a.rows * p->a.columns <= MOST_BY_ROWS;
 }

@@ -4,7 +4,7 @@
 #include "cpu/lanes/group.h"
 #include "math/pivot.h"
 
-enum { BLOCK = MAX(LANES, 8), BLOCK_VECTORS = BLOCK / LANES };
+enum { LEAST_BLOCK = 8, BLOCK = MAX(LANES, 8), BLOCK_VECTORS = BLOCK / LANES };
 enum { TILE_ROWS = 4, TILE_VECTORS = REGISTERS / 8 / PARTS };
 
 typedef struct {
@@ -298,10 +298,11 @@ static void factor_lu(row_system s)
     }
 }
 
+/* In a longer block, the roundings of the diagonal add up to more than LAPACK's. */
 static void factor_cholesky(row_system s)
 {
-    for (int64_t first = 0; first < s.n; first += BLOCK) {
-        const range block = {first, MIN(first + BLOCK, s.n)};
+    for (int64_t first = 0; first < s.n; first += LEAST_BLOCK) {
+        const range block = {first, MIN(first + LEAST_BLOCK, s.n)};
         for (int64_t j = block.first; j < block.end; j++) {
             const int64_t v = j / LANES;
             scalar *row = row_of(&s, j);
