@@ -82,7 +82,7 @@ def _value_count(operation: int, a: Any) -> Any:
 
 
 def _integer(name: str, number: Any) -> int:
-    if isinstance(number, bool) or not hasattr(number, "__index__"):
+    if isinstance(number, bool) or not (isinstance(number, int) or hasattr(number, "__index__")):
         raise TypeError(f"{name} must be an integer, not {number!r}")
     return index(number)
 

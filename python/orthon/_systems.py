@@ -9,7 +9,7 @@ from ._operations import Results
 
 Array = TypeVar("Array")
 _PLAIN = Options()
-_TRIANGLES = _PLAIN, Options(True)
+_UPPER = Options(True)
 
 
 class CholeskyExResult(NamedTuple, Generic[Array]):
@@ -105,10 +105,10 @@ def of_pencil(operation: int, a: Any, b: Any, upper: bool, route: str | None) ->
     return adapter.compute(operation, [a, b], Options(upper), route, False)
 
 
-def _truth(upper: bool) -> bool:
+def _triangle(upper: bool) -> Options:
     if isinstance(upper, str):
         raise TypeError(f"upper must be True or False, not {upper!r}")
-    return bool(upper)
+    return _UPPER if upper else _PLAIN
 
 
 def cholesky(a: Any, *, upper: bool = False, route: str | None = None) -> Any:
@@ -116,12 +116,12 @@ def cholesky(a: Any, *, upper: bool = False, route: str | None = None) -> Any:
 
     Raises LinAlgError for a matrix that is not positive definite.
     """
-    return of_matrix(f.CHOLESKY, a, _TRIANGLES[_truth(upper)], route, True)[0]
+    return of_matrix(f.CHOLESKY, a, _triangle(upper), route, True)[0]
 
 
 def cholesky_ex(a: Any, *, upper: bool = False, route: str | None = None) -> CholeskyExResult[Any]:
     """`cholesky`, with the first pivot that is not positive in `info`, and no exception."""
-    return CholeskyExResult(*of_matrix(f.CHOLESKY, a, _TRIANGLES[_truth(upper)], route))
+    return CholeskyExResult(*of_matrix(f.CHOLESKY, a, _triangle(upper), route))
 
 
 def lu_factor(a: Any, *, route: str | None = None) -> LUFactorResult[Any]:
@@ -139,7 +139,7 @@ def lu_factor_ex(a: Any, *, route: str | None = None) -> LUFactorExResult[Any]:
 
 def cholesky_solve(b: Any, factor: Any, upper: bool = False, *, route: str | None = None) -> Any:
     """The solution of a x = b from the Cholesky factor of a. As in PyTorch, `b` comes first."""
-    return of_system(f.CHOLESKY_SOLVE, factor, b, _TRIANGLES[_truth(upper)], route)[0]
+    return of_system(f.CHOLESKY_SOLVE, factor, b, _triangle(upper), route)[0]
 
 
 def lu_solve(lu: Any, pivots: Any, b: Any, *, route: str | None = None) -> Any:
@@ -151,7 +151,7 @@ def solve_triangular(
     a: Any, b: Any, *, upper: bool, unitriangular: bool = False, route: str | None = None
 ) -> Any:
     """The solution of a x = b. One triangle of `a` is read, and with `unitriangular` not its diagonal."""
-    return of_system(f.SOLVE_TRIANGULAR, a, b, Options(_truth(upper), bool(unitriangular)), route)[0]
+    return of_system(f.SOLVE_TRIANGULAR, a, b, Options(_triangle(upper).upper, bool(unitriangular)), route)[0]
 
 
 def solve(a: Any, b: Any, *, route: str | None = None) -> Any:

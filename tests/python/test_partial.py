@@ -67,3 +67,16 @@ def test_routes_and_accuracy_apply():
 def test_bad_parts_are_named(function, options, error, message):
     with pytest.raises(error, match=message):
         function(np.eye(3).tolist(), **options)
+
+
+def test_parts_are_mapped_and_compiled():
+    torch, jax = pytest.importorskip("torch"), pytest.importorskip("jax")
+
+    def top(a):
+        return orthon.svd(a, k=2).U + orthon.eigh(a, subset_by_index=(a.shape[-1] - 2, a.shape[-1] - 1))[1]
+
+    compiled = torch.compile(top, fullgraph=True, dynamic=True, backend="aot_eager")
+    for a in gaussian(3, 4, 4), gaussian(2, 5, 5):
+        close(compiled(torch.tensor(a)).numpy(), top(a))
+    close(torch.vmap(top)(torch.tensor(a)).numpy(), top(a))
+    close(np.asarray(jax.jit(jax.vmap(top))(a)), top(a))

@@ -176,9 +176,9 @@ def test_bad_scaling_loses_nothing(arrays, n):
 def test_explain_counts_the_right_hand_sides():
     a = np.eye(100)
     few, many = (orthon.explain(orthon.solve_ex, a, right_hand_sides=r) for r in (1, 1000))
-    assert few.route == many.route == "lapack"
+    assert few.route == many.route == "rows"
     assert many.workspace_bytes > few.workspace_bytes + 900 * 100 * 8
-    assert {"lanes", "lapack"} <= set(orthon.routes("cholesky"))
+    assert {"lanes", "rows", "lapack"} <= set(orthon.routes("cholesky"))
 
 
 @pytest.fixture

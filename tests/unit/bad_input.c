@@ -198,6 +198,18 @@ static void test_functions(int64_t device)
     REFUSED(orthon_polar(NULL, &tall, 1, x, NULL, NULL), ORTHON_BAD_ARGUMENT, "real and square");
     REFUSED(orthon_matrix_rank(NULL, a, -1, 0, NULL, NULL), ORTHON_BAD_ARGUMENT, "ranks has elements, but");
     REFUSED(orthon_inv(&(orthon_context){.route = "cores"}, a, x, NULL), ORTHON_BAD_ROUTE, "is unknown");
+    orthon_view two = c.values.view;
+    two.rows = 2;
+    REFUSED(orthon_partial_eigh(NULL, a, ORTHON_LOWER, 4, &two, NULL, NULL), ORTHON_BAD_ARGUMENT,
+            "2 values from number 4 on are asked for, but a has 5");
+    REFUSED(orthon_partial_eigh(NULL, a, ORTHON_LOWER, -1, &two, NULL, NULL), ORTHON_BAD_ARGUMENT,
+            "from number -1");
+    REFUSED(orthon_partial_eigh(NULL, a, ORTHON_LOWER, 0, NULL, x, NULL), ORTHON_BAD_ARGUMENT,
+            "values is NULL");
+    REFUSED(orthon_partial_svd(NULL, a, x, &two, other, NULL), ORTHON_BAD_ARGUMENT,
+            "u must have the shape 3 x 5 x 2");
+    CHECK(orthon_partial_eigh(NULL, a, ORTHON_LOWER, 3, &two, NULL, NULL) == ORTHON_OK);
+    CHECK(orthon_partial_svd(NULL, a, NULL, &two, NULL, NULL) == ORTHON_OK);
     CHECK(is_untouched(&c.left));
     CHECK(orthon_solve(NULL, a, a, x, NULL) == ORTHON_OK);
     CHECK(orthon_polar(NULL, a, 1, x, NULL, NULL) == ORTHON_OK);
