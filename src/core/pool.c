@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "core/quota.h"
 #include "core/status.h"
@@ -17,6 +18,9 @@ enum { MAX_CORES = 8192 };
 /* In nanoseconds: the work that pays for waking a thread, and for a visit to the shared counter. */
 static const double WORTH_A_THREAD = 5e4;
 static const double WORTH_A_CLAIM = 1e4;
+
+/* How long a thread spins before it sleeps. Waking it again takes about as long in a virtual machine. */
+static const double LINGERING = 1e5;
 
 typedef struct {
     cpu_set_t sets[MAX_CORES / CPU_SETSIZE];
@@ -28,7 +32,8 @@ typedef struct invitation {
     affinity cores;  /* helpers work where the caller may, */
     fenv_t rounding; /* and round and flush as it does */
     atomic_int_least64_t next_item;
-    int next_seat, running;
+    int next_seat;
+    atomic_int running;
     struct invitation *next;
 } invitation;
 
@@ -36,12 +41,13 @@ typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t invited, finished;
     invitation *open;
-    int helpers;
+    int helpers, lingering;
+    atomic_int free_seats; /* of all open invitations */
 } pool_state;
 
-#define EMPTY_POOL                                                                             \
-    {                                                                                          \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0 \
+#define EMPTY_POOL                                                                                   \
+    {                                                                                                \
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0, 0, 0 \
     }
 
 static pool_state pool = EMPTY_POOL;
@@ -107,24 +113,64 @@ static void take_part(invitation *in, int seat)
     }
 }
 
+static double now(void)
+{
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return 1e9 * (double)t.tv_sec + (double)t.tv_nsec;
+}
+
+/* Spins while `count` is zero, or while it is not, but not past the deadline. */
+static void linger(const atomic_int *count, bool is_zero, double deadline)
+{
+    while ((atomic_load_explicit(count, memory_order_relaxed) == 0) == is_zero && now() < deadline)
+        spin_once();
+}
+
+/* Lingering helpers all come at once, and none holds the lock for long. */
+static void lock_pool(void)
+{
+    enum { TRIES = 256 };
+    for (int i = 0; i < TRIES; i++, spin_once())
+        if (pthread_mutex_trylock(&pool.lock) == 0)
+            return;
+    pthread_mutex_lock(&pool.lock);
+}
+
 static void withdraw(const invitation *withdrawn)
 {
     invitation **link = &pool.open;
     while (*link && *link != withdrawn)
         link = &(*link)->next;
-    if (*link)
-        *link = withdrawn->next;
+    if (!*link)
+        return;
+    *link = withdrawn->next;
+    pool.free_seats -= withdrawn->loop->workers - withdrawn->next_seat;
+}
+
+/* With the lock held before and after. */
+static invitation *await_invitation(void)
+{
+    for (const double deadline = now() + LINGERING; !pool.open && now() < deadline;) {
+        pool.lingering++;
+        pthread_mutex_unlock(&pool.lock);
+        linger(&pool.free_seats, true, deadline);
+        lock_pool();
+        pool.lingering--;
+    }
+    while (!pool.open)
+        pthread_cond_wait(&pool.invited, &pool.lock);
+    return pool.open;
 }
 
 static void *help(void *unused)
 {
     affinity cores = {0};
-    pthread_mutex_lock(&pool.lock);
+    lock_pool();
     for (;;) {
-        while (!pool.open)
-            pthread_cond_wait(&pool.invited, &pool.lock);
-        invitation *taken = pool.open;
+        invitation *taken = await_invitation();
         const int seat = taken->next_seat++;
+        pool.free_seats--;
         if (taken->next_seat == taken->loop->workers)
             withdraw(taken);
         taken->running++;
@@ -136,7 +182,7 @@ static void *help(void *unused)
         }
         fesetenv(&taken->rounding);
         take_part(taken, seat);
-        pthread_mutex_lock(&pool.lock);
+        lock_pool();
 
         if (--taken->running == 0)
             pthread_cond_broadcast(&pool.finished);
@@ -172,18 +218,20 @@ void pool_run(const pool_loop *loop)
     sched_getaffinity(0, sizeof mine.cores, mine.cores.sets);
     fegetenv(&mine.rounding);
     pthread_once(&prepared, prepare);
-    pthread_mutex_lock(&pool.lock);
+    lock_pool();
     if (pool.helpers < threads - 1)
         start_helpers(threads - 1);
     mine.next = pool.open;
     pool.open = &mine;
-    for (int seat = 1; seat < threads; seat++)
-        pthread_cond_signal(&pool.invited);
+    const int unfilled = (pool.free_seats += threads - 1) - pool.lingering;
     pthread_mutex_unlock(&pool.lock);
+    for (int i = 0; i < MIN(unfilled, threads - 1); i++)
+        pthread_cond_signal(&pool.invited);
 
     take_part(&mine, 0);
 
-    pthread_mutex_lock(&pool.lock);
+    linger(&mine.running, false, now() + LINGERING);
+    lock_pool();
     withdraw(&mine);
     while (mine.running > 0)
         pthread_cond_wait(&pool.finished, &pool.lock);

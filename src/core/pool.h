@@ -1,4 +1,4 @@
-/* The library's CPU threads. They start on demand, sleep between jobs, and start afresh after fork. */
+/* The library's CPU threads. They start on demand, sleep soon after a job, and start afresh after fork. */
 #pragma once
 
 #include "core/common.h"
@@ -27,3 +27,13 @@ typedef struct {
 
 /* Does every item, on this thread and on as many helpers as come in time. Items are taken in order. */
 void pool_run(const pool_loop *loop);
+
+/* One turn of a loop that waits for another thread. */
+static inline void spin_once(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}

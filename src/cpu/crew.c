@@ -38,11 +38,7 @@ static void wait_a_little(int *spins)
         return;
     }
     ++*spins;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
+    spin_once();
 }
 
 #ifdef __x86_64__
