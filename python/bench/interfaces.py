@@ -1,20 +1,20 @@
 """Times each interface beside the same call from C and the framework's own function. Prints TSV, in µs.
 
 usage: interfaces.py BUILD_FOLDER cpu|cuda INTERFACE...
-where an INTERFACE is numpy, torch, patch, cupy, jax or jax-queued.
+where an INTERFACE is numpy, torch, patch, cupy or jax.
 
-`floor` is the call from C, with an allocated workspace. For JAX, `empty` is an FFI call with the same results
-that does nothing, and the overhead is what remains after both. jax-queued waits once for ten calls, so
-that dispatch and GPU work overlap; it leaves out the slow cases.
+`c` is the C function, called through ctypes on the same matrices and in turn with the interface, into results
+that exist already. For JAX, `empty` is an FFI call with the same results that does nothing. `overhead` is
+what remains after both, and `queueing` is the same up to the call's return, without the wait for the GPU.
 """
 
 import ctypes
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,80 +28,97 @@ SHAPES = {
 }
 
 
-class Times(NamedTuple):
-    ours: float
-    theirs: float
-    empty: float = 0
+class Call(NamedTuple):
+    start: Callable[[], Any]
+    wait: Callable[[Any], Any] = lambda results: None
 
 
-def median_us(call: Callable[[], Any], wait: Callable[[], Any] = lambda: None) -> float:
-    """Runs for about 30 ms, after a first call that is not counted."""
-    call()
-    wait()
-    times: list[float] = []
-    while sum(times) < 0.03 or (len(times) < 3 and sum(times) < 0.2):
-        start = time.perf_counter()
-        call()
-        wait()
-        times.append(time.perf_counter() - start)
-    return 1e6 * statistics.median(times)
+class Calls(NamedTuple):
+    ours: Call
+    theirs: Call
+    empty: Call | None = None
+
+
+def median_us(*calls: Call) -> list[tuple[float, float]]:
+    """Until each returns, and until its results are there. They take turns for 50 ms, after a first round."""
+    rounds: list[list[tuple[float, float]]] = []
+    begun = 0.0
+    while len(rounds) < 3 or time.perf_counter() - begun < 0.05:
+        rounds.append([])
+        for call in calls:
+            start = time.perf_counter()
+            results = call.start()
+            returned = time.perf_counter()
+            call.wait(results)
+            rounds[-1].append((returned - start, time.perf_counter() - start))
+            del results
+        begun = begun or time.perf_counter()
+    return [
+        (1e6 * statistics.median(x for x, _ in times), 1e6 * statistics.median(x for _, x in times))
+        for times in zip(*rounds[1:], strict=True)
+    ]
 
 
 def call_of(module: Any, name: str, a: Any) -> Callable[[], Any]:
     return partial(getattr(module, name), a, **OPTIONS[name])
 
 
-def time_numpy(name: str, a: Any, device: str) -> Times:
-    return Times(median_us(call_of(orthon, name, a)), median_us(call_of(np.linalg, name, a)))
+def waiting_for(device: str) -> Callable[[Any], Any]:
+    """PyTorch, CuPy and the calls from C all use the default stream."""
+    if device == "cpu":
+        return lambda results: None
+    synchronize = ctypes.CDLL("libcuda.so.1").cuStreamSynchronize
+    return lambda results: synchronize(None)
 
 
-def time_torch(name: str, a: Any, device: str, patched: bool = False) -> Times:
+def c_call(name: str, a: Any, device: str) -> Call:
+    import torch
+
+    def view(x: Any) -> Any:
+        x = x if x.ndim == 3 else x[..., None]
+        members = (ctypes.c_int64 * 9)(x.data_ptr(), 0, device == "cuda", *x.shape, *x.stride())
+        members.owner = x  # type: ignore[attr-defined]
+        return members
+
+    a = torch.from_numpy(a).to(device)
+    results = call_of(orthon, name, a)()
+    views = [view(results), None] if name == "eigvalsh" else [view(x) for x in results]
+    is_eigh = name.startswith("eig")
+    function = getattr(ctypes.CDLL(orthon._native.__file__), "orthon_eigh" if is_eigh else f"orthon_{name}")
+    start = partial(function, None, view(a), *[0] * is_eigh, *views, None)
+    assert start() == 0
+    return Call(start, waiting_for(device))
+
+
+def numpy_calls(name: str, a: Any, device: str) -> Calls:
+    return Calls(*(Call(call_of(module, name, a)) for module in (orthon, np.linalg)))
+
+
+def torch_calls(name: str, a: Any, device: str, patched: bool = False) -> Calls:
     import torch
 
     a = torch.from_numpy(a).to(device)
-    synchronize = torch.cuda.current_stream().synchronize if device == "cuda" else lambda: None
-    timed = partial(median_us, wait=synchronize)
-    if patched:
-        with orthon.torch.patch():
-            ours = timed(call_of(torch.linalg, name, a))
-    else:
-        ours = timed(call_of(orthon, name, a))
-    return Times(ours, timed(call_of(torch.linalg, name, a)))
+    modules = torch.linalg if patched else orthon, torch.linalg
+    return Calls(*(Call(call_of(module, name, a), waiting_for(device)) for module in modules))
 
 
-def time_cupy(name: str, a: Any, device: str) -> Times:
+def cupy_calls(name: str, a: Any, device: str) -> Calls:
     import cupy
 
     a = cupy.asarray(a)
-    timed = partial(median_us, wait=cupy.cuda.get_current_stream().synchronize)
-    return Times(timed(call_of(orthon, name, a)), timed(call_of(cupy.linalg, name, a)))
+    return Calls(*(Call(call_of(module, name, a), waiting_for(device)) for module in (orthon, cupy.linalg)))
 
 
-@cache
-def jitted(name: str) -> list[Any]:
-    """In the order of Times."""
+def jax_calls(name: str, a: Any, device: str) -> Calls:
     import jax
 
     def results(module: Any, a: Any) -> Any:
         return jax.tree.leaves(call_of(module, name, a)())
 
-    def empty(a: Any) -> Any:
-        shapes: list[Any] = jitted(name)[0].eval_shape(a)
-        return jax.ffi.ffi_call("empty", shapes)(a)
-
-    return [jax.jit(f) for f in (partial(results, orthon), partial(results, jax.numpy.linalg), empty)]
-
-
-def time_jax(name: str, a: Any, device: str, calls: int = 1) -> Times:
-    import jax
-
-    def run(function: Any) -> None:
-        for _ in range(calls):
-            results = function(a)
-        results[0].block_until_ready()
-
     a = jax.device_put(a, jax.devices(device)[0])
-    return Times(*(median_us(partial(run, function)) / calls for function in jitted(name)))
+    ours = partial(results, orthon)
+    functions = ours, partial(results, jax.numpy.linalg), jax.ffi.ffi_call("empty", jax.eval_shape(ours, a))
+    return Calls(*(Call(partial(jax.jit(f), a), lambda x: x[0].block_until_ready()) for f in functions))
 
 
 def register_empty_ffi(build: Path, device: str) -> None:
@@ -111,42 +128,41 @@ def register_empty_ffi(build: Path, device: str) -> None:
     jax.ffi.register_ffi_target("empty", handler, platform="cpu" if device == "cpu" else "CUDA")
 
 
-INTERFACES: dict[str, Callable[[str, Any, str], Times]] = {
-    "numpy": time_numpy,
-    "torch": time_torch,
-    "patch": partial(time_torch, patched=True),
-    "cupy": time_cupy,
-    "jax": time_jax,
-    "jax-queued": partial(time_jax, calls=10),
+INTERFACES: dict[str, Callable[[str, Any, str], Calls]] = {
+    "numpy": numpy_calls,
+    "torch": torch_calls,
+    "patch": partial(torch_calls, patched=True),
+    "cupy": cupy_calls,
+    "jax": jax_calls,
 }
 
 
-def from_c_us(build: Path, device: str, labels: list[str]) -> list[float]:
-    command = [str(build / "orthon-bench"), "--no-peers", "--allocate", *["--cpu"] * (device == "cpu")]
-    table = subprocess.check_output(command, input="\n".join(labels), text=True)
-    header, *rows = (line.split("\t") for line in table.splitlines())
-    return [1e3 * float(row[header.index("ms")]) for row in rows]
+def measure(interface: str, name: str, shape: tuple[int, ...], device: str) -> list[float]:
+    a = np.random.default_rng(0).standard_normal(shape, np.float32)
+    calls = INTERFACES[interface](name, a, device)
+    with orthon.torch.patch() if interface == "patch" else nullcontext():
+        ours, c, *rest = median_us(calls.ours, c_call(name, a, device), *filter(None, [calls.empty]))
+    empty = rest[0] if rest else (0, 0)
+    queueing, overhead = (ours[i] - c[i] - empty[i] for i in range(2))
+    theirs = median_us(calls.theirs)[0][1]
+    return [c[1], empty[1], ours[1], overhead, queueing, theirs, theirs / ours[1]]
 
 
 def main(build: Path, device: str, interfaces: list[str]) -> None:
     cases = [(name, s) for s in SHAPES[device] for name in OPTIONS if s[1] == s[2] or "eig" not in name]
-    labels = ["\t".join([name, "f32", *map(str, shape)]) for name, shape in cases]
-    floors = from_c_us(build, device, labels)
-    print("op\ttype\tbatch\trows\tcols\tinterface\tfloor\tempty\torthon\toverhead\tframework\tspeedup")
-    if {"jax", "jax-queued"} & set(interfaces):
+    print("op\tbatch\trows\tcols\tinterface\tc\tempty\torthon\toverhead\tqueueing\tframework\tspeedup")
+    if "jax" in interfaces:
         register_empty_ffi(build, device)
     for interface in interfaces:
-        for (name, shape), label, floor in zip(cases, labels, floors, strict=True):
-            if interface == "jax-queued" and floor > 1000:
-                continue
-            a = np.random.default_rng(0).standard_normal(shape, np.float32)
-            ours, theirs, empty = INTERFACES[interface](name, a, device)
-            figures = floor, empty, ours, ours - floor - empty, theirs, theirs / ours
-            print(label, interface, *(f"{x:.1f}" for x in figures), sep="\t", flush=True)
+        for name, shape in cases:
+            figures = measure(interface, name, shape, device)
+            print(name, *shape, interface, *(f"{x:.1f}" for x in figures), sep="\t", flush=True)
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 4 or sys.argv[2] not in SHAPES or not set(sys.argv[3:]) <= set(INTERFACES):
         sys.exit(__doc__)
+    import orthon.torch
+
     with orthon.placement("cpu"):
         main(Path(sys.argv[1]).resolve(), sys.argv[2], sys.argv[3:])

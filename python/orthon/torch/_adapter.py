@@ -14,10 +14,11 @@ from ._operators import OPERATORS
 xp = torch
 _C: Any = torch._C
 _PLAIN = torch.Tensor, torch.nn.Parameter
+_STRIDED = torch.strided
 
 
 def _working_type(a: torch.Tensor, name: str = "a") -> torch.dtype:
-    if a.layout is not torch.strided or a.is_nested:
+    if a.layout is not _STRIDED or a.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not {'nested' if a.is_nested else a.layout}")
     dtype = a.dtype
     if dtype in NUMBER_OF:
@@ -47,9 +48,8 @@ def describe(a: torch.Tensor) -> tuple[int, int, Shape]:
 
 
 def decompose(operation: int, a: torch.Tensor, upper: bool, route: str | None) -> Results:
-    dtype = _working_type(a)
-    if dtype is not a.dtype:
-        a = a.to(dtype)
+    if a.dtype not in NUMBER_OF or a.layout is not _STRIDED or a.is_nested:
+        a = a.to(_working_type(a))
     if _needs_dispatcher(a):
         return in_place(operation, OPERATORS[operation](a, upper, route))
     return run(operation, a, upper, route)
