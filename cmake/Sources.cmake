@@ -135,7 +135,7 @@ function(orthon_add_gpu_sources target platform language)
         gpu/kernels/cyclic_qr.c gpu/kernels/factor_in_teams.c
         gpu/kernels/copy_view.c gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/multiply_right.c
         gpu/kernels/packed_eigh.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c
-        gpu/kernels/skinny_qr.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c)
+        gpu/kernels/narrow_qr.c gpu/kernels/skinny_qr.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c)
     orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/packed_leaves.c gpu/kernels/solve_leaves.c)
     orthon_sources(single gpu/kernels/convert.c gpu/kernels/split_product.c)
     orthon_sources(sums gpu/kernels/sum_parts.c)
@@ -149,7 +149,7 @@ function(orthon_add_gpu_sources target platform language)
     list(APPEND routes ${system_routes})
     list(APPEND typed ${systems})
     set_source_files_properties(${typed} ${tiny} ${classed} ${real} ${single} ${sums} ${resident} PROPERTIES LANGUAGE ${language})
-    orthon_sources(hybrid hybrid/routes.c hybrid/sharing.c hybrid/transfer.c)
+    orthon_sources(hybrid hybrid/feeder.c hybrid/mirror.c hybrid/routes.c hybrid/sharing.c hybrid/transfer.c)
     target_sources(${target} PRIVATE ${routes} ${hybrid})
     target_compile_definitions(${target} PRIVATE HAS_GPU=1)
     orthon_add_typed(${target} gpu ${platform} SOURCES ${typed} OPTIONS ${ARGN})

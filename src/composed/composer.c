@@ -78,13 +78,13 @@ static void run_part(composer *c, problem *p)
         c->obstacle = "no route takes one of its steps";
         return;
     }
-    const size_t bytes = r->workspace ? r->workspace(&c->q, p) : 0;
+    const size_t bytes = route_bytes(r, &c->q, p);
     c->peak = MAX(c->peak, c->scratch.used + bytes);
     c->waits |= r->waits;
     if (runs(c)) /* The affinity mask may have grown since the workspace was sized. */
-        c->status = r->run(
-            &c->q, p,
-            &(arena){c->scratch.memory + c->scratch.used, MIN(bytes, c->scratch.size - c->scratch.used), 0});
+        c->status = route_run(
+            r, &c->q, p,
+            (arena){c->scratch.memory + c->scratch.used, MIN(bytes, c->scratch.size - c->scratch.used), 0});
 }
 
 void decompose_part(composer *c, orthon_operation operation, orthon_view a, orthon_view left,

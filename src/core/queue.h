@@ -16,6 +16,7 @@ typedef struct {
     gpu_properties gpu;
     int thread_cap; /* 0 for none */
     orthon_placement placement;
+    unsigned parameters; /* of the route that runs: see parameters.h */
     const int32_t *gate; /* on the GPU, or NULL. Where it holds 0, the queue's work is not needed, and kernels
                             return at once. cuBLAS and kernels built with IS_GATED=0 run on what they find */
 } queue;

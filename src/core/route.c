@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/parameters.h"
 #include "core/partial.h"
 #include "core/settings.h"
 #include "core/signature.h"
@@ -42,11 +43,36 @@ static const route *const table[] = {
     &combined_route,
 #endif
 };
-_Static_assert(COUNT(table) <= MAX_ROUTES, "too many routes");
+
+/* A variant is a route with a parameter set. It is timed and chosen as the others are, after which it comes.
+ */
+static const struct {
+    const route *of;
+    const char *name;
+    unsigned parameters;
+} variants[] = {
+#if HAS_GPU
+    {&blocked_route, "blocked:relay", BY_RELAY},
+    {&blocked_route, "blocked:teams", BY_TEAMS},
+#endif
+};
+_Static_assert(COUNT(table) + COUNT(variants) <= MAX_ROUTES, "too many routes");
+
+static route varied[COUNT(variants)];
+
+__attribute__((constructor)) static void make_variants(void)
+{
+    for (int i = 0; i < COUNT(variants); i++) {
+        varied[i] = *variants[i].of;
+        varied[i].name = variants[i].name;
+        varied[i].parameters = variants[i].parameters;
+    }
+}
 
 const route *route_at(int index)
 {
-    return index < COUNT(table) ? table[index] : NULL;
+    const int variant = index - COUNT(table);
+    return variant < 0 ? table[index] : variant < COUNT(variants) ? &varied[variant] : NULL;
 }
 
 static bool computes(const route *r, decomposition kind)
@@ -74,17 +100,17 @@ bool is_timed(const route *r, int64_t device)
 /* The first row with this name for the decomposition, or NULL. */
 static const route *find(decomposition kind, const char *name)
 {
-    for (int i = 0; i < COUNT(table); i++)
-        if (computes(table[i], kind) && strcmp(table[i]->name, name) == 0)
-            return table[i];
+    for (int i = 0; route_at(i); i++)
+        if (computes(route_at(i), kind) && strcmp(route_at(i)->name, name) == 0)
+            return route_at(i);
     return NULL;
 }
 
 static const char *nth_name(decomposition kind, int index)
 {
-    for (int i = 0; i < COUNT(table); i++)
-        if (find(kind, table[i]->name) == table[i] && index-- == 0)
-            return table[i]->name;
+    for (int i = 0; route_at(i); i++)
+        if (find(kind, route_at(i)->name) == route_at(i) && index-- == 0)
+            return route_at(i)->name;
     return NULL;
 }
 
@@ -100,7 +126,7 @@ orthon_status route_check_name(decomposition kind, const char *name)
 {
     if (find(kind, name))
         return ORTHON_OK;
-    char known[256] = "";
+    char known[384] = "";
     for (int i = 0; nth_name(kind, i); i++)
         append_text(known, sizeof known, "%s%s", i ? ", " : "", nth_name(kind, i));
     return FAIL(ORTHON_BAD_ROUTE, "route \"%.64s\" is unknown: this operation has %s", name, known);
@@ -118,20 +144,28 @@ orthon_status route_required(const orthon_context *context, const problem *p, re
                 : needs_jacobi ? (requirement){jacobi, "It is the route for relative accuracy."}
                                : (requirement){NULL, NULL};
     const char *name = route_of_environment();
-    for (int i = 0; name && !required->name && i < COUNT(table); i++)
-        if (route_serves(table[i], p) && strcmp(table[i]->name, name) == 0)
+    for (int i = 0; name && !required->name && route_at(i); i++)
+        if (route_serves(route_at(i), p) && strcmp(route_at(i)->name, name) == 0)
             *required = (requirement){name, "ORTHON_ROUTE forces it."};
     return ORTHON_OK;
+}
+
+static queue with_parameters(queue q, const route *r)
+{
+    q.parameters = r->parameters;
+    return q;
 }
 
 size_t route_bytes(const route *r, const queue *q, const problem *p)
 {
     if (p->a.batch == 0)
         return 0;
-    return is_partial(p) ? partial_bytes(r, q, p) : r->workspace ? r->workspace(q, p) : 0;
+    const queue own = with_parameters(*q, r);
+    return is_partial(p) ? partial_bytes(r, &own, p) : r->workspace ? r->workspace(&own, p) : 0;
 }
 
 orthon_status route_run(const route *r, const queue *q, const problem *p, arena scratch)
 {
-    return is_partial(p) ? run_partial(r, q, p, scratch) : r->run(q, p, &scratch);
+    const queue own = with_parameters(*q, r);
+    return is_partial(p) ? run_partial(r, &own, p, scratch) : r->run(&own, p, &scratch);
 }

@@ -11,9 +11,10 @@ typedef struct {
     const char *method;
     unsigned decompositions; /* bit `kind` is set for each that it computes */
     residence arrays;
-    bool waits;        /* for the GPU */
-    bool uses_float64; /* on single precision too */
-    int narrows_from;  /* the min(m, n) from which it takes fewer vectors than values (partial.h), or 0 */
+    bool waits;          /* for the GPU */
+    bool uses_float64;   /* on single precision too */
+    int narrows_from;    /* the min(m, n) from which it takes fewer vectors than values (partial.h), or 0 */
+    unsigned parameters; /* not 0 for a variant of another route */
 
     /* Why it cannot solve the problem, or NULL if it can. Only correctness counts here, never speed. */
     const char *(*refusal)(const queue *q, const problem *p);
@@ -33,7 +34,7 @@ extern const route thread_system_route, shared_route, panels_route, composed_rou
     host_composed_route;
 extern const route rows_route, staged_route, combined_route;
 
-enum { MAX_ROUTES = 32 };
+enum { MAX_ROUTES = 48 };
 
 /* A row of the route table, or NULL past the last. */
 const route *route_at(int index);

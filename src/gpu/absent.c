@@ -68,7 +68,7 @@ orthon_status gpu_open_port(int64_t device, port **opened)
     return refuse();
 }
 
-void gpu_close_port(port *p)
+void gpu_close_port(port *p, bool is_idle)
 {
 }
 

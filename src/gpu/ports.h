@@ -24,7 +24,12 @@ typedef struct port {
 
 /* Makes the device this thread's current one, and leaves it so. */
 orthon_status gpu_open_port(int64_t device, port **opened);
-void gpu_close_port(port *p);
+
+/* Waits for the port's queue, unless that is known to be idle. */
+void gpu_close_port(port *p, bool is_idle);
+
+/* Queues a copy between a port's buffer and its device. */
+orthon_status gpu_start_copy(const queue *q, void *to, const void *from, size_t bytes);
 
 /* Waits for the work queued so far. */
 orthon_status gpu_finish(const queue *q);

@@ -6,14 +6,14 @@
 #include "core/pool.h"
 #include "core/rounds.h"
 #include "gpu/ports.h"
+#include "hybrid/feeder.h"
 #include "hybrid/outcome.h"
 #include "hybrid/sharing.h"
-#include "hybrid/transfer.h"
 
 /* In seconds. A shorter call loses more in waking the threads of two sides. */
 static const double SHORTEST_COMBINED = 1e-3;
 
-/* Device memory, and the CPU's workspace beside it, are always the library's own. */
+/* The CPU's workspace is always the library's own. */
 static const orthon_context own_memory;
 
 /* Matrices that nobody has taken yet. */
@@ -44,58 +44,22 @@ static problem take_matrices(shared_job *job, int side, int64_t most)
     return problem_slice(job->p, count > 0 ? first : 0, count);
 }
 
-static problem take_mirrors(arena *scratch, const problem *p, int64_t device)
+/* One GPU's part of a job. */
+typedef struct {
+    shared_job *job;
+    int side;
+} supply;
+
+static problem next_chunk(void *source)
 {
-    problem there = *p;
-    there.a = take_mirror(scratch, &p->a, device);
-    there.left = take_mirror(scratch, &p->left, device);
-    there.values = take_mirror(scratch, &p->values, device);
-    there.right = take_mirror(scratch, &p->right, device);
-    there.info = p->info ? arena_take(scratch, p->a.batch * (int64_t)sizeof *p->info) : NULL;
-    problem_normalize(&there, ORTHON_LOWER);
-    return there;
+    const supply *s = source;
+    return take_matrices(s->job, s->side, s->job->plan.chunk);
 }
 
-static orthon_status there_and_back(const queue *q, const route *by, const problem *p, arena scratch,
-                                    int copiers)
+static orthon_status work_on_gpu(shared_job *job, int side)
 {
-    const problem there = take_mirrors(&scratch, p, q->device);
-    TRY(gpu_finish(q)); /* the allocation, for the other ports' sake */
-    TRY(transfer(&p->a, &there.a, TO_GPU, copiers));
-    TRY(route_run(by, q, &there, scratch));
-    TRY(gpu_finish(q));
-    const orthon_view results[][2] = {{p->left, there.left},
-                                      {p->values, there.values},
-                                      {p->right, there.right},
-                                      {problem_info_view(p), problem_info_view(&there)}};
-    for (int i = 0; i < COUNT(results); i++)
-        TRY(transfer(&results[i][0], &results[i][1], TO_HOST, copiers));
-    return ORTHON_OK;
-}
-
-static orthon_status solve_on_gpu(const queue *q, const problem *p, int copiers)
-{
-    arena counter = {NULL, 0, 0};
-    const problem there = take_mirrors(&counter, p, q->device);
-    const route *by = NULL;
-    TRY(route_choose(q, &there, NULL, &by));
-    if (by->waits)
-        return FAIL(ORTHON_NO_GPU, "no route on GPU %d takes a", (int)(q->device - ORTHON_CUDA(0)));
-    workspace w;
-    TRY(workspace_acquire(&own_memory, q, counter.used + route_bytes(by, q, &there), &w));
-    const orthon_status status = there_and_back(q, by, p, w.scratch, copiers);
-    workspace_release(&own_memory, q, &w);
-    return status;
-}
-
-static orthon_status feed(shared_job *job, int side)
-{
-    port *own = NULL;
-    TRY(gpu_open_port(ORTHON_CUDA((job->first_gpu - ORTHON_CUDA(0) + side) % gpu_count()), &own));
-    for (problem chunk; (chunk = take_matrices(job, side, job->plan.chunk)).a.batch > 0;)
-        note_outcome(&job->result, solve_on_gpu(&own->q, &chunk, job->plan.copiers));
-    gpu_close_port(own);
-    return ORTHON_OK;
+    const int64_t device = ORTHON_CUDA((job->first_gpu - ORTHON_CUDA(0) + side) % gpu_count());
+    return feed(&(feeder){next_chunk, &(supply){job, side}, device, job->plan.copiers, job->plan.under_way});
 }
 
 /* To meet the GPUs dynamically, the cores take their expected share in parts. */
@@ -120,7 +84,7 @@ static void take_side(const void *shared, int seat, int64_t number)
     (void)seat;
     shared_job *job = (shared_job *)shared;
     const bool is_cpu = number == (int64_t)job->plan.gpus * job->plan.feeders;
-    note_outcome(&job->result, is_cpu ? work_on_cpu(job) : feed(job, (int)(number % job->plan.gpus)));
+    note_outcome(&job->result, is_cpu ? work_on_cpu(job) : work_on_gpu(job, (int)(number % job->plan.gpus)));
 }
 
 static orthon_status describe_first_gpu(queue *gpu)

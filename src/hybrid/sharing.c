@@ -6,15 +6,17 @@
 #include "core/pool.h"
 #include "core/view.h"
 #include "gpu/ports.h"
+#include "hybrid/feeder.h"
+#include "hybrid/mirror.h"
 
-enum { MOST_FEEDERS = 4, MOST_THREADS = 16 /* for a GPU */, CHUNKS_A_FEEDER = 2 };
-enum { MEBIBYTE = 1 << 20, SMALLEST_CHUNK_BYTES = MEBIBYTE, MOST_BYTES_UNDER_WAY = 1 << 30 };
+enum { MOST_FEEDERS = 4, MOST_THREADS = 16 /* for a GPU */ };
+enum { MEBIBYTE = 1 << 20, SMALLEST_CHUNK_BYTES = MEBIBYTE / 2, MOST_BYTES_UNDER_WAY = 1 << 30 };
 
 /* A further GPU costs a context of its own, so it must get this much to do. */
 static const double SECONDS_A_GPU = 0.02;
 
 typedef struct {
-    const queue *host, *gpu;
+    const queue *gpu;
     const problem *p;
     int64_t bytes; /* of a matrix and its results */
 } request;
@@ -26,17 +28,11 @@ problem shape_on(const problem *p, int64_t device, int64_t count)
     return there;
 }
 
-static int64_t matrix_bytes(const orthon_view *view)
-{
-    return view->rows * view->columns * element_bytes(view->type);
-}
-
 /* R alone counts with its Q, as in the tables. */
 static int64_t copied_bytes(const problem *p)
 {
-    const orthon_view left =
-        p->kind == QR && !p->wants_vectors ? problem_for(ORTHON_QR_REDUCED, &p->a).left : p->left;
-    return matrix_bytes(&p->a) + matrix_bytes(&left) + matrix_bytes(&p->values) + matrix_bytes(&p->right);
+    const problem timed = p->kind == QR && !p->wants_vectors ? problem_for(ORTHON_QR_REDUCED, &p->a) : *p;
+    return mirror_bytes(&timed);
 }
 
 static double solving_seconds(const request *r, int64_t count)
@@ -45,14 +41,25 @@ static double solving_seconds(const request *r, int64_t count)
     return r->gpu ? quickest_seconds(r->gpu, &there) : least_gpu_seconds(&there);
 }
 
+/* A feeder gets two chunks, unless the GPU then has too little to do in each. */
+static int64_t chunk_for(const request *r, int64_t count, int64_t feeders)
+{
+    const int64_t most = MAX(count * r->bytes / SMALLEST_CHUNK_BYTES, 1);
+    const int64_t whole = DIVIDE_UP(count, MIN(most, feeders));
+    const int64_t half = DIVIDE_UP(count, MIN(most, 2 * feeders));
+    const bool is_worth_halving = solving_seconds(r, half) < 0.8 * solving_seconds(r, whole);
+    return MIN(is_worth_halving ? half : whole, matrices_in_chunk(r->p, r->bytes));
+}
+
 /* Sets the feeders and the chunk for `s->on_gpus` matrices, and returns the time that they take. */
 static double plan_feeding(const request *r, sharing *s, int threads)
 {
     const int64_t count = DIVIDE_UP(s->on_gpus, s->gpus);
     const int each = MIN(threads / s->gpus, MOST_THREADS);
-    const int64_t feeders = MIN(MIN(each, MOST_FEEDERS), MAX(MOST_BYTES_UNDER_WAY / r->bytes, 1));
-    const int64_t wanted = MIN(MAX(count * r->bytes / SMALLEST_CHUNK_BYTES, 1), CHUNKS_A_FEEDER * feeders);
-    s->chunk = MIN(DIVIDE_UP(count, wanted), matrices_in_chunk(r->p, r->bytes));
+    const int64_t room = MAX(MOST_BYTES_UNDER_WAY / r->bytes, 1);
+    s->under_way = (int)MIN(room, MOST_UNDER_WAY);
+    const int64_t feeders = MIN(MIN(each, MOST_FEEDERS), room / s->under_way);
+    s->chunk = chunk_for(r, count, feeders);
     const int64_t chunks = DIVIDE_UP(count, s->chunk);
     s->feeders = (int)MIN(feeders, chunks);
     s->copiers = each / s->feeders;
@@ -101,7 +108,7 @@ static sharing meet(const request *r, int gpus, int gpu_threads, int cpu_threads
 
 sharing plan_sharing(const queue *host, const queue *gpu, const problem *p, bool with_cpu)
 {
-    const request r = {host, gpu, p, copied_bytes(p)};
+    const request r = {gpu, p, copied_bytes(p)};
     const int threads = pool_threads(host->thread_cap);
     sharing best = {.gpus = 1, .on_gpus = p->a.batch};
     best.seconds = plan_feeding(&r, &best, threads);

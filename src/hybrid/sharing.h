@@ -1,6 +1,5 @@
 /* How a batch of host matrices is shared out: the GPUs take chunks from the front, and the CPU's cores the
- * rest. Each GPU has a few feeders, threads that each bring a chunk there, solve it and bring the results
- * back, so one's copies overlap another's work. */
+ * rest. Each GPU has a few feeders (feeder.h). */
 #pragma once
 
 #include "tuning/source.h"
@@ -8,6 +7,7 @@
 typedef struct {
     int gpus;
     int feeders, copiers; /* of a GPU, and the threads that copy for each feeder */
+    int under_way;        /* chunks of a feeder */
     int cpu_threads;
     int64_t on_gpus, chunk; /* matrices */
     double seconds;

@@ -1,12 +1,29 @@
-/* Host arrays of any strides to and from packed copies on a GPU, by several threads through ports. */
+/* Host arrays of any strides to and from their mirrors on a GPU. They go in segments through the two halves
+ * of a port's buffer, so that threads pack or unpack one while the GPU copies the other. */
 #pragma once
 
-#include "core/workspace.h"
+#include "gpu/ports.h"
 
-/* Room on `device` for a packed copy of the view, with the same axis contiguous. */
-orthon_view take_mirror(arena *scratch, const orthon_view *like, int64_t device);
+enum { MOST_SHIPPED = 4 };
 
-typedef enum { TO_GPU, TO_HOST } direction;
+/* The mirrors lie in this order, from `start` on and within `bytes`. */
+typedef struct {
+    const port *through;
+    int threads;
+    char *start;
+    int64_t bytes;
+    int count;
+    orthon_view arrays[MOST_SHIPPED];
+    int64_t offsets[MOST_SHIPPED];
+} shipment;
 
-/* Returns when the copy is complete. No work may be queued on the mirror. */
-orthon_status transfer(const orthon_view *host, const orthon_view *mirror, direction way, int threads);
+void add_to_shipment(shipment *s, const orthon_view *host, const orthon_view *mirror);
+
+/* The port must be idle. Its queue may still be copying the last segment afterwards. */
+orthon_status send_shipment(const shipment *s);
+
+/* Queues the copy of the first segment, and makes the host's memory ready for the others meanwhile. */
+orthon_status order_shipment(const shipment *s);
+
+/* Waits for what has been ordered. Afterwards the port is idle. */
+orthon_status receive_shipment(const shipment *s);

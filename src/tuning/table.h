@@ -4,7 +4,7 @@
 
 #include "core/problem.h"
 
-enum { MAX_POINTS = 32, MAX_TABLE_ROUTES = 16, NAME_BYTES = 24, DEVICE_NAME_BYTES = 96 };
+enum { MAX_POINTS = 32, MAX_TABLE_ROUTES = 32, NAME_BYTES = 24, DEVICE_NAME_BYTES = 96 };
 
 /* A stretch s means m = 2^s n, and the size is the shorter side. */
 enum { THREADS, STRETCHES, SIZES, BATCHES, AXIS_COUNT };

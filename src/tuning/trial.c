@@ -70,7 +70,7 @@ void workbench_close(workbench *w)
     }
     if (w->memory)
         gpu_release(&w->q, w->memory);
-    gpu_close_port(w->through);
+    gpu_close_port(w->through, false);
     gpu_leave(w->q.device, w->previous_device);
 }
 

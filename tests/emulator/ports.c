@@ -4,7 +4,7 @@
 
 #include "emulator.h"
 
-enum { BUFFER_BYTES = 1008 };
+enum { BUFFER_BYTES = 2016 };
 
 orthon_status gpu_identify(int64_t device, device_identity *identity)
 {
@@ -30,8 +30,9 @@ orthon_status gpu_open_port(int64_t device, port **opened)
     return ORTHON_OK;
 }
 
-void gpu_close_port(port *p)
+void gpu_close_port(port *p, bool is_idle)
 {
+    (void)is_idle;
     free(p->buffer);
     free(p);
 }
@@ -40,4 +41,9 @@ orthon_status gpu_finish(const queue *q)
 {
     (void)q;
     return ORTHON_OK;
+}
+
+orthon_status gpu_start_copy(const queue *q, void *to, const void *from, size_t bytes)
+{
+    return gpu_copy(q, to, from, bytes);
 }

@@ -7,8 +7,8 @@
 
 #include "gpu/cuda/check.h"
 
-/* Long enough to hide the wait for a copy, and short enough to stay in a core's cache. */
-enum { BUFFER_BYTES = 1 << 20 };
+/* Half of it is long enough to hide the wait for a copy. */
+enum { BUFFER_BYTES = 8 << 20 };
 
 static port *idle[MAX_GPUS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -78,8 +78,10 @@ orthon_status gpu_open_port(int64_t device, port **opened)
     return status;
 }
 
-void gpu_close_port(port *p)
+void gpu_close_port(port *p, bool is_idle)
 {
+    if (!is_idle)
+        cudaStreamSynchronize(p->q.stream);
     enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)p->capture_mode;
     cudaThreadExchangeStreamCaptureMode(&mode);
     pthread_mutex_lock(&lock);
@@ -91,4 +93,9 @@ void gpu_close_port(port *p)
 orthon_status gpu_finish(const queue *q)
 {
     return check(cudaStreamSynchronize(q->stream), "finish the stream's work");
+}
+
+orthon_status gpu_start_copy(const queue *q, void *to, const void *from, size_t bytes)
+{
+    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, q->stream), "copy between host and GPU");
 }

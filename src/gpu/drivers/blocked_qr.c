@@ -4,6 +4,7 @@
  * meanwhile. */
 #include "gpu/drivers/blocked_qr.h"
 
+#include "core/parameters.h"
 #include "core/view.h"
 #include "gpu/drivers/apply_reflectors.h"
 #include "gpu/qr_launchers.h"
@@ -20,11 +21,12 @@ static bool fits_registers(const orthon_view *a)
 
 /* A team needs many rounds for the last rows of a matrix, and gains most where a few matrices share the GPU.
  */
-static bool is_relayed(const orthon_view *a)
+static bool is_relayed(const queue *q, const orthon_view *a)
 {
     enum { SHORT = 192, BUSY_ROWS = 512, BUSY_ENTRIES = 3 << 20 };
-    return a->rows <= SHORT ||
-           (a->rows <= MIN(BUSY_ROWS, 2 * a->columns) && a->batch * a->rows * a->columns >= BUSY_ENTRIES);
+    const bool is_busy =
+        a->rows <= MIN(BUSY_ROWS, 2 * a->columns) && a->batch * a->rows * a->columns >= BUSY_ENTRIES;
+    return fits_registers(a) && is_chosen(q->parameters, BY_RELAY, BY_TEAMS, a->rows <= SHORT || is_busy);
 }
 
 static int64_t panel_width(const orthon_view *a)
@@ -71,7 +73,7 @@ static int64_t blocks_in_team(const queue *q, const orthon_view *a)
 
 qr_plan plan_qr(const queue *q, arena scratch, const orthon_view *a, int64_t q_columns)
 {
-    qr_plan plan = {.q_columns = q_columns, .is_relayed = is_relayed(a), .width = panel_width(a)};
+    qr_plan plan = {.q_columns = q_columns, .is_relayed = is_relayed(q, a), .width = panel_width(a)};
     while (!plan.is_relayed && updates_by_products(a, plan.panels * plan.width, plan.width))
         plan.panels++;
     take_counts_and_reflectors(&plan, &scratch, a);

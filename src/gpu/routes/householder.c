@@ -1,10 +1,22 @@
-/* The route `householder`: QR of small matrices in registers, and of skinny ones in shared memory. */
+/* The route `householder`: QR of small and of narrow matrices in registers, and of other skinny ones in
+ * shared memory. */
 #include "core/route.h"
-#include "gpu/launchers.h"
+#include "core/view.h"
+#include "gpu/narrow_launchers.h"
 
 static bool fits_registers(const problem *p)
 {
     return MAX(p->a.rows, p->a.columns) <= TEAM_LIMIT;
+}
+
+/* Smaller ones have too few rows to share out. */
+static bool is_narrow(const problem *p)
+{
+    enum { LEAST_BYTES = 256 };
+    const bool is_small = p->a.rows * p->a.columns * element_bytes(p->a.type) < LEAST_BYTES;
+    return p->a.columns >= 1 && p->a.columns <= NARROW_COLUMNS && p->a.rows <= NARROW_ROWS &&
+           p->right.rows == p->a.columns && p->left.columns <= p->a.columns &&
+           !(is_small && fits_registers(p));
 }
 
 static const char *refusal(const queue *q, const problem *p)
@@ -21,7 +33,10 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
     static launcher *const in_registers[] = {EACH_CLASS(register_qr)};
     static launcher *const in_shared_memory[] = {EACH_TYPE(skinny_qr)};
+    static launcher *const by_rows[] = {EACH_TYPE(narrow_qr)};
     (void)scratch;
+    if (is_narrow(p))
+        return by_rows[p->a.type](q, p);
     return fits_registers(p) ? launcher_for(in_registers, p->a.rows, p->a.type)(q, p)
                              : in_shared_memory[p->a.type](q, p);
 }

@@ -1,48 +1,23 @@
 /* The routes `cores` and `lapack` for device arrays. A chunk of the batch at a time is packed on the device,
- * copied to the host and solved there; its results come back the same way. The packed arrays lie alike on
- * both sides, the input first, so each way takes one copy. */
+ * copied to the host and solved there; its results come back the same way. */
 #include "core/route.h"
 #include "core/view.h"
 #include "gpu/launchers.h"
+#include "hybrid/mirror.h"
 
 /* The caller's workspace and allocator are for the device, so host memory is always the library's own. */
 static const orthon_context host_context;
 
-static int64_t matrix_bytes(const orthon_view *view)
-{
-    return view->rows * view->columns * element_bytes(view->type);
-}
-
 static int64_t chunk_size(const problem *p)
 {
-    return matrices_in_chunk(p, matrix_bytes(&p->a) + matrix_bytes(&p->left) + matrix_bytes(&p->values) +
-                                    matrix_bytes(&p->right) + (int64_t)sizeof *p->info);
-}
-
-static orthon_view take_packed(arena *scratch, const orthon_view *like, int64_t device)
-{
-    void *memory = arena_take(scratch, like->batch * matrix_bytes(like));
-    return orthon_row_major(memory, like->type, device, like->batch, like->rows, like->columns);
-}
-
-/* The same problem, with packed arrays on `device`. */
-static problem packed(arena *scratch, const problem *p, int64_t device)
-{
-    problem result = *p;
-    result.a = take_packed(scratch, &p->a, device);
-    result.left = take_packed(scratch, &p->left, device);
-    result.values = take_packed(scratch, &p->values, device);
-    result.right = take_packed(scratch, &p->right, device);
-    result.info = arena_take(scratch, p->a.batch * (int64_t)sizeof *p->info);
-    return result;
+    return matrices_in_chunk(p, mirror_bytes(p) + (int64_t)sizeof *p->info);
 }
 
 static size_t workspace_size(const queue *q, const problem *p)
 {
-    problem chunk = *p;
-    chunk.a.batch = chunk.left.batch = chunk.values.batch = chunk.right.batch = chunk_size(p);
+    const problem chunk = first_chunk(p, chunk_size(p));
     arena counter = {NULL, 0, 0};
-    packed(&counter, &chunk, q->device);
+    take_mirror(&counter, &chunk, q->device);
     return counter.used;
 }
 
@@ -55,8 +30,8 @@ static orthon_status copy_on_device(const queue *q, orthon_view target, orthon_v
 static orthon_status solve_on_host(const route *by, const queue *host, const problem *p)
 {
     workspace w;
-    TRY(workspace_acquire(&host_context, host, by->workspace(host, p), &w));
-    const orthon_status status = by->run(host, p, &w.scratch);
+    TRY(workspace_acquire(&host_context, host, route_bytes(by, host, p), &w));
+    const orthon_status status = route_run(by, host, p, w.scratch);
     workspace_release(&host_context, host, &w);
     return status;
 }
@@ -64,13 +39,13 @@ static orthon_status solve_on_host(const route *by, const queue *host, const pro
 static orthon_status solve_chunk(const route *by, const queue *q, const queue *host, const problem *p,
                                  arena on_device, arena on_host)
 {
-    const problem there = packed(&on_device, p, q->device);
-    const problem here = packed(&on_host, p, ORTHON_HOST);
+    const problem there = take_mirror(&on_device, p, q->device);
+    const problem here = take_mirror(&on_host, p, ORTHON_HOST);
     const size_t input_bytes = (size_t)((char *)here.left.data - on_host.memory);
     const size_t output_bytes = on_host.used - input_bytes;
 
     TRY(copy_on_device(q, there.a, p->a));
-    TRY(gpu_copy(q, here.a.data, there.a.data, (size_t)(p->a.batch * matrix_bytes(&p->a))));
+    TRY(gpu_copy(q, here.a.data, there.a.data, input_bytes));
     TRY(solve_on_host(by, host, &here));
     TRY(gpu_copy(q, there.left.data, here.left.data, output_bytes));
     TRY(copy_on_device(q, p->left, there.left));

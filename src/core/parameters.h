@@ -1,0 +1,19 @@
+/* The choices within routes that tuning can make. Without one, a stage goes by a rule that suits the H100. A
+ * stage that cannot follow one ignores it. */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+    BY_RELAY = 1 << 0, /* how QR finds its reflectors */
+    BY_TEAMS = 1 << 1,
+    IN_REGISTERS = 1 << 2, /* how reflectors are applied to vectors */
+    BY_PRODUCTS = 1 << 3,
+    SMALL_LEAVES = 1 << 4, /* of divide and conquer */
+    LARGE_LEAVES = 1 << 5
+};
+
+static inline bool is_chosen(unsigned parameters, unsigned yes, unsigned no, bool by_rule)
+{
+    return parameters & yes || (by_rule && !(parameters & no));
+}
