@@ -2,8 +2,8 @@
 
     python python/bench/functions.py cuda|cpu float32|float64 BATCHxN... [FUNCTION...]
 
-Prints the median wall time in µs of each call with its synchronization, as Orthon's/the peer's. The peer gets
-the forms that do not wait, as Orthon does, and where it has no such function, the usual formula.
+Prints the median wall time in µs of each call with its synchronization, as Orthon's/the peer's. On a GPU both
+get the forms that do not wait. Where the peer has no such function, it gets the usual formula.
 top_eigh and top_svd find up to 64 vectors, and have Orthon's values alone as their peer.
 """
 
@@ -56,10 +56,9 @@ def contenders(xp: Any, a: Any, tall: Any) -> dict[str, tuple[Call, Call | None]
         return w, la.solve_triangular(factor.mT, v, upper=True)
 
     def pair(name: str, *arguments: Any, **options: Any) -> tuple[Call, Call | None]:
-        theirs = getattr(la, name, getattr(xp, name, None) or getattr(la, name.removesuffix("_ex"), None))
-        return lambda: getattr(orthon, name)(*arguments, **options), theirs and (
-            lambda: theirs(*arguments, **options)
-        )
+        name = name if is_torch else name.removesuffix("_ex")
+        ours, theirs = getattr(orthon, name), getattr(la, name, getattr(xp, name, None))
+        return lambda: ours(*arguments, **options), theirs and (lambda: theirs(*arguments, **options))
 
     return {
         "cholesky": pair("cholesky_ex", definite),

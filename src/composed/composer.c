@@ -3,7 +3,6 @@
 #include "core/route.h"
 #include "core/view.h"
 #include "cpu/blas.h"
-#include "gpu/products.h"
 
 static bool runs(const composer *c)
 {
@@ -27,6 +26,13 @@ orthon_view new_reals(composer *c, int64_t rows, int64_t columns)
     return take(c, real_type(c->type), rows, columns);
 }
 
+/* Its next use may put a matrix's entries where another's are still to be read. */
+void release_after(composer *c, size_t used)
+{
+    launch_waiting(c);
+    c->scratch.used = used;
+}
+
 orthon_view as_integers(const composer *c, int32_t *integers)
 {
     return orthon_row_major(integers, ORTHON_FLOAT32, c->q.device, c->batch, integers != NULL, 1);
@@ -34,7 +40,9 @@ orthon_view as_integers(const composer *c, int32_t *integers)
 
 int32_t *new_marks(composer *c, int64_t sets)
 {
-    const orthon_view marks = take(c, ORTHON_FLOAT32, sets, 1);
+    orthon_view marks = take(c, ORTHON_FLOAT32, sets, 1);
+    marks.batch_stride = 1;
+    marks.row_stride = c->batch;
     compute_entries(c, (entry_job){INFOS, .target = marks});
     return marks.data;
 }
@@ -57,11 +65,13 @@ void set_gate(composer *c, const int32_t *marks, int32_t *gate)
     orthon_view for_all = as_marks(c, gate, 1, 1);
     for_all.batch_stride = 0;
     compute_entries(c, (entry_job){MARKED, for_all, .only = marks});
+    launch_waiting(c);
     c->q.gate = gate;
 }
 
 void lift_gate(composer *c)
 {
+    launch_waiting(c);
     c->q.gate = NULL;
 }
 
@@ -81,6 +91,7 @@ static void run_part(composer *c, problem *p)
     const size_t bytes = route_bytes(r, &c->q, p);
     c->peak = MAX(c->peak, c->scratch.used + bytes);
     c->waits |= r->waits;
+    launch_waiting(c);
     if (runs(c)) /* The affinity mask may have grown since the workspace was sized. */
         c->status = route_run(
             r, &c->q, p,
@@ -105,51 +116,84 @@ void solve_part(composer *c, task t)
     run_part(c, &t.p);
 }
 
-orthon_status run_entries(const queue *q, int64_t type, const entry_job *job)
+static orthon_status launch_entries(const queue *q, int64_t type, const entry_list *list)
 {
-    static entry_runner *const runners[][TYPE_COUNT] = {
-        {EACH_TYPE(entries_on_host)},
 #if HAS_GPU
-        {EACH_TYPE(entries_on_gpu)},
+    static entry_launcher *const launchers[] = {EACH_TYPE(entries_on_gpu)};
+    return launchers[type](q, list);
+#else
+    (void)q, (void)type, (void)list;
+    return ORTHON_NO_GPU;
 #endif
-    };
-    return runners[q->device == ORTHON_HOST ? 0 : COUNT(runners) - 1][type](q, job);
 }
 
+orthon_status run_entries(const queue *q, int64_t type, const entry_job *job)
+{
+    static entry_runner *const on_host[] = {EACH_TYPE(entries_on_host)};
+    return q->device == ORTHON_HOST ? on_host[type](q, job)
+                                    : launch_entries(q, type, &(entry_list){1, {*job}});
+}
+
+void launch_waiting(composer *c)
+{
+    if (!runs(c) || c->waiting->count == 0)
+        return;
+    c->status = launch_entries(&c->q, c->type, c->waiting);
+    c->waiting->count = 0;
+}
+
+/* A job waits if a block for each matrix does it in about the time of a launch, or fills the GPU. */
 void compute_entries(composer *c, entry_job job)
 {
-    if (runs(c) && !view_is_empty(&job.target))
+    enum { FEW_ENTRIES = 1024, FEW_IN_A_BATCH = 8192 };
+    if (!runs(c) || view_is_empty(&job.target))
+        return;
+    const int64_t few =
+        job.target.batch >= 2 * (int64_t)c->q.gpu.multiprocessors ? FEW_IN_A_BATCH : FEW_ENTRIES;
+    const bool waits = c->q.device != ORTHON_HOST && job.target.rows * job.target.columns <= few;
+    if (!waits || c->waiting->count == MAX_ENTRY_JOBS)
+        launch_waiting(c);
+    if (runs(c) && waits)
+        c->waiting->jobs[c->waiting->count++] = job;
+    else if (runs(c))
         c->status = run_entries(&c->q, c->type, &job);
 }
 
 /* The gemm stage would not do, as it lets large columns spoil their small neighbours. */
-static void multiply_on_gpu(composer *c, const entry_job *job)
+static void multiply_on_gpu(composer *c, const blas_product *p)
 {
 #if HAS_GPU
     void *memory = arena_take(&c->scratch, (int64_t)gpu_product_bytes());
     c->peak = MAX(c->peak, c->scratch.used);
     c->obstacle = c->obstacle ? c->obstacle : gpu_products_obstacle();
-    const blas_product p = {
-        .type = c->type,
-        .batch = c->batch,
-        .m = job->target.rows,
-        .n = job->target.columns,
-        .k = job->x.columns,
-        .a = {job->x.data, job->x.column_stride, job->x.batch_stride, AS_STORED},
-        .b = {job->y.data, job->y.column_stride, job->y.batch_stride, AS_STORED},
-        .c = {job->target.data, job->target.column_stride, job->target.batch_stride, AS_STORED},
-        .alpha = 1};
+    launch_waiting(c);
     if (runs(c))
-        c->status = gpu_multiply(&c->q, &p, memory);
+        c->status = gpu_multiply(&c->q, p, memory);
 #else
-    (void)c, (void)job;
+    (void)c, (void)p;
 #endif
+}
+
+/* The transpose of what a COPY gives, for the BLAS. A dense matrix of the workspace may serve as it is. */
+static operand turned_operand(composer *c, entry_job copy)
+{
+    const orthon_view x = copy.x;
+    const bool is_conjugated = copy.conjugates_x && c->type != real_type(c->type);
+    const bool may_serve =
+        (uintptr_t)x.data - (uintptr_t)c->scratch.memory < c->scratch.used && copy.values.columns == 0;
+    copy.target = new_matrices(c, x.rows, x.columns);
+    if (may_serve && x.column_stride == 1 && x.row_stride == x.columns && !is_conjugated)
+        return (operand){x.data, x.columns, x.batch_stride, AS_STORED};
+    if (may_serve && x.row_stride == 1 && x.column_stride == x.rows)
+        return (operand){x.data, x.rows, x.batch_stride, is_conjugated ? ADJOINT : TRANSPOSED};
+    compute_entries(c, copy);
+    return (operand){copy.target.data, x.columns, copy.target.batch_stride, AS_STORED};
 }
 
 void multiply(composer *c, entry_job job)
 {
     enum { FEW_TERMS_ON_HOST = 6, FEW_TERMS_ON_GPU = 32, FEW_IN_ALL = 1024 };
-    static entry_runner *const on_host[] = {EACH_TYPE(product_on_host)};
+    static host_multiplier *const on_host[] = {EACH_TYPE(product_on_host)};
     const bool is_on_host = c->q.device == ORTHON_HOST;
     const int64_t m = job.target.rows;
     const int64_t n = job.target.columns;
@@ -162,21 +206,18 @@ void multiply(composer *c, entry_job job)
     if (is_on_host && MAX(MAX(m, n), k) > LAPACK_INT_MAX)
         c->obstacle = "the system's BLAS has 32-bit indices, and the matrix overflows them";
 
-    /* The BLAS gets the transposes of row-major copies. */
     const size_t before = c->scratch.used;
-    const orthon_view x = new_matrices(c, m, k);
-    const orthon_view y = new_matrices(c, k, n);
     const orthon_view product = new_matrices(c, m, n);
-    compute_entries(c, (entry_job){COPY, .target = x, .x = job.x, .values = job.values,
-                                   .conjugates_x = job.conjugates_x});
-    compute_entries(c, (entry_job){COPY, .target = y, .x = job.y, .conjugates_x = job.conjugates_y});
-    const entry_job turned = {
-        .target = view_transposed(product), .x = view_transposed(y), .y = view_transposed(x)};
+    blas_product turned = {
+        c->type, c->batch, n, m, k, .c = {product.data, n, product.batch_stride, AS_STORED}, .alpha = 1};
+    turned.a = turned_operand(c, (entry_job){COPY, .x = job.y, .conjugates_x = job.conjugates_y});
+    turned.b = turned_operand(
+        c, (entry_job){COPY, .x = job.x, .values = job.values, .conjugates_x = job.conjugates_x});
     if (!is_on_host)
         multiply_on_gpu(c, &turned);
     else if (runs(c))
         c->status = on_host[c->type](&c->q, &turned);
     compute_entries(c, (entry_job){COPY, .target = job.target, .x = product, .is_hermitian = job.is_hermitian,
                                    .scales = job.scales, .only = job.only});
-    c->scratch.used = before;
+    release_after(c, before);
 }

@@ -15,6 +15,7 @@ typedef struct {
     bool waits;  /* for the GPU */
     const char *obstacle;
     orthon_status status;
+    entry_list *waiting; /* on a GPU, small jobs that will share a launch */
 } composer;
 
 typedef void recipe(composer *c, const task *t);
@@ -23,6 +24,9 @@ recipe *recipe_for(orthon_operation operation);
 /* Workspace that lasts to the end of the recipe. The views are row-major. */
 orthon_view new_matrices(composer *c, int64_t rows, int64_t columns);
 orthon_view new_reals(composer *c, int64_t rows, int64_t columns);
+
+/* Frees all that was taken since the arena had so much in use. */
+void release_after(composer *c, size_t used);
 
 /* Integers, one for each matrix, as a view of four-byte elements. Empty for NULL. */
 orthon_view as_integers(const composer *c, int32_t *integers);
@@ -47,6 +51,9 @@ void decompose_part(composer *c, orthon_operation operation, orthon_view a, orth
 void solve_part(composer *c, task t);
 
 void compute_entries(composer *c, entry_job job);
+
+/* Queues the jobs that are waiting. A recipe must be followed by this. */
+void launch_waiting(composer *c);
 
 /* A PRODUCT, which goes to the BLAS if it is large. */
 void multiply(composer *c, entry_job job);

@@ -2,7 +2,7 @@
  * independently, so one definition (math/entry_rules.h) serves the CPU's threads and the GPU's. */
 #pragma once
 
-#include "core/queue.h"
+#include "gpu/products.h"
 
 BEGIN_C
 
@@ -53,13 +53,25 @@ typedef struct {
     const int32_t *only; /* unless it is NULL, the targets of matrices without a mark here are left alone */
 } entry_job;
 
+/* Jobs on the same batch, where each needs of the earlier ones only what they did for the same matrix. As
+ * many fit in a kernel's arguments. */
+enum { MAX_ENTRY_JOBS = 8 };
+
+typedef struct {
+    int count;
+    entry_job jobs[MAX_ENTRY_JOBS];
+} entry_list;
+
 typedef orthon_status entry_runner(const queue *q, const entry_job *job);
-entry_runner EACH_TYPE(entries_on_host), EACH_TYPE(entries_on_gpu);
+typedef orthon_status entry_launcher(const queue *q, const entry_list *list);
+entry_runner EACH_TYPE(entries_on_host);
+entry_launcher EACH_TYPE(entries_on_gpu);
 
 /* On the queue's device, for a job whose scalars have this type. */
 orthon_status run_entries(const queue *q, int64_t type, const entry_job *job);
 
-/* target = x y, for column-major views on the host. */
-entry_runner EACH_TYPE(product_on_host);
+/* Sets C, which is on the host. */
+typedef orthon_status host_multiplier(const queue *q, const blas_product *p);
+host_multiplier EACH_TYPE(product_on_host);
 
 END_C

@@ -173,13 +173,13 @@ void least_squares(composer *c, const task *t)
         solve_and_judge_by_values(c, &p, scales);
     else
         solve_and_judge_by_inverse(c, &p);
-    c->scratch.used = kept;
     if (may_be_marked(c, p.doubts)) {
         set_gate(c, p.doubts, marks ? marks + GATE * c->batch : NULL);
+        release_after(c, kept);
         (t->first >= 0 ? solve_with_given_cutoff : solve_with_default_cutoff)(c, &p);
         lift_gate(c);
     }
-    c->scratch.used = kept;
+    release_after(c, kept);
 
     if (p.is_wide)
         multiply(c, (entry_job){.target = t->p.left, .x = q, .conjugates_x = true, .y = p.z});

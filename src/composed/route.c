@@ -15,8 +15,13 @@ static int64_t chunk_of(const problem *p)
 
 static composer compose(const queue *q, const task *t, arena scratch)
 {
-    composer c = {.q = *q, .type = t->p.a.type, .batch = t->p.a.batch, .scratch = scratch};
+    entry_list waiting;
+    waiting.count = 0;
+    composer c = {
+        .q = *q, .type = t->p.a.type, .batch = t->p.a.batch, .scratch = scratch, .waiting = &waiting};
     recipe_for(t->operation)(&c, t);
+    launch_waiting(&c);
+    c.waiting = NULL;
     return c;
 }
 

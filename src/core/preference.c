@@ -1,11 +1,17 @@
 #include "core/preference.h"
 
 /* From timings on AVX-512 cores. A group of lanes takes as long as four or five matrices by rows, until it
- * outgrows the first cache. Beyond MOST_BY_ROWS entries, LAPACK has several threads for a matrix. */
+ * outgrows the first cache. Rows lose once they outgrow the second, or sooner if LAPACK has idle cores. */
 bool is_preferred(const route *r, const problem *p)
 {
-    enum { LEAST_IN_LANES = 4, MOST_ROWS_IN_LANES = 32, MOST_BY_ROWS = 512 * 512 };
+    enum {
+        LEAST_IN_LANES = 4,
+        MOST_ROWS_IN_LANES = 32,
+        MOST_BY_ROWS = 2 * 512 * 512,
+        MOST_ALONE = 384 * 384
+    };
     if (r == &lanes_route && p->kind == SYSTEM)
         return p->a.batch >= LEAST_IN_LANES && p->a.rows <= MOST_ROWS_IN_LANES;
-    return r != &rows_route || p->a.rows * p->a.columns <= MOST_BY_ROWS;
+    return r != &rows_route ||
+           p->a.rows * (p->a.columns + p->left.columns) <= (p->a.batch > 1 ? MOST_BY_ROWS : MOST_ALONE);
 }

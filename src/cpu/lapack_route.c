@@ -6,7 +6,7 @@
 #include "cpu/lapack_solver.h"
 
 /* In nanoseconds for one matrix. */
-static const double WORTH_THREADED_BLAS = 4e6;
+static const double WORTH_THREADED_BLAS = 4e6, WORTH_THREADED_SYSTEM = 6e5;
 
 typedef struct {
     int workers, blas_threads;
@@ -42,7 +42,8 @@ static schedule schedule_for(const queue *q, const problem *p)
     const int cap = q->thread_cap ? MIN(q->thread_cap, BLAS_SEATS) : BLAS_SEATS;
 
     /* LAPACK gains about √threads from its threads, and workers gain as many as there are matrices. */
-    const int threads = each >= WORTH_THREADED_BLAS ? pool_threads(cap) : 1;
+    const int threads =
+        each >= (p->kind == SYSTEM ? WORTH_THREADED_SYSTEM : WORTH_THREADED_BLAS) ? pool_threads(cap) : 1;
     if ((double)p->a.batch * (double)p->a.batch < threads)
         return (schedule){1, threads};
     return (schedule){pool_workers(cap, p->a.batch, each), 1};

@@ -70,31 +70,34 @@ orthon_status TYPED(entries_on_host)(const queue *q, const entry_job *job)
     return ORTHON_OK;
 }
 
-static void multiply_slab(const void *shared_job, int seat, int64_t item)
+static scalar *columns_of(operand x, int64_t index, int64_t first)
 {
-    const entry_job *job = shared_job;
-    const orthon_view *c = &job->target;
-    const int64_t index = item / DIVIDE_UP(c->columns, SLAB);
-    const int64_t first = item % DIVIDE_UP(c->columns, SLAB) * SLAB;
-    const scalar factors[] = {from_real(1), zero()};
-    (void)seat;
-    gemm("N", "N", NUMBER(c->rows), NUMBER(MIN(c->columns - first, SLAB)), NUMBER(job->x.columns),
-         &factors[0], matrix_at(&job->x, index), NUMBER(job->x.column_stride),
-         matrix_at(&job->y, index) + first * job->y.column_stride, NUMBER(job->y.column_stride), &factors[1],
-         matrix_at(c, index) + first * c->column_stride, NUMBER(c->column_stride), 1, 1);
+    return (scalar *)x.data + index * x.batch_stride + first * (x.form == AS_STORED ? x.pitch : 1);
 }
 
-orthon_status TYPED(product_on_host)(const queue *q, const entry_job *job)
+static void multiply_slab(const void *shared_product, int seat, int64_t item)
 {
-    const orthon_view *c = &job->target;
-    const int64_t items = c->batch * DIVIDE_UP(c->columns, SLAB);
-    const double terms = (double)c->rows * (double)MIN(c->columns, SLAB) * (double)job->x.columns;
+    static const char *const forms[] = {[AS_STORED] = "N", [TRANSPOSED] = "T", [ADJOINT] = "C"};
+    const blas_product *p = shared_product;
+    const int64_t index = item / DIVIDE_UP(p->n, SLAB);
+    const int64_t first = item % DIVIDE_UP(p->n, SLAB) * SLAB;
+    const scalar factors[] = {from_real(1), zero()};
+    (void)seat;
+    gemm(forms[p->a.form], forms[p->b.form], NUMBER(p->m), NUMBER(MIN(p->n - first, SLAB)), NUMBER(p->k),
+         &factors[0], columns_of(p->a, index, 0), NUMBER(p->a.pitch), columns_of(p->b, index, first),
+         NUMBER(p->b.pitch), &factors[1], columns_of(p->c, index, first), NUMBER(p->c.pitch), 1, 1);
+}
+
+orthon_status TYPED(product_on_host)(const queue *q, const blas_product *p)
+{
+    const int64_t items = p->batch * DIVIDE_UP(p->n, SLAB);
+    const double terms = (double)p->m * (double)MIN(p->n, SLAB) * (double)p->k;
     const double nanoseconds = 200 + terms * (double)sizeof(scalar) / 150;
     const int cap = q->thread_cap ? MIN(q->thread_cap, BLAS_SEATS) : BLAS_SEATS;
     const int workers = pool_workers(cap, items, nanoseconds);
     TRY(blas_check_room(workers));
     blas_enter(workers, 1);
-    pool_run(&(pool_loop){multiply_slab, job, items, nanoseconds, workers});
+    pool_run(&(pool_loop){multiply_slab, p, items, nanoseconds, workers});
     blas_leave(workers, 1);
     return ORTHON_OK;
 }
