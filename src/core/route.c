@@ -10,6 +10,7 @@
 
 /* The order breaks ties, and decides where there are no times. Rows for host and for device arrays may share
  * a name. */
+// clang-format off
 static const route *const table[] = {
 #if HAS_GPU
     &thread_route,
@@ -23,6 +24,7 @@ static const route *const table[] = {
     &blocked_route,
     &gram_route,
     &bidiag_route,
+    &band_route,
     &jacobi_route,
     &cores_through_host_route,
     &through_host_route,
@@ -43,6 +45,7 @@ static const route *const table[] = {
     &combined_route,
 #endif
 };
+// clang-format on
 
 /* A variant is a route with a parameter set. It is timed and chosen as the others are, after which it comes.
  */
@@ -56,6 +59,7 @@ static const struct {
     {&blocked_route, "blocked:teams", BY_TEAMS},
 #endif
 };
+// clang-format on
 _Static_assert(COUNT(table) + COUNT(variants) <= MAX_ROUTES, "too many routes");
 
 static route varied[COUNT(variants)];

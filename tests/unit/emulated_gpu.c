@@ -1,4 +1,5 @@
 /* The emulator finds the faults that it is for, and the GPU routes survive the failures that it can stage. */
+#include <stdio.h>
 #include <string.h>
 
 #include "core/view.h"
@@ -194,6 +195,39 @@ static void test_bidiag_workspace(void)
     }
 }
 
+/* In halves of n². The padding is largest just past a power of two. */
+static void test_band_workspace(orthon_operation operation, int64_t halves)
+{
+    const orthon_context context = {.route = "band"};
+    for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 10; at++) {
+        const int64_t n = ((int64_t)4096 << at / TYPE_COUNT / 2) + at / TYPE_COUNT % 2;
+        const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1, n, n);
+        orthon_plan plan;
+        CHECK(orthon_explain(&context, operation, &a, &plan) == ORTHON_OK);
+        const int64_t elements = (int64_t)plan.workspace_bytes / element_bytes(a.type);
+        check(2 * elements <= halves * n * n, "%s of %d rows takes %.2f n²", operation_names[operation],
+              (int)n, (double)elements / (double)(n * n));
+    }
+}
+
+/* A matrix that cannot have its workspace is refused before any launch, with the bytes that it needs. */
+static void test_no_room(void)
+{
+    const orthon_context context = {.route = "band"};
+    call c = gaussian_call(ORTHON_EIGH, 1, 70, 70);
+    orthon_plan plan;
+    char bytes[32];
+    CHECK(orthon_explain(&context, ORTHON_EIGH, &c.a.view, &plan) == ORTHON_OK);
+    snprintf(bytes, sizeof bytes, "%zu bytes", plan.workspace_bytes);
+    emulator.is_full = true;
+    emulator.launches_until_failure = 0;
+    CHECK(call_run(&c, &context) == ORTHON_OUT_OF_MEMORY && strstr(orthon_message(), bytes));
+    CHECK(emulator.launches_until_failure == 0);
+    emulator.is_full = false;
+    emulator.launches_until_failure = -1;
+    call_free(&c);
+}
+
 static void *counted_allocate(void *user, size_t bytes, int64_t device, void *stream)
 {
     *(size_t *)user = bytes;
@@ -250,10 +284,16 @@ int main(void)
     test_failures(ORTHON_SVD_THIN, 1, 9, 6, "gram");
     test_failures(ORTHON_EIGH, 2, 33, 33, "tridiag");
     test_failures(ORTHON_SVD_THIN, 1, 35, 33, "bidiag");
+    test_failures(ORTHON_EIGH, 1, 33, 33, "band");
     test_capture();
     test_routing();
     test_tridiag_workspace();
     test_bidiag_workspace();
+    test_band_workspace(ORTHON_EIGH, 10);
+    test_band_workspace(ORTHON_EIGVALSH, 3);
+    test_band_workspace(ORTHON_SVD_THIN, 16);
+    test_band_workspace(ORTHON_SVDVALS, 3);
+    test_no_room();
     test_tall_workspace(ORTHON_QR_REDUCED, 30000000, 3, 5);
     test_tall_workspace(ORTHON_QR_REDUCED, 3, 1000000, 5);
     test_tall_workspace(ORTHON_QR_REDUCED, 100000, 256, 5);

@@ -54,8 +54,9 @@ static matrix member(trial t, int64_t rows, int64_t columns)
     return x;
 }
 
-/* A B or C - A B, against the sum of their norms. A GPU that seems small splits every product that may be. */
-static void run_trial(trial t, int beta)
+/* A B or C - A B, against the sum of their norms, and with `diagonals` only as far above the diagonal. A GPU
+ * that seems small splits every product that may be. */
+static void run_part(trial t, int beta, int diagonals)
 {
     queue q = {.device = ORTHON_CUDA(0)};
     CHECK(gpu_describe(q.device, &q.gpu) == ORTHON_OK && !gpu_products_obstacle());
@@ -69,7 +70,9 @@ static void run_trial(trial t, int beta)
                       stored(t.type, c, AS_STORED, &f[2])};
     const size_t bytes = large_gemm_bytes(&f[2].view, t.k) + gpu_product_bytes() + 1;
     const arena scratch = {device_allocate(bytes), bytes, 0};
-    CHECK(large_gemm(&q, f[2].view, beta ? SUBTRACT : SET_TO, f[0], f[1], scratch) == ORTHON_OK);
+    CHECK((diagonals
+               ? subtract_lower(&q, f[2].view, diagonals, f[0], f[1], scratch)
+               : large_gemm(&q, f[2].view, beta ? SUBTRACT : SET_TO, f[0], f[1], scratch)) == ORTHON_OK);
     array_download(&arrays[2]);
 
     const matrix got = array_get(&arrays[2], 0);
@@ -79,7 +82,8 @@ static void run_trial(trial t, int beta)
     bool keeps_padding = true;
     for (int64_t j = 0; j < t.n; j++) {
         for (int64_t i = 0; i < t.m; i++)
-            AT(error, i, j) += AT(got, i, j) - beta * AT(c, i, j);
+            AT(error, i, j) =
+                diagonals && j - i >= diagonals ? 0 : AT(error, i, j) + AT(got, i, j) - beta * AT(c, i, j);
         for (int64_t i = t.m; i < got.rows; i++)
             keeps_padding &= AT(got, i, j) == 7;
     }
@@ -93,6 +97,11 @@ static void run_trial(trial t, int beta)
         matrix_free(all[i]);
     for (int i = 0; i < COUNT(arrays); i++)
         array_free(&arrays[i]);
+}
+
+static void run_trial(trial t, int beta)
+{
+    run_part(t, beta, 0);
 }
 
 int main(int argc, char **argv)
@@ -111,6 +120,8 @@ int main(int argc, char **argv)
                       forms % 2);
         run_trial((trial){type, rows, 259, 203, AS_STORED, ADJOINT, "graded down", false}, 1);
         run_trial((trial){type, rows, 201, 1030, ADJOINT, AS_STORED, "constant", false}, 1);
+        run_part((trial){type, 259, 259, rows, ADJOINT, AS_STORED, "Gaussian", false}, 1, 128);
+        run_part((trial){type, 389, 389, 20, ADJOINT, AS_STORED, "Gaussian", false}, 1, 128);
         for (int i = 0; i < 2 * COUNT(families); i++) {
             run_trial((trial){type, 96, 96, 70, ADJOINT, AS_STORED, families[i / 2], i % 2}, 0);
             if (is_emulated)

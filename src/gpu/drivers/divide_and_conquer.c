@@ -8,6 +8,11 @@
 #include "gpu/drivers/gemm.h"
 #include "gpu/packed_launchers.h"
 
+/* The emulator's build has fewer. */
+#ifndef LEAST_ROWS_IN_TURN
+#define LEAST_ROWS_IN_TURN 2048
+#endif
+
 typedef struct {
     int levels, leaf, padded;
 } tree;
@@ -45,12 +50,21 @@ orthon_view take_band_vectors(arena *scratch, const orthon_view *band, int sides
     return z;
 }
 
-static memory carve(const orthon_view *band, int sides, arena *scratch)
+/* With two large sides, the last product takes one after the other, and writes the second over the factors of
+ * the first. */
+static int turns_for(const orthon_view *band, int sides)
 {
-    memory m;
+    return band->columns >= LEAST_ROWS_IN_TURN ? sides : 1;
+}
+
+static memory carve(const orthon_view *band, int sides, void *z, arena *scratch)
+{
+    const int64_t in_turn = square_bytes(band, sides) / turns_for(band, sides);
+    memory m = {.factors = arena_take(scratch, in_turn)};
+    if (z && turns_for(band, sides) > 1)
+        m.factors = (char *)z + in_turn;
     m.arrays = arena_take(scratch, MERGE_ARRAYS * band->batch * tree_for(band, sides).padded *
                                        element_bytes(band->type));
-    m.factors = arena_take(scratch, square_bytes(band, sides));
     m.spare = arena_take(scratch, square_bytes(band, sides) / 2);
     m.products = gemm_take(scratch);
     return m;
@@ -59,7 +73,7 @@ static memory carve(const orthon_view *band, int sides, arena *scratch)
 size_t divide_and_conquer_bytes(const orthon_view *band, int sides)
 {
     arena counter = {NULL, 0, 0};
-    carve(band, sides, &counter);
+    carve(band, sides, NULL, &counter);
     return counter.used;
 }
 
@@ -73,9 +87,13 @@ static orthon_status combine_halves(const queue *q, const level_job *job, int si
     const int64_t halves = sides * job->band.batch * (job->padded / half);
     const orthon_view all = orthon_row_major(merged, type, q->device, halves, half, job->size);
     const orthon_view factors = orthon_column_major(job->factors, type, q->device, halves, half, job->size);
-    return gemm(q, view_block(all, 0, 0, half, columns), SET_TO,
-                plain(orthon_row_major(job->vectors, type, q->device, halves, half, half)),
-                plain(view_block(factors, 0, skipped, half, columns)), products);
+    const orthon_view vectors = orthon_row_major(job->vectors, type, q->device, halves, half, half);
+    const int64_t count = halves / (job->size == job->padded ? turns_for(&job->band, sides) : 1);
+    for (int64_t first = 0; first < halves; first += count)
+        TRY(gemm(q, view_block(view_slice(all, first, count), 0, 0, half, columns), SET_TO,
+                 plain(view_slice(vectors, first, count)),
+                 plain(view_block(view_slice(factors, first, count), 0, skipped, half, columns)), products));
+    return ORTHON_OK;
 }
 
 orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int sides, spectrum out,
@@ -88,7 +106,7 @@ orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int si
                                             EACH_REAL_TYPE(merge_bidiagonal_halves)};
     const int kind = 2 * (sides - 1) + (band->type == ORTHON_FLOAT64);
     const tree t = tree_for(band, sides);
-    const memory m = carve(band, sides, &scratch);
+    const memory m = carve(band, sides, z.data, &scratch);
     void *vectors[] = {z.data, m.spare};
     level_job job = {*band, t.padded, t.leaf, m.arrays, vectors[t.levels % 2], m.factors, out};
     TRY((t.leaf > WARP ? solve_packed : solve)[kind](q, &job));

@@ -11,6 +11,7 @@ orthon_view take_band_vectors(arena *scratch, const orthon_view *band, int sides
 
 size_t divide_and_conquer_bytes(const orthon_view *band, int sides);
 
-/* A `z` that has been cut to fewer columns gets the vectors after the `skipped` ones. */
+/* A `z` that has been cut to fewer columns gets the vectors after the `skipped` ones. `scratch` must start
+ * where take_band_vectors ended. */
 orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int sides, spectrum out,
                                  orthon_view z, int64_t skipped, arena scratch);

@@ -7,7 +7,7 @@
  * the accuracy bounds allow for the root of the whole length. */
 enum { SHORT_SUM = 512, TERMS_PER_ROOT = 20 };
 
-static int64_t part_terms(int64_t terms)
+int64_t short_sum_terms(int64_t terms)
 {
     int64_t length = SHORT_SUM;
     while (4 * length * length <= terms * TERMS_PER_ROOT * TERMS_PER_ROOT)
@@ -208,11 +208,13 @@ static int64_t columns_at_a_time(const queue *q, const blas_product *p, arena ro
     return MIN(ROUND_UP(DIVIDE_UP(p->n, DIVIDE_UP(p->n, across * SPLIT_COLUMNS)), SPLIT_COLUMNS), p->n);
 }
 
-static orthon_status multiply_split_first(const queue *q, const blas_product *p, int64_t width, arena room)
+static orthon_status multiply_split_first(const queue *q, const blas_product *p, int64_t width, int diagonals,
+                                          arena room)
 {
     const bool is_real = p->type == ORTHON_FLOAT32;
     halves_launcher *const multiply_split = is_real ? multiply_split_f32 : multiply_split_c64;
     halves_job job = take_halves(&room, p);
+    job.diagonals = diagonals;
     TRY((is_real ? split_operands_f32 : split_operands_c64)(q, &job));
     if (split_parts(p) == 1)
         return multiply_split(q, &job);
@@ -232,7 +234,7 @@ static orthon_status multiply_split_first(const queue *q, const blas_product *p,
 /* 0 if it would not save calls. */
 static size_t side_by_side_bytes(const blas_product *p)
 {
-    const int64_t parts = DIVIDE_UP(p->k, part_terms(p->k));
+    const int64_t parts = DIVIDE_UP(p->k, short_sum_terms(p->k));
     return parts > 2 * p->batch ? gpu_product_bytes() + (size_t)(parts_bytes(p, parts) * p->n) : 0;
 }
 
@@ -240,7 +242,7 @@ static size_t side_by_side_bytes(const blas_product *p)
 static orthon_status multiply_side_by_side(const queue *q, const blas_product *p, arena room)
 {
     void *memory = gemm_take(&room);
-    const int64_t length = part_terms(p->k);
+    const int64_t length = short_sum_terms(p->k);
     const int64_t count = DIVIDE_UP(p->k, length);
     const int64_t whole = p->k / length;
     const orthon_view parts = arena_take_matrices(&room, p->type, q->device, p->batch * count, p->m, p->n);
@@ -263,10 +265,10 @@ static orthon_status multiply_large(const queue *q, blas_product p, bool in_part
 {
     const int64_t width = columns_at_a_time(q, &p, room);
     if (width)
-        return multiply_split_first(q, &p, width, room);
+        return multiply_split_first(q, &p, width, 0, room);
     if (in_parts && side_by_side_bytes(&p) && side_by_side_bytes(&p) <= room.size)
         return multiply_side_by_side(q, &p, room);
-    return multiply(q, p, in_parts ? part_terms(p.k) : p.k, room.memory);
+    return multiply(q, p, in_parts ? short_sum_terms(p.k) : p.k, room.memory);
 }
 
 orthon_status large_gemm(const queue *q, orthon_view c, gemm_update update, factor a, factor b, arena room)
@@ -277,6 +279,26 @@ orthon_status large_gemm(const queue *q, orthon_view c, gemm_update update, fact
 orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, arena room)
 {
     return multiply_large(q, product_for(c, SET_TO, a, b), true, room);
+}
+
+/* cuBLAS gets a few ranges of columns, each of which must be worth a call. */
+orthon_status subtract_lower(const queue *q, orthon_view c, int diagonals, factor a, factor b, arena room)
+{
+    enum { RANGES = 8 };
+    const blas_product p = product_for(c, SUBTRACT, a, b);
+    if (split_parts(&p) == 1 && columns_at_a_time(q, &p, room))
+        return multiply_split_first(q, &p, p.n, diagonals, room);
+    const int64_t filling = (int64_t)2 * q->gpu.multiprocessors * SPLIT_LINES * SPLIT_LINES / (p.batch * p.m);
+    const int64_t width = ROUND_UP(MAX(p.n / RANGES, filling) + 1, SPLIT_LINES);
+    for (int64_t left = 0; left < p.n; left += width) {
+        const int64_t top = MAX(left - diagonals, 0);
+        const int64_t columns = MIN(width, p.n - left);
+        const factor rows_of_a = {view_block(a.view, top, 0, p.m - top, p.k), a.is_conjugated};
+        const factor columns_of_b = {view_block(b.view, 0, left, p.k, columns), b.is_conjugated};
+        TRY(gemm(q, view_block(c, top, left, p.m - top, columns), SUBTRACT, rows_of_a, columns_of_b,
+                 room.memory));
+    }
+    return ORTHON_OK;
 }
 
 arena gemm_take_room(arena *scratch, size_t bytes)

@@ -31,7 +31,14 @@ orthon_status large_gemm(const queue *q, orthon_view c, gemm_update update, fact
  * entries, as reflectors do, whose roundings do not cancel. */
 orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, arena room);
 
-/* Those two work in any room from here, but are quickest with the bytes below. Their bits depend on its size.
+/* Likewise C - A B, for a square column-major C and terms that need no parts. Only the entries below its
+ * diagonal, or less than `diagonals` above it, are sure to be changed. */
+orthon_status subtract_lower(const queue *q, orthon_view c, int diagonals, factor a, factor b, arena room);
+
+/* The most terms that a part of such a sum may have. */
+int64_t short_sum_terms(int64_t terms);
+
+/* Those work in any room from here, but are quickest with the bytes below. Their bits depend on its size.
  */
 arena gemm_take_room(arena *scratch, size_t bytes);
 size_t large_gemm_bytes(const orthon_view *c, int64_t terms);

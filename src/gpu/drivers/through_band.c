@@ -3,6 +3,7 @@
 #include "core/view.h"
 #include "gpu/bidiagonal_launchers.h"
 #include "gpu/drivers/apply_reflectors.h"
+#include "gpu/drivers/chase.h"
 #include "gpu/drivers/divide_and_conquer.h"
 #include "gpu/drivers/reduction.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     load_job load;
     reduction r;
     reflectors h;
+    chased chase; /* of no rows if there is none */
     void *terms, *phases;
     orthon_view z; /* real */
     orthon_view v; /* for a real type the same */
@@ -45,6 +47,8 @@ static void carve_for_vectors(memory *m, arena scratch)
     }
     m->last_bytes =
         m->transforming.used + (is_reflected_in_registers(a) ? 0 : apply_reflectors_bytes(&m->h, columns));
+    if (m->chase.n)
+        m->last_bytes = MAX(m->last_bytes, m->transforming.used + apply_chased_bytes(&m->chase));
     m->bytes = MAX(m->bytes, m->solving.used + divide_and_conquer_bytes(&m->r.band, m->sides));
     m->bytes = MAX(m->bytes, m->last_bytes);
 }
@@ -67,13 +71,17 @@ static memory carve(const queue *q, const band_method *method, const problem *p,
         m.r.q = reflectors_slice(&m.h, batch, batch);
         m.phases = arena_take(&scratch, batch * n * element_bytes(type));
     } else {
-        m.h = m.r.q = take_reflectors(&scratch, type, q->device, batch, n, n - 1);
+        m.h = m.r.q = take_reflectors(&scratch, type, q->device, batch, n, method->needs_chase ? n : n - 1);
     }
+    if (method->needs_chase)
+        m.chase = take_chased(&scratch, &p->a, m.sides, p->wants_vectors);
 
     m.reducing = scratch;
     m.load.parts = arena_take(&m.reducing, batch * n * (int64_t)sizeof(uint32_t));
     m.load.matrix = m.r.matrix = arena_take_matrices(&m.reducing, type, q->device, batch, n, n);
     m.bytes = m.reducing.used + method->reduction_bytes(q, &m.r.matrix);
+    if (method->needs_chase)
+        m.bytes = MAX(m.bytes, m.reducing.used + chase_bytes(q, &m.chase));
     if (p->wants_vectors)
         carve_for_vectors(&m, scratch);
     return m;
@@ -100,6 +108,8 @@ static orthon_status transform_back(const queue *q, const problem *p, const memo
     const bool is_in_registers = is_reflected_in_registers(&p->a);
     if (m->v.type != m->z.type)
         TRY(copy[type](q, &(view_pair){m->v, m->z}));
+    if (m->chase.n)
+        TRY(apply_chased(q, &m->chase, m->v, m->transforming));
     if (!is_in_registers)
         TRY(apply_reflectors(q, &m->h, BY_Q, m->v, m->transforming));
     if (!is_in_registers && stops_before(p, STAGE_STORE))
@@ -109,7 +119,7 @@ static orthon_status transform_back(const queue *q, const problem *p, const memo
         const orthon_view target = side == m->sides - 1 ? p->left : view_transposed(p->right);
         const orthon_view source = view_slice(m->v, side * batch, batch);
         const reflectors h = reflectors_slice(&m->h, side * batch, batch);
-        const int count = (int)p->a.rows - 1 + side;
+        const int count = (int)p->a.rows - (side == 0 && !m->chase.n);
         const pairing pair = {m->phases, side == 1};
         if (is_in_registers)
             TRY(reflect[type](q, &(reflect_job){h, target, source, m->load.magnitudes, count, false, pair}));
@@ -134,6 +144,9 @@ orthon_status solve_through_band(const queue *q, const band_method *method, cons
     if (p->wants_vectors)
         TRY(clear_reflectors(q, &m.h));
     TRY(method->reduce(q, &m.r, m.reducing));
+    const orthon_view wide = p->kind == SVD ? view_transposed(m.r.matrix) : m.r.matrix;
+    if (method->needs_chase)
+        TRY(chase_band(q, &wide, &m.chase, m.r.band, m.reducing));
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_OK;
 

@@ -5,11 +5,15 @@
 #include "core/workspace.h"
 #include "gpu/stage_launchers.h"
 
+/* Up to here the merges' numbers stay in single precision's range. */
+enum { MAX_BAND_ROWS = 1 << 17 };
+
 /* The first two stages. */
 typedef struct {
     load_launcher *load[TYPE_COUNT];
     size_t (*reduction_bytes)(const queue *q, const orthon_view *matrices);
     orthon_status (*reduce)(const queue *q, const reduction *r, arena scratch);
+    bool needs_chase; /* whether that leaves a wide band in the matrix (dense_to_band.h) */
 } band_method;
 
 size_t through_band_bytes(const queue *q, const band_method *method, const problem *p);

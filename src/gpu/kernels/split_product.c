@@ -282,6 +282,11 @@ INLINE place place_of(const wide_arguments *p, int block)
     return at;
 }
 
+INLINE bool is_left_out(const halves_job *job, place at)
+{
+    return job->diagonals && at.left - (at.top + SPLIT_LINES) / PARTS >= job->diagonals;
+}
+
 /* A block cannot start before it has its tile of C, so the one that it will replace asks for that. */
 INLINE void warm_up_later_tile(const wide_arguments *p)
 {
@@ -291,6 +296,8 @@ INLINE void warm_up_later_tile(const wide_arguments *p)
         return;
     const place at = place_of(p, (int)block_index() + p->at_once);
     const int column = at.left + thread_index();
+    if (is_left_out(&p->job, at))
+        return;
     const real *from = (const real *)((const scalar *)product->c.data + at.part * product->c.batch_stride +
                                       column * product->c.pitch);
     for (int row = at.top; column < product->n && row < MIN(at.top + SPLIT_LINES, product->m * PARTS);
@@ -360,6 +367,8 @@ INLINE void multiply_wide(const wide_arguments *p)
 {
     const halves_job *job = &p->job;
     const place at = place_of(p, (int)block_index());
+    if (is_left_out(job, at))
+        return;
     const int index = at.part / p->parts;
     const int first = at.part % p->parts * PART_STEPS;
     const split_tile *of_a = tiles_of_lines(job, OF_A, index, at.top / SPLIT_LINES) + first;

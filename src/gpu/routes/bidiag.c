@@ -1,21 +1,19 @@
 /* The route `bidiag`: the SVD of any shape. A square matrix is A = Q B Pᴴ, B = X Σ Yᵀ, U = Q X, V = P Y. A
  * tall one goes through QR first: A = Q R, R = W Σ Vᴴ, U = Q W. */
+#include "gpu/routes/bidiag.h"
+
 #include "core/route.h"
 #include "core/view.h"
 #include "gpu/drivers/bidiagonalize.h"
 #include "gpu/drivers/chunks.h"
 #include "gpu/drivers/gemm.h"
 #include "gpu/drivers/part.h"
-#include "gpu/drivers/through_band.h"
 #include "gpu/routes/qr_first.h"
-
-/* Up to here the merges' numbers stay in single precision's range. */
-enum { MAX_COLUMNS = 1 << 17 };
 
 /* For larger matrices, overlapping chunks is not worth a second workspace. */
 enum { MAX_OVERLAPPED_ROWS = 1024 };
 
-static const band_method method = {{EACH_TYPE(load_square)}, bidiagonalize_bytes, bidiagonalize};
+static const band_method in_one_stage = {{EACH_TYPE(load_square)}, bidiagonalize_bytes, bidiagonalize, false};
 
 /* The three steps take the arena in turn. */
 typedef struct {
@@ -51,7 +49,7 @@ static orthon_view take_squares(arena *scratch, const orthon_view *a)
 }
 
 /* W lies past all that is in use from its store on. */
-static void carve_for_u(const queue *q, const problem *p, memory *m)
+static void carve_for_u(const queue *q, const band_method *method, const problem *p, memory *m)
 {
     const orthon_view *a = &p->a;
     arena last = m->rest;
@@ -59,7 +57,7 @@ static void carve_for_u(const queue *q, const problem *p, memory *m)
         m->products = gemm_take(&last);
         m->q = is_narrow(p) ? m->qr.p.left : take_like(&last, &p->left, a->type, a->rows, a->columns);
         m->u = take_like(&last, &p->left, a->type, a->rows, p->right.rows);
-        const size_t storing = m->rest.used + through_band_last_bytes(q, &method, &m->square);
+        const size_t storing = m->rest.used + through_band_last_bytes(q, method, &m->square);
         last.used = MAX(last.used, storing);
     }
     m->square.left = take_squares(&last, a);
@@ -68,7 +66,7 @@ static void carve_for_u(const queue *q, const problem *p, memory *m)
 }
 
 /* Q goes where U does, and R where Vh does. */
-static memory carve(const queue *q, const problem *p, arena scratch)
+static memory carve(const queue *q, const band_method *method, const problem *p, arena scratch)
 {
     memory m = {.square = *p, .rest = scratch};
     if (!is_tall(p))
@@ -79,20 +77,20 @@ static memory carve(const queue *q, const problem *p, arena scratch)
         m.qr.p.left = take_like(&m.rest, &p->left, p->a.type, p->a.rows, p->a.columns);
     m.bytes = plan_part(q, &m.qr, m.rest);
     if (p->wants_vectors)
-        carve_for_u(q, p, &m);
+        carve_for_u(q, method, p, &m);
     return m;
 }
 
-static int64_t matrix_bytes(const problem *p)
+int64_t svd_matrix_bytes(const problem *p)
 {
     return p->a.rows * ROUND_UP(MAX(p->a.columns, p->left.columns), PITCH_ELEMENTS) *
            element_bytes(p->a.type);
 }
 
-static size_t chunk_bytes(const queue *q, const problem *p)
+size_t svd_chunk_bytes(const queue *q, const band_method *method, const problem *p)
 {
-    const memory m = carve(q, p, (arena){NULL, 0, 0});
-    const size_t solving = m.rest.used + (fits_warp(p) ? 0 : through_band_bytes(q, &method, &m.square));
+    const memory m = carve(q, method, p, (arena){NULL, 0, 0});
+    const size_t solving = m.rest.used + (fits_warp(p) ? 0 : through_band_bytes(q, method, &m.square));
     return MAX(m.bytes, solving);
 }
 
@@ -118,9 +116,9 @@ static orthon_status form_u(const queue *q, const problem *p, const memory *m)
     return u.data == thin.data ? ORTHON_OK : copy(q, thin, u, by_columns);
 }
 
-static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
+orthon_status solve_svd_chunk(const queue *q, const band_method *method, const problem *p, arena scratch)
 {
-    memory m = carve(q, p, scratch);
+    memory m = carve(q, method, p, scratch);
     m.qr.p.last_stage = p->last_stage == ORTHON_STAGE_LOAD ? ORTHON_STAGE_LOAD : STAGE_STORE;
     if (is_tall(p))
         TRY(run_part(q, m.qr));
@@ -128,15 +126,25 @@ static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch
         return ORTHON_OK;
 
     TRY(fits_warp(p) ? divide_route.run(q, &m.square, &m.rest)
-                     : solve_through_band(q, &method, &m.square, m.rest));
+                     : solve_through_band(q, method, &m.square, m.rest));
     return is_tall(p) && p->wants_vectors && !stops_before(p, STAGE_STORE) ? form_u(q, p, &m) : ORTHON_OK;
 }
 
-static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, MAX_OVERLAPPED_ROWS};
+static size_t chunk_bytes(const queue *q, const problem *p)
+{
+    return svd_chunk_bytes(q, &in_one_stage, p);
+}
+
+static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
+{
+    return solve_svd_chunk(q, &in_one_stage, p, scratch);
+}
+
+static const chunk_solver solver = {svd_matrix_bytes, chunk_bytes, solve_chunk, MAX_OVERLAPPED_ROWS};
 
 static const char *refusal(const queue *q, const problem *p)
 {
-    if (p->a.columns < 1 || p->a.columns > MAX_COLUMNS || p->a.rows > 1 << 30)
+    if (p->a.columns < 1 || p->a.columns > MAX_BAND_ROWS || p->a.rows > 1 << 30)
         return "the shorter side must be 1 to 131072, and the longer at most 2^30";
     const bool needs_products =
         is_tall(p) ||

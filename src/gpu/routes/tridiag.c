@@ -6,17 +6,14 @@
 #include "gpu/drivers/tridiagonalize.h"
 #include "gpu/products.h"
 
-/* Up to here the merges' numbers stay in single precision's range. */
-enum { MAX_ROWS = 1 << 17 };
-
 /* For larger matrices, overlapping chunks is not worth a second workspace. */
 enum { MAX_OVERLAPPED_ROWS = 1024 };
 
-static const band_method method = {{EACH_TYPE(load_triangle)}, tridiagonalize_bytes, tridiagonalize};
+static const band_method method = {{EACH_TYPE(load_triangle)}, tridiagonalize_bytes, tridiagonalize, false};
 
 static const char *refusal(const queue *q, const problem *p)
 {
-    if (p->a.rows <= TEAM_LIMIT || p->a.rows > MAX_ROWS)
+    if (p->a.rows <= TEAM_LIMIT || p->a.rows > MAX_BAND_ROWS)
         return "it takes 33 to 131072 rows";
     return p->wants_vectors || tridiagonalize_needs_products(q, p->a.type, p->a.rows)
                ? gpu_products_obstacle()

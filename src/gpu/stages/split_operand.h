@@ -123,6 +123,18 @@ INLINE void expand_complex(const reader *r, int which, share *s)
     }
 }
 
+INLINE int exponent_in_warp(real largest)
+{
+    return (int)(warp_max_word(real_magnitude(largest)) >> EXPONENT_SHIFT) - EXPONENT_BIAS;
+}
+
+INLINE void split_pair(real factor, const real pair[2], uint32_t *high, uint32_t *low)
+{
+    *high = to_halves(factor * pair[0], factor * pair[1]);
+    *low = to_halves(fused(factor, pair[0], -from_halves(*high, 0)),
+                     fused(factor, pair[1], -from_halves(*high, 1)));
+}
+
 INLINE void split_share(const reader *r, int which, int step, share *s, split_tile *tile)
 {
     if (!r->has_all_lines || (step + 1) * (STEP / PARTS) > r->all_terms) {
@@ -136,7 +148,7 @@ INLINE void split_share(const reader *r, int which, int step, share *s, split_ti
     UNROLL
     for (int i = 0; i < 16; i++)
         largest = larger(largest, absolute(s->at[i / 8][i % 8]));
-    const int exponent = (int)(warp_max_word(real_magnitude(largest)) >> EXPONENT_SHIFT) - EXPONENT_BIAS;
+    const int exponent = exponent_in_warp(largest);
     const real factor = power_of_two(HALF_EXPONENT - exponent);
     if (lane_index() == 0)
         tile->undo[warp_index()] = power_of_two(exponent - HALF_EXPONENT);
@@ -149,9 +161,7 @@ INLINE void split_share(const reader *r, int which, int step, share *s, split_ti
         for (int w = 0; w < 4; w++) {
             const real *pair =
                 which == OF_A ? &s->at[w % 2][run * 4 + w / 2 * 2] : &s->at[w / 2][run * 4 + w % 2 * 2];
-            high.words[w] = to_halves(factor * pair[0], factor * pair[1]);
-            low.words[w] = to_halves(fused(factor, pair[0], -from_halves(high.words[w], 0)),
-                                     fused(factor, pair[1], -from_halves(high.words[w], 1)));
+            split_pair(factor, pair, &high.words[w], &low.words[w]);
         }
         tile->halves[warp_index()][run][HIGH][lane_index()] = high;
         tile->halves[warp_index()][run][LOW][lane_index()] = low;
