@@ -75,10 +75,8 @@ static orthon_status decompose(const orthon_context *context, orthon_operation o
     queue q;
     TRY(validate_triangle(triangle));
     TRY(validate_input(whole_operation(operation), given.a, &p));
-    if (is_partial_operation(operation)) {
-        TRY(view_check_shape(given.values, "values"));
+    if (is_partial_operation(operation) && given.values)
         TRY(narrow_problem(&p, given.first, given.values->rows));
-    }
     TRY(validate_arrays(&given, context, &p));
     TRY(open_queue(context, p.a.device, &q));
     if (q.device != ORTHON_HOST)

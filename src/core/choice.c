@@ -94,9 +94,10 @@ static bool is_wanted(const route *r, const char *forced)
 
 orthon_status choose_timed(const queue *q, const problem *p, const char *forced, choice *chosen)
 {
+    problem whole;
     if (is_partial(p)) {
-        const problem whole = whole_problem(p);
-        return choose_timed(q, &whole, forced, chosen);
+        whole = whole_problem(p);
+        p = &whole;
     }
     const char *refusal = p->a.device == ORTHON_HOST ? "it needs arrays on a GPU" : "it needs host arrays";
     ranking r;

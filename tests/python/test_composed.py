@@ -93,7 +93,8 @@ def test_nists_problems_get_seven_digits(arrays, name):
     data = np.loadtxt(text.splitlines()[60:])
     y, x = data[:, 0], data[:, 1:]
     a = x ** np.arange(len(certified)) if x.shape[1] == 1 else np.insert(x, 0, 1, 1)
-    assert_allclose(arrays.run(orthon.lstsq, a, y)[0], certified, rtol=1e-7)
+    for has_values in True, False:
+        assert_allclose(arrays.run(orthon.lstsq, a, y, singular_values=has_values)[0], certified, rtol=1e-7)
 
 
 def test_a_rotation_is_the_nearest(arrays):

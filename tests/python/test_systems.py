@@ -241,6 +241,19 @@ def test_only_the_forms_that_raise_refuse_a_graph(torch):
     assert torch.equal(inverse, expected)
 
 
+def test_a_graph_of_lstsq_follows_the_rank(torch):
+    full, b = (torch.tensor(gaussian(2, 300, n), device="cuda") for n in (100, 1))
+    a, graph = full.clone(), torch.cuda.CUDAGraph()
+    orthon.lstsq(a, b, singular_values=False)
+    with torch.cuda.graph(graph):
+        x, _, rank, _ = orthon.lstsq(a, b, singular_values=False)
+    for given, expected in (full, 100), (full[..., :5] @ full[:, :5], 5), (full, 100):
+        a.copy_(given)
+        graph.replay()
+        assert rank.tolist() == [expected] * 2
+        close(x.cpu().numpy(), np.linalg.pinv(given.cpu().numpy(), 1e-9) @ b.cpu().numpy())
+
+
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 def test_equal_complex_rows_are_singular(dtype):
     a = np.random.default_rng(0).standard_normal((50, 3, 3, 2)) @ [1, 1j]

@@ -35,7 +35,7 @@ INLINE element *place_of(scalar *row, int64_t j)
 INLINE scalar entry_of(const row_system *s, int64_t i, int64_t j)
 {
     const element *x = place_of(row_of(s, i), j);
-    return make_scalar(REAL(x[0]), REAL(x[(PARTS - 1) * LANES]));
+    return make_scalar(REAL(x[0]), REAL(x[IS_COMPLEX ? LANES : 0]));
 }
 
 /* The multiple of row j that row i loses. */
@@ -77,13 +77,13 @@ static void turn_over(const row_system *s)
             for (int side = 0; side < 2; side++) {
                 UNROLL_LANES
                 for (int l = 0; l < LANES; l++)
-                    squares[side][l] = places[side][l * PARTS * s->pitch];
+                    squares[side][l] = places[side][s->pitch * PARTS * l];
                 transpose(squares[side]);
             }
             for (int side = 0; side < 2; side++) {
                 UNROLL_LANES
                 for (int l = 0; l < LANES; l++)
-                    places[side][l * PARTS * s->pitch] = squares[1 - side][l];
+                    places[side][s->pitch * PARTS * l] = squares[1 - side][l];
             }
         }
     }
