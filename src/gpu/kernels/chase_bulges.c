@@ -59,11 +59,6 @@ INLINE step next_in_round(const chase_job *job, step s)
     return step_beside(s, job->teams, -(job->teams / 2));
 }
 
-INLINE int64_t window_number(const chase_job *job, step s)
-{
-    return (int64_t)s.matrix * job->windows + s.window;
-}
-
 INLINE scalar band_at(const chase_job *job, int matrix, int i, int j)
 {
     const int row = job->is_hermitian ? MAX(i, j) : i;
@@ -77,7 +72,7 @@ INLINE scalar band_at(const chase_job *job, int matrix, int i, int j)
 
 INLINE scalar *parking_for(const chase_job *job, step s)
 {
-    return (scalar *)job->parked + window_number(job, s) * 2 * WIDTH * WIDTH;
+    return (scalar *)job->parked + ((int64_t)s.matrix * job->windows + s.window) * 2 * WIDTH * WIDTH;
 }
 
 /* Without what later comes from the next window. */
@@ -95,7 +90,8 @@ INLINE void park_from_band(const chase_job *job, step s, holder me)
 
 INLINE void hold_windows(const chase_job *job, step first, window_lines *lines, bool is_hermitian)
 {
-    const holder me = {thread_index() / (SIDE * SIDE), thread_index() / SIDE % SIDE, thread_index() % SIDE};
+    const holder me = {pinned(thread_index() / (SIDE * SIDE)), pinned(thread_index() / SIDE % SIDE),
+                       pinned(thread_index() % SIDE)};
     for (step s = first; exists(job, s); s.window += job->teams)
         park_from_band(job, s, me);
     window_tile m;
@@ -232,17 +228,14 @@ INLINE void keep(const orthon_view *reflectors, int64_t n, step s, piece u)
         to[row_at(lane_index() * OWN + e, s.sweep)] = u.at[e];
 }
 
-/* The box for a window's x. That for its answer follows. */
-INLINE word_pair *forward_box(const chase_job *job, step s)
-{
-    return (word_pair *)((char *)job->mail + window_number(job, s) * WINDOW_MAIL_BYTES);
-}
+/* A window has a box for x, and then one for its border. The first border is what it sends to itself. */
+enum {
+    BOX_PAIRS = WINDOW_MAIL_BYTES / 2 / sizeof(word_pair),
+    BORDER_BOX = BOX_PAIRS,
+    WINDOW_PAIRS = 2 * BOX_PAIRS
+};
 
-INLINE word_pair *back_box(const chase_job *job, step s)
-{
-    return forward_box(job, s) + WINDOW_MAIL_BYTES / 2 / sizeof(word_pair);
-}
-
+/* For use in that sweep. */
 INLINE void send(word_pair *box, message m, int pairs, int sweep)
 {
     letter l = {{{{0, 0}}, {{0, 0}}}};
@@ -335,25 +328,26 @@ INLINE void finish_step(window_lines *lines, step s, piece x, reflection w, piec
     meet();
 }
 
-/* `own` is the first window's message to itself. */
-INLINE void lead_step(const chase_job *job, step s, message *own, window_lines *lines, bool is_hermitian)
+/* `mail` is the matrix's, and `own` is the first window's message to itself. */
+INLINE void lead_step(const chase_job *job, step s, word_pair *mail, message *own, window_lines *lines,
+                      bool is_hermitian)
 {
     square_lines *d = &lines->squares[DIAGONAL];
     square_lines *b = &lines->squares[BELOW];
     const step next = step_beside(s, 1, 0);
-    const bool is_answered = exists(job, step_beside(s, 1, -1));
+    const bool is_answered = first_row(next) <= (int)job->lower.rows;
     const bool is_last = lane_index() == last_lane(s);
+    word_pair *boxes = mail + (ptrdiff_t)s.window * WINDOW_PAIRS;
     piece x = own->column;
     if (s.window > 0)
-        x = receive(forward_box(job, s), look_for_letter(forward_box(job, s), FORWARD_PAIRS), FORWARD_PAIRS,
-                    s.sweep)
-                .column;
+        x = receive(boxes, look_for_letter(boxes, FORWARD_PAIRS), FORWARD_PAIRS, s.sweep).column;
 
     /* Products start without the border, which may still be on its way. z is the conjugate of D's first row.
      */
     order_product(lines, x, s);
-    letter seen = look_for_letter(back_box(job, is_answered ? next : s), BACK_PAIRS);
+    letter seen = look_for_letter(boxes + BORDER_BOX, BACK_PAIRS);
     const reflection v = reflection_for(x, s);
+    *piece_of(&d->columns[0]) = v.u; /* here, so that v is made while the holders work */
     piece z = x;
     piece d_row = x;
     if (!is_hermitian) {
@@ -362,7 +356,7 @@ INLINE void lead_step(const chase_job *job, step s, message *own, window_lines *
         d_row = left_weights(v, sum_of_parts(d), first);
         z = conjugated(plus_multiple(first, negate(v.head), d_row));
         order_product(lines, z, s);
-        seen = look_for_letter(back_box(job, is_answered ? next : s), BACK_PAIRS);
+        seen = look_for_letter(boxes + BORDER_BOX, BACK_PAIRS);
     }
     scalar z_last = from_lane(x.at[OWN - 1], last_lane(s), WARP);
     meet();
@@ -373,9 +367,7 @@ INLINE void lead_step(const chase_job *job, step s, message *own, window_lines *
 
     message border = {no_piece(), zero()};
     if (is_answered)
-        border = receive(back_box(job, next), seen, BACK_PAIRS, s.sweep - 1);
-    else if (s.sweep == 0)
-        border = message_from_band(job, next);
+        border = receive(boxes + BORDER_BOX, seen, BACK_PAIRS, s.sweep);
     const scalar corner = choose(is_last, border.corner, zero());
     reflection u = v;
     if (!is_hermitian) {
@@ -388,7 +380,7 @@ INLINE void lead_step(const chase_job *job, step s, message *own, window_lines *
     const piece below = right_weights(u, plus_multiple(b_product, z_last, border.column), b_first);
     const message forward = {plus_multiple(b_first, negate(conjugate(u.head)), below), zero()};
     if (exists(job, next))
-        send(forward_box(job, next), forward, FORWARD_PAIRS, s.sweep);
+        send(boxes + WINDOW_PAIRS, forward, FORWARD_PAIRS, s.sweep);
 
     /* H(v)ᴴ D H(u) = D - v d_row - (d_column - σ v) uᴴ */
     d_product.at[OWN - 1] = add_product(d_product.at[OWN - 1], corner, z_last);
@@ -406,14 +398,14 @@ INLINE void lead_step(const chase_job *job, step s, message *own, window_lines *
         column = with_head(column, from_real(u.beta), s);
     const message back = message_back(column, w.beta, s);
     if (s.window > 0)
-        send(back_box(job, s), back, BACK_PAIRS, s.sweep);
+        send(boxes - WINDOW_PAIRS + BORDER_BOX, back, BACK_PAIRS, s.sweep + 1);
     else
         *own = back;
 
     *piece_of(&lines->border) = border.column;
     if (is_last)
         lines->corner = corner;
-    order_update(d, 0, v.u, d_row);
+    *piece_of(&d->rows[0]) = d_row;
     order_update(d, 1, d_column, conjugated(u.u));
     finish_step(lines, s, forward.column, w, below, conjugated(u.u), is_hermitian);
 
@@ -428,6 +420,11 @@ INLINE void lead_step(const chase_job *job, step s, message *own, window_lines *
 
 INLINE void lead_windows(const chase_job *job, step first, window_lines *lines, bool is_hermitian)
 {
+    word_pair *mail =
+        (word_pair *)job->mail + (int64_t)first.matrix * job->windows * WINDOW_PAIRS + lane_index();
+    for (step s = first; exists(job, s); s.window += job->teams)
+        send(mail + (ptrdiff_t)s.window * WINDOW_PAIRS + BORDER_BOX,
+             message_from_band(job, step_beside(s, 1, 0)), BACK_PAIRS, 0);
     message own = message_from_band(job, first);
     const band_entry start = {0, real_part(own.corner)};
     if (first.window == 0 && lane_index() == 0)
@@ -438,12 +435,12 @@ INLINE void lead_windows(const chase_job *job, step first, window_lines *lines, 
     *piece_of(&lines->squares[BELOW].last_row) = zeros;
     for (; exists(job, first); first.sweep++)
         for (step s = first; exists(job, s); s = next_in_round(job, s))
-            lead_step(job, s, &own, lines, is_hermitian);
+            lead_step(job, s, mail, &own, lines, is_hermitian);
 }
 
 INLINE void chase_windows(const chase_job *job, bool is_hermitian)
 {
-    window_lines *lines = (window_lines *)shared_memory();
+    window_lines *lines = (window_lines *)pinned_shared(shared_memory());
     const step first = {(int)block_index() / job->teams, (int)block_index() % job->teams, 0};
     if (thread_index() < HOLDERS)
         hold_windows(job, first, lines, is_hermitian);

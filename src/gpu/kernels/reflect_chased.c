@@ -45,23 +45,30 @@ typedef struct {
     alignas(MIN(2 * sizeof(scalar), PACK_BYTES)) scalar at[2];
 } neighbours;
 
-/* A lane's columns of the rows of a pass. */
+/* A lane's place in a tile of X. */
 typedef struct {
     scalar *at;
     int64_t pitch;
-    int rows; /* none for columns past the end */
-} lane_columns;
+    int rows; /* from there to the end; none in columns past the end */
+} cursor;
 
-INLINE tile load_tile(lane_columns x, int number)
+INLINE cursor tiles_down(cursor c, int tiles)
+{
+    c.at += c.pitch * BUNDLE * tiles;
+    c.rows -= tiles * BUNDLE;
+    return c;
+}
+
+INLINE tile load_tile(cursor c)
 {
     tile t;
     UNROLL
     for (int i = 0; i < 4; i++) {
         const int e = i % 2 + i / 2 * 4;
-        const int row = number * BUNDLE + entry_column(e);
+        const int row = i % 2 + i / 2 * 8;
         neighbours both = {{zero(), zero()}};
-        if (row >= 0 && row < x.rows)
-            both = *(const neighbours *)(x.at + row * x.pitch);
+        if (row < c.rows)
+            both = *(const neighbours *)(c.at + row * c.pitch);
         UNROLL
         for (int j = 0; j < 2; j++) {
             t.parts[PARTS - 1].at[e + 2 * j] = imaginary_part(both.at[j]);
@@ -71,19 +78,19 @@ INLINE tile load_tile(lane_columns x, int number)
     return t;
 }
 
-INLINE void store_tile(lane_columns x, int number, tile t)
+INLINE void store_tile(cursor c, tile t)
 {
     UNROLL
     for (int i = 0; i < 4; i++) {
         const int e = i % 2 + i / 2 * 4;
-        const int row = number * BUNDLE + entry_column(e);
+        const int row = i % 2 + i / 2 * 8;
         neighbours both;
         UNROLL
         for (int j = 0; j < 2; j++)
-            both.at[j] = scale(1 / HALF_SCALE,
-                               make_scalar(t.parts[0].at[e + 2 * j], t.parts[PARTS - 1].at[e + 2 * j]));
-        if (row < x.rows)
-            *(neighbours *)(x.at + row * x.pitch) = both;
+            both.at[j] =
+                scale(1 / X_SCALE, make_scalar(t.parts[0].at[e + 2 * j], t.parts[PARTS - 1].at[e + 2 * j]));
+        if (row < c.rows)
+            *(neighbours *)(c.at + row * c.pitch) = both;
     }
 }
 
@@ -101,17 +108,23 @@ INLINE void start_stage(bundle *to, const bundle *from)
             start_streaming((pack *)to + i + thread_index(), (const pack *)from + i + thread_index());
 }
 
-INLINE void take_step(tile held[HELD + 1], tile top, const bundle *stage)
+/* Returns the tile that goes out. */
+INLINE tile take_step(tile held[HELD], tile top, const bundle *stage)
 {
-    UNROLL
-    for (int i = HELD; i > 0; i--)
-        held[i] = held[i - 1];
+    tile window[HELD + 1];
     UNROLL
     for (int at = 0; at < 8 * PARTS; at++)
-        held[0].parts[at / 8].at[at % 8] = top.parts[at / 8].at[at % 8] * HALF_SCALE;
+        window[0].parts[at / 8].at[at % 8] = top.parts[at / 8].at[at % 8] * X_SCALE;
+    UNROLL
+    for (int i = 0; i < HELD; i++)
+        window[i + 1] = held[i];
     UNROLL
     for (int k = 0; k < WINDOWS; k++)
-        apply_bundle(&stage[k], &held[k * WIDTH / BUNDLE]);
+        apply_bundle(&stage[k], &window[k * WIDTH / BUNDLE]);
+    UNROLL
+    for (int i = 0; i < HELD; i++)
+        held[i] = window[i];
+    return window[HELD];
 }
 
 /* Counted from the bottom, step i takes in tile i and stores tile i - HELD, so a pass's steps store just the
@@ -125,41 +138,43 @@ INLINE void slide_up(const chased_job *job)
     const int pass = ticket / all_slabs;
     const int matrix = ticket % all_slabs / slabs;
     const int steps = steps_of(job, pass);
-    const int top = 1 + (job->first_pass + pass) * HELD * BUNDLE;
-    const int column = ticket % slabs * SLAB + warp_index() * BUNDLE + lane_index() / 4 * 2;
-    const lane_columns x = {matrix_at(&job->x, matrix) + top * job->x.row_stride + column, job->x.row_stride,
-                            column < job->x.columns ? (int)job->x.rows - top : 0};
+    const int row = 1 + ((job->first_pass + pass) * HELD + steps - 1) * BUNDLE + entry_column(0);
+    const int column = ticket % slabs * SLAB + warp_index() * BUNDLE + entry_row(0) * 2;
+    cursor c = {matrix_at(&job->x, matrix) + row * job->x.row_stride + column, job->x.row_stride,
+                column < job->x.columns ? (int)job->x.rows - row : INT32_MIN / 2};
     const bundle *bundles = bundles_of(job, matrix, pass);
     uint32_t *progress = job->counts + 1 + ticket;
 
     start_stage(memory->stages[0], bundles);
     int ready = pass == 0 ? steps : REPORTED * await_progress(progress - all_slabs, 1, &memory->progress[0]);
-    tile held[HELD + 1];
+    tile held[HELD];
     UNROLL
-    for (int i = 0; i <= HELD; i++)
+    for (int i = 0; i < HELD; i++)
         held[i] = no_tile();
-    tile coming = load_tile(x, steps - 1);
+    tile coming = load_tile(c);
     UNROLL_BY(1)
     for (int i = 0; i < steps; i++) {
+        const bool has_next = i + 1 < steps;
+        const tile top = coming;
+        if (has_next && i + 1 >= ready)
+            ready =
+                REPORTED * await_progress(progress - all_slabs, (i + 1) / REPORTED + 1, &memory->progress[1]);
+        c = tiles_down(c, -1);
+        if (has_next)
+            coming = load_tile(c);
         finish_copies();
         if (i > HELD && (i - HELD) % REPORTED == 0)
             report_progress(progress);
         else
             block_barrier();
-        if (i + 1 < steps)
+        if (has_next)
             start_stage(memory->stages[(i + 1) % 2], bundles + (ptrdiff_t)(i + 1) * WINDOWS);
-        if (i + 1 < steps && i + 1 >= ready)
-            ready =
-                REPORTED * await_progress(progress - all_slabs, (i + 1) / REPORTED + 1, &memory->progress[1]);
-        const tile top_tile = coming;
-        coming = load_tile(x, steps - 2 - i);
-        take_step(held, top_tile, memory->stages[i % 2]);
-        store_tile(x, steps - 1 - i + HELD, held[HELD]);
+        store_tile(tiles_down(c, HELD + 1), take_step(held, top, memory->stages[i % 2]));
     }
     report_progress(progress);
     UNROLL
     for (int i = 0; i < HELD; i++)
-        store_tile(x, i, held[i]);
+        store_tile(tiles_down(c, i + 1), held[i]);
 }
 
 KERNEL(bundle_kernel, make_bundles, chased_job, WARP, 8);

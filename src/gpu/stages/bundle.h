@@ -2,8 +2,8 @@
  * 16 columns in its registers by two products on the matrix units: Z = Y X and X += V Z. It works on the
  * transposes, as the unit's sums then lie as its next first factor must.
  *
- * In single precision a number is the sum of two halves, and is scaled to their range by a constant: no entry
- * of X, V, Y or Z is above 4. */
+ * In single precision a number is the sum of two halves. Constants scale it to their range, as no entry of X
+ * is above 1, none of Y or Z above 2, and none of V above 4. */
 #pragma once
 
 #include "gpu/chase_launchers.h"
@@ -12,14 +12,16 @@
 
 enum { WIDTH = CHASE_WIDTH(TYPE), BUNDLE_TILES = WIDTH / BUNDLE + 1, PARTS = 1 + IS_COMPLEX };
 
-#define HALF_SCALE REAL(IS_DOUBLE ? 1 : 0x1p13)
+#define X_SCALE REAL(IS_DOUBLE ? 1 : 0x1p9)
+#define Y_SCALE REAL(IS_DOUBLE ? 1 : 0x1p5)
+#define V_SCALE REAL(IS_DOUBLE ? 1 : 0x1p13)
 
-/* A lane's part of 16 × 16 reals. Entry e is in row entry_row(e) and column entry_column(e) of a first factor
- * or a product, and the other way round in a second factor. */
+/* A lane's part of 16 × 16 reals. */
 typedef struct {
     real at[8];
 } real_tile;
 
+/* Where entry e lies in a first factor or a product. */
 INLINE int entry_row(int e)
 {
     return lane_index() / 4 + (e & 2) * 4;
@@ -30,13 +32,24 @@ INLINE int entry_column(int e)
     return lane_index() % 4 * 2 + (e & 1) + (e & 4) * 2;
 }
 
+/* And in a second factor. */
+INLINE int factor_row(int e)
+{
+    return entry_column(e % 2 + (e & 2) * 2);
+}
+
+INLINE int factor_column(int e)
+{
+    return entry_row(e / 4 * 2);
+}
+
 /* Real and imaginary parts. */
 typedef struct {
     real_tile parts[PARTS];
 } tile;
 
-/* The quarter of a second factor that is known to be zero. */
-typedef enum { FIRST_TERMS_OF_LAST_SUMS = 1, LAST_TERMS_OF_FIRST_SUMS = 2, NO_QUARTER } quarter;
+/* The quarter of a second factor that is known to be zero, as half the number of its first entry. */
+typedef enum { BOTTOM_LEFT = 1, TOP_RIGHT = 2, NO_QUARTER = 4 } quarter;
 
 #if IS_DOUBLE
 
@@ -66,10 +79,10 @@ INLINE void add_real_product(real_tile *sums, real_tile *small, operand a, opera
     (void)small;
     UNROLL
     for (int i = 0; i < 4; i++) {
-        const real *of_a = &a.at[i & 2 ? 4 : 0];
+        const real *of_a = &a.at[i & 1 ? 4 : 0];
         const real terms[] = {of_a[0], of_a[2], of_a[1], of_a[3]};
-        if (i != (int)zeros || zeros == NO_QUARTER)
-            multiply_doubles(&sums->at[i & 1 ? 4 : 0], terms, &b.at[i + i]);
+        if (i != (int)zeros)
+            multiply_doubles(&sums->at[i & 2 ? 4 : 0], terms, &b.at[i + i]);
     }
 }
 
@@ -116,11 +129,9 @@ INLINE void add_real_product(real_tile *sums, real_tile *small, operand a, opera
 {
     (void)zeros;
     UNROLL
-    for (int i = 0; i < 6; i++) {
-        const uint32_t *of_b = i / 2 == 0 ? b.low : b.high;
-        const uint32_t terms[] = {of_b[i % 2], of_b[i % 2 + 2]};
-        multiply_halves(&(i < 4 ? small : sums)->at[i % 2 ? 4 : 0], i / 2 == 1 ? a.low : a.high, terms);
-    }
+    for (int i = 0; i < 6; i++)
+        multiply_halves(&(i < 4 ? small : sums)->at[i % 2 ? 4 : 0], i / 2 == 1 ? a.low : a.high,
+                        &(i / 2 == 0 ? b.low : b.high)[i % 2 ? 2 : 0]);
 }
 
 #endif
@@ -177,46 +188,50 @@ INLINE void add_tile_product(tile *sums, tile *small, const operand a[PARTS], co
     }
 }
 
-/* x is Xᵀ times HALF_SCALE, in BUNDLE_TILES tiles. */
+/* y + factor x */
+INLINE tile plus_tile(tile y, real factor, tile x)
+{
+    UNROLL
+    for (int at = 0; at < 8 * PARTS; at++)
+        y.parts[at / 8].at[at % 8] = fused(factor, x.parts[at / 8].at[at % 8], y.parts[at / 8].at[at % 8]);
+    return y;
+}
+
+INLINE void take_as_factor(operand factor[PARTS], tile x)
+{
+    UNROLL
+    for (int part = 0; part < PARTS; part++)
+        factor[part] = operand_of(x.parts[part]);
+}
+
+/* x is Xᵀ times X_SCALE, in BUNDLE_TILES tiles. The unit cuts sums of halves off, so it adds up the large
+ * terms of only one tile, and never adds to X itself. */
 INLINE void apply_bundle(const bundle *b, tile *x)
 {
+    enum { LAST = BUNDLE_TILES - 1 };
     tile z = no_tile();
     tile small = no_tile();
     operand factor[PARTS];
     UNROLL
-    for (int i = 0; i < BUNDLE_TILES; i++) {
-        UNROLL
-        for (int part = 0; part < PARTS; part++)
-            factor[part] = operand_of(x[i].parts[part]);
-        tile part = IS_DOUBLE || i == 0 ? z : no_tile();
-        add_tile_product(&part, &small, factor, b->y[i], i == 0 ? FIRST_TERMS_OF_LAST_SUMS : NO_QUARTER);
-        UNROLL
-        for (int at = 0; at < 8 * PARTS; at++) {
-            real *sum = &z.parts[at / 8].at[at % 8];
-            *sum = IS_DOUBLE || i == 0 ? part.parts[at / 8].at[at % 8] : *sum + part.parts[at / 8].at[at % 8];
-        }
+    for (int i = LAST; i >= 0; i--) {
+        const bool is_direct = IS_DOUBLE || i == LAST;
+        tile part = no_tile();
+        take_as_factor(factor, x[i]);
+        add_tile_product(is_direct ? &z
+                         : i == 0  ? &small
+                                   : &part,
+                         &small, factor, b->y[i], i == 0 ? TOP_RIGHT : NO_QUARTER);
+        if (!is_direct)
+            z = plus_tile(z, 1, i == 0 ? small : part);
     }
+    take_as_factor(factor, z);
     UNROLL
-    for (int part = 0; part < PARTS; part++) {
-        UNROLL
-        for (int e = 0; e < 8 && !IS_DOUBLE; e++)
-            z.parts[part].at[e] = (z.parts[part].at[e] + small.parts[part].at[e]) * (1 / HALF_SCALE);
-        factor[part] = operand_of(z.parts[part]);
-    }
-
-    /* Sums of halves are cut off, which must not happen to X itself. */
-    UNROLL
-    for (int i = 0; i < BUNDLE_TILES; i++) {
-        const quarter zeros = i == 0                  ? LAST_TERMS_OF_FIRST_SUMS
-                              : i == BUNDLE_TILES - 1 ? FIRST_TERMS_OF_LAST_SUMS
-                                                      : NO_QUARTER;
-        tile change = IS_DOUBLE ? x[i] : no_tile();
-        add_tile_product(&change, &change, factor, b->v[i], zeros);
-        UNROLL
-        for (int at = 0; at < 8 * PARTS; at++) {
-            real *entry = &x[i].parts[at / 8].at[at % 8];
-            const real sum = change.parts[at / 8].at[at % 8];
-            *entry = IS_DOUBLE ? sum : fused(sum, 1 / HALF_SCALE, *entry);
-        }
+    for (int i = LAST; i >= 0; i--) {
+        tile sums = IS_DOUBLE ? x[i] : no_tile();
+        add_tile_product(&sums, &sums, factor, b->v[i],
+                         i == 0      ? BOTTOM_LEFT
+                         : i == LAST ? TOP_RIGHT
+                                     : NO_QUARTER);
+        x[i] = IS_DOUBLE ? sums : plus_tile(x[i], 1 / (Y_SCALE * V_SCALE), sums);
     }
 }

@@ -159,8 +159,8 @@ INLINE int await_progress(const uint32_t *progress, int needed, uint32_t *slot)
 }
 
 /* Letters between two warps of a cooperative grid, with tags as in the mail. Each lane has `pairs` of words,
- * a constant, that lie WARP apart. There is one box for each direction, so neither warp may write again
- * before it has the other's answer. `turn` counts a box's letters from 0. */
+ * a constant, that lie WARP apart from its own `box` on. There is one box for each direction, so neither warp
+ * may write again before it has the other's answer. `turn` counts a box's letters from 0. */
 typedef struct {
     word_pair pairs[2];
 } letter;
@@ -169,7 +169,7 @@ INLINE void post_letter(word_pair *box, const letter *l, int pairs, int turn)
 {
     UNROLL
     for (int i = 0; i < pairs; i++)
-        post_pair_to_grid(box + i * WARP + lane_index(), l->pairs[i].words, 2 * turn);
+        post_pair_to_grid(box + (ptrdiff_t)i * WARP, l->pairs[i].words, 2 * turn);
 }
 
 /* What is in the box now. A look that is taken early hides its latency. */
@@ -178,7 +178,7 @@ INLINE letter look_for_letter(const word_pair *box, int pairs)
     letter l = {{{{0, 0}}, {{0, 0}}}};
     UNROLL
     for (int i = 0; i < pairs; i++)
-        peek_words(l.pairs[i].words, box[i * WARP + lane_index()].words);
+        peek_words(l.pairs[i].words, box[(ptrdiff_t)i * WARP].words);
     return l;
 }
 

@@ -41,15 +41,15 @@ INLINE void store_v(bundle *b, bundle_memory *m)
         real_tile x;
         UNROLL
         for (int e = 0; e < 8; e++) {
-            entries[e] = &m->lines[at % PARTS][entry_column(e)][at / PARTS * BUNDLE + entry_row(e)];
-            x.at[e] = (real)*entries[e] * HALF_SCALE;
+            entries[e] = &m->lines[at % PARTS][factor_row(e)][at / PARTS * BUNDLE + factor_column(e)];
+            x.at[e] = (real)*entries[e] * V_SCALE;
         }
         const operand stored = operand_of(x);
         write_operand(&b->v[at / PARTS][at % PARTS], stored);
         x = value_of(stored);
         UNROLL
         for (int e = 0; e < 8; e++)
-            *entries[e] = (double)(x.at[e] * (1 / HALF_SCALE));
+            *entries[e] = (double)(x.at[e] * (1 / V_SCALE));
     }
     warp_barrier();
 }
@@ -127,8 +127,8 @@ INLINE void store_y(bundle *b, const bundle_memory *m, double factor)
         real_tile x;
         UNROLL
         for (int e = 0; e < 8; e++) {
-            exact[e] = m->lines[at % PARTS][entry_row(e)][at / PARTS * BUNDLE + entry_column(e)] * factor *
-                       (double)HALF_SCALE;
+            exact[e] = m->lines[at % PARTS][factor_column(e)][at / PARTS * BUNDLE + factor_row(e)] * factor *
+                       (double)Y_SCALE;
             x.at[e] = (real)exact[e];
         }
         operand stored = operand_of(x);
@@ -156,7 +156,7 @@ INLINE real draw_entry(uint32_t *state)
         *state = *state * 747796405U + 2891336453U;
         sum += (real)(int32_t)(*state ^ *state >> 15);
     }
-    return sum * REAL(0x1p-34) * HALF_SCALE;
+    return sum * REAL(0x1p-37) * X_SCALE;
 }
 
 /* The matrix units cut off sums of halves, so every bundle would change X by about ε too little, and a row
