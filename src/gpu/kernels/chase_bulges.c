@@ -21,7 +21,7 @@ typedef struct {
     alignas(OWN * sizeof(scalar)) scalar at[OWN];
 } piece;
 
-/* Only the lane with the last place has the corner. */
+/* Of a Hermitian band, only the lane with the last place has the corner. */
 typedef struct {
     piece column;
     scalar corner;
@@ -202,7 +202,7 @@ typedef struct {
 
 /* Two windows make the reflector for each x, and must agree on whether it is the identity. So the roundings
  * in the norm are spelled out. */
-INLINE reflection reflection_for(piece x, step s)
+INLINE real tail_square(piece x, step s)
 {
     const piece tail = with_head(x, zero(), s);
     real square = 0;
@@ -212,10 +212,20 @@ INLINE reflection reflection_for(piece x, step s)
         if (IS_COMPLEX)
             square = fused(imaginary_part(tail.at[e]), imaginary_part(tail.at[e]), square);
     }
+    return team_sum(whole_warp(), square);
+}
+
+INLINE reflection reflection_from(piece x, scalar alpha, real square, step s)
+{
     real beta = 0;
-    const reflector h = make_reflector(head_of(x, s), team_sum(whole_warp(), square), &beta);
+    const reflector h = make_reflector(alpha, square, &beta);
     const reflection r = {with_head(x, h.head, s), h.head, h.gamma, beta};
     return r;
+}
+
+INLINE reflection reflection_for(piece x, step s)
+{
+    return reflection_from(x, head_of(x, s), tail_square(x, s), s);
 }
 
 INLINE void keep(const orthon_view *reflectors, int64_t n, step s, piece u)
@@ -287,6 +297,13 @@ INLINE void order_product(window_lines *lines, piece x, step s)
     meet();
 }
 
+/* Waits for that product. The store keeps the compiler from putting off the work on `result` until then. */
+INLINE void await_product(window_lines *lines, scalar result)
+{
+    lines->results[lane_index()] = result;
+    meet();
+}
+
 /* The row r for which Hᴴ M = M - u r, from the product of u's tail with M and from M's first row. */
 INLINE piece left_weights(reflection h, piece product, piece first)
 {
@@ -313,7 +330,7 @@ INLINE void finish_step(window_lines *lines, step s, piece x, reflection w, piec
     order_product(lines, x, s);
     const scalar overlap = inner_product(w.u, below);
     const scalar below_head = head_of(below, s);
-    meet();
+    await_product(lines, overlap);
     const piece first = *piece_of(&b->head);
     const piece row = left_weights(w, plus_multiple(sum_of_parts(b), negate(overlap), u_row), first);
     order_update(b, 0, below, u_row);
@@ -347,19 +364,22 @@ INLINE void lead_step(const chase_job *job, step s, word_pair *mail, message *ow
     order_product(lines, x, s);
     letter seen = look_for_letter(boxes + BORDER_BOX, BACK_PAIRS);
     const reflection v = reflection_for(x, s);
-    *piece_of(&d->columns[0]) = v.u; /* here, so that v is made while the holders work */
+    scalar z_last = from_lane(x.at[OWN - 1], last_lane(s), WARP);
+    await_product(lines, v.gamma);
     piece z = x;
     piece d_row = x;
+    scalar z_head = zero();
+    real z_square = 0;
     if (!is_hermitian) {
-        meet();
         const piece first = *piece_of(&d->head);
         d_row = left_weights(v, sum_of_parts(d), first);
         z = conjugated(plus_multiple(first, negate(v.head), d_row));
         order_product(lines, z, s);
         seen = look_for_letter(boxes + BORDER_BOX, BACK_PAIRS);
+        z_head = head_of(z, s);
+        z_square = tail_square(z, s);
+        await_product(lines, from_real(z_square));
     }
-    scalar z_last = from_lane(x.at[OWN - 1], last_lane(s), WARP);
-    meet();
     const piece b_product = sum_of_parts(b);
     const piece b_first = *piece_of(&b->head);
     piece d_product = sum_of_parts(d);
@@ -371,11 +391,11 @@ INLINE void lead_step(const chase_job *job, step s, word_pair *mail, message *ow
     const scalar corner = choose(is_last, border.corner, zero());
     reflection u = v;
     if (!is_hermitian) {
-        const scalar weight = mul(conjugate(v.gamma), mul(corner, conjugate(z_last)));
-        d_row.at[OWN - 1] = add(d_row.at[OWN - 1], weight);
-        z.at[OWN - 1] = subtract_product(z.at[OWN - 1], conjugate(v.head), conjugate(weight));
-        z_last = from_lane(z.at[OWN - 1], last_lane(s), WARP);
-        u = reflection_for(z, s);
+        const scalar weight = mul(mul(conjugate(v.gamma), conjugate(z_last)), border.corner);
+        z_last = negate(conjugate(mul(v.head, weight)));
+        d_row.at[OWN - 1] = choose(is_last, weight, d_row.at[OWN - 1]);
+        z.at[OWN - 1] = choose(is_last, z_last, z.at[OWN - 1]);
+        u = reflection_from(z, z_head, z_square + abs2(z_last), s);
     }
     const piece below = right_weights(u, plus_multiple(b_product, z_last, border.column), b_first);
     const message forward = {plus_multiple(b_first, negate(conjugate(u.head)), below), zero()};
@@ -394,9 +414,9 @@ INLINE void lead_step(const chase_job *job, step s, word_pair *mail, message *ow
     d_column = plus_multiple(d_column, negate(sigma), v.u);
     piece column = plus_multiple(plus_multiple(d_first, negate(head_of(d_row, s)), v.u),
                                  negate(conjugate(u.head)), d_column);
+    message back = message_back(column, w.beta, s);
     if (!is_hermitian)
-        column = with_head(column, from_real(u.beta), s);
-    const message back = message_back(column, w.beta, s);
+        back.corner = from_real(u.beta);
     if (s.window > 0)
         send(boxes - WINDOW_PAIRS + BORDER_BOX, back, BACK_PAIRS, s.sweep + 1);
     else
@@ -405,7 +425,7 @@ INLINE void lead_step(const chase_job *job, step s, word_pair *mail, message *ow
     *piece_of(&lines->border) = border.column;
     if (is_last)
         lines->corner = corner;
-    *piece_of(&d->rows[0]) = d_row;
+    order_update(d, 0, v.u, d_row);
     order_update(d, 1, d_column, conjugated(u.u));
     finish_step(lines, s, forward.column, w, below, conjugated(u.u), is_hermitian);
 

@@ -30,6 +30,7 @@ typedef struct {
     line factor;   /* of a product, with a zero at the head */
     line border;   /* the last column of the square below */
     scalar corner; /* the last entry of the other */
+    scalar results[WARP];
 } window_lines;
 
 typedef struct {
