@@ -18,9 +18,8 @@ BEGIN_C
  * identity and otherwise gives γ: 1 / γ = ‖u‖² conj(head) / (2 Re head). */
 #define REFLECTORS_BEFORE(n, width, window) FALLING_SUM((n)-1, width, window)
 
-/* A block has four warps for its window and one that leads them. A lane's letter has up to two pairs of
- * words. */
-enum { CHASE_WARPS = 5, WINDOW_MAIL_BYTES = 2 * 2 * WARP * 16 };
+/* A block has four warps for its window and one that leads them. Its mail has room for four letters. */
+enum { CHASE_WARPS = 5, WINDOW_MAIL_BYTES = 4 * 2 * WARP * 16 };
 
 typedef struct {
     orthon_view lower;       /* the band, below the diagonal */
@@ -28,8 +27,8 @@ typedef struct {
     orthon_view left, right; /* a column of reflectors for each matrix, or no data; `right` is conjugated */
     bool is_hermitian;       /* then there is only `left` */
     int windows, teams;      /* of a matrix. If there are fewer teams, then an even number */
-    void *mail;              /* zeros, for each window of each matrix */
-    void *parked;            /* scratch: 2b² elements for each of those */
+    void *mail;              /* zeros, for each window of each matrix, and one more */
+    void *parked;            /* scratch: 2b² elements for each window of each matrix */
 } chase_job;
 
 typedef struct {

@@ -7,7 +7,7 @@
 #define CHASE_WIDTH(type) ((type) == ORTHON_FLOAT32 ? 64 : 32)
 
 /* The columns that a block carries through the reflectors: a multiple of 16. */
-#define CHASE_SLAB(type) 128
+#define CHASE_SLAB(type) 64
 
 /* The windows of the band whose reflectors it applies in one pass over those columns. */
 #define CHASE_PASS_WINDOWS(type) ((type) == ORTHON_COMPLEX128 ? 1 : (type) == ORTHON_FLOAT64 ? 3 : 2)

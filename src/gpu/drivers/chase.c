@@ -53,7 +53,7 @@ static chase_plan plan_chase(const queue *q, const chased *h, arena *scratch)
     chase_plan p = {.windows = windows_of(h)};
     p.teams = p.windows <= blocks ? p.windows : blocks / 2 * 2;
     p.together = DIVIDE_UP(h->batch, DIVIDE_UP(h->batch, blocks / p.teams));
-    p.mail_bytes = p.together * p.windows * WINDOW_MAIL_BYTES;
+    p.mail_bytes = p.together * (p.windows + 1) * WINDOW_MAIL_BYTES;
     p.mail = arena_take(scratch, p.mail_bytes);
     p.parked = arena_take(scratch, p.together * p.windows * 2 * width * width * element_bytes(h->type));
     return p;

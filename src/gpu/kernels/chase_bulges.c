@@ -21,16 +21,14 @@ typedef struct {
     alignas(OWN * sizeof(scalar)) scalar at[OWN];
 } piece;
 
-/* Of a Hermitian band, only the lane with the last place has the corner. */
+/* What goes back is a column and the corner, which for a Hermitian band only the lane with the last place
+ * has. */
 typedef struct {
     piece column;
-    scalar corner;
+    scalar number;
 } message;
 
-enum {
-    FORWARD_PAIRS = DIVIDE_UP(sizeof(piece), sizeof(word_pair)),
-    BACK_PAIRS = DIVIDE_UP(sizeof(piece) + sizeof(scalar), sizeof(word_pair))
-};
+enum { PAIRS = DIVIDE_UP(sizeof(piece) + sizeof(scalar), sizeof(word_pair)) };
 
 typedef struct {
     int matrix, window, sweep;
@@ -145,6 +143,12 @@ INLINE piece with_head(piece x, scalar head, step s)
     return x;
 }
 
+INLINE piece with_last(piece x, scalar last, step s)
+{
+    x.at[OWN - 1] = choose(lane_index() == last_lane(s), last, x.at[OWN - 1]);
+    return x;
+}
+
 INLINE piece times(scalar factor, piece x)
 {
     UNROLL
@@ -238,27 +242,56 @@ INLINE void keep(const orthon_view *reflectors, int64_t n, step s, piece u)
         to[row_at(lane_index() * OWN + e, s.sweep)] = u.at[e];
 }
 
-/* A window has a box for x, and then one for its border. The first border is what it sends to itself. */
-enum {
-    BOX_PAIRS = WINDOW_MAIL_BYTES / 2 / sizeof(word_pair),
-    BORDER_BOX = BOX_PAIRS,
-    WINDOW_PAIRS = 2 * BOX_PAIRS
-};
+/* A window has boxes for what comes from the one before, and for what it sends back. */
+enum { BACK = LETTER_BOX_PAIRS, NEXT = 2 * LETTER_BOX_PAIRS };
 
-/* For use in that sweep. */
-INLINE void send(word_pair *box, message m, int pairs, int sweep)
+INLINE message message_in(letter l)
 {
-    letter l = {{{{0, 0}}, {{0, 0}}}};
-    memcpy(&l, &m, sizeof m.column + sizeof m.corner);
-    post_letter(box, &l, pairs, sweep);
+    message m;
+    memcpy(&m, &l, sizeof m.column + sizeof m.number);
+    return m;
 }
 
-INLINE message receive(const word_pair *box, letter seen, int pairs, int sweep)
+/* For use in that sweep. Returns what arrives. */
+INLINE message send(word_pair *box, message m, int sweep)
 {
-    const letter l = await_letter(box, seen, pairs, sweep);
-    message m;
-    memcpy(&m, &l, sizeof m.column + sizeof m.corner);
-    return m;
+    letter l = {{{{0, 0}}, {{0, 0}}}};
+    memcpy(&l, &m, sizeof m.column + sizeof m.number);
+    return message_in(post_letter(box, l, PAIRS, sweep));
+}
+
+INLINE message receive(const word_pair *box, letter seen, int sweep)
+{
+    return message_in(await_letter(box, seen, PAIRS, sweep));
+}
+
+/* Spelled out, as two windows must get the same bits. */
+INLINE piece completed(message forward, piece border)
+{
+    const real re = real_part(forward.number);
+    const real im = imaginary_part(forward.number);
+    UNROLL
+    for (int e = 0; e < OWN; e++) {
+        const scalar x = forward.column.at[e];
+        const scalar y = border.at[e];
+        const scalar sum = make_scalar(fused(re, real_part(y), real_part(x)),
+                                       fused(re, imaginary_part(y), imaginary_part(x)));
+        forward.column.at[e] = IS_COMPLEX ? make_scalar(fused(-im, imaginary_part(y), real_part(sum)),
+                                                        fused(im, real_part(y), imaginary_part(sum)))
+                                          : sum;
+    }
+    return forward.column;
+}
+
+/* The first window's x is what it has sent back. In a Hermitian band, another's lacks a multiple of that. */
+INLINE piece receive_x(const word_pair *boxes, step s, bool is_hermitian)
+{
+    const word_pair *box = s.window > 0 ? boxes : boxes + BACK;
+    const letter seen = look_for_letter(box, PAIRS, s.sweep);
+    if (!is_hermitian || s.window == 0)
+        return receive(box, seen, s.sweep).column;
+    const message own = receive(boxes + BACK, look_for_letter(boxes + BACK, PAIRS, s.sweep), s.sweep);
+    return completed(receive(box, seen, s.sweep), own.column);
 }
 
 /* What a window would have sent back in the sweep before the first. */
@@ -269,7 +302,7 @@ INLINE message message_from_band(const chase_job *job, step s)
     UNROLL
     for (int e = 0; e < OWN; e++)
         m.column.at[e] = band_at(job, s.matrix, j + 1 + lane_index() * OWN + e, j);
-    m.corner = band_at(job, s.matrix, j, j);
+    m.number = band_at(job, s.matrix, j, j);
     return m;
 }
 
@@ -281,7 +314,7 @@ INLINE message message_back(piece column, real beta, step s)
     message m;
     m.column.at[0] = column.at[OWN - 1];
     m.column.at[OWN - 1] = choose(lane_index() == head_lane(s) + LANES - 1, from_real(beta), wrapped);
-    m.corner = from_real(real_part(wrapped));
+    m.number = from_real(real_part(wrapped));
     return m;
 }
 
@@ -322,140 +355,178 @@ INLINE void order_update(square_lines *square, int term, piece column, piece row
     *piece_of(&square->rows[term]) = row;
 }
 
-/* Finishes the step once its messages are out. `x` is w's column, and B H(u) = B - below uᴴ. */
-INLINE void finish_step(window_lines *lines, step s, piece x, reflection w, piece below, piece u_row,
-                        bool is_hermitian)
+/* The holders' row products with the tail of u's column, and the square's first column. */
+typedef struct {
+    piece product, first;
+} row_sums;
+
+INLINE row_sums row_sums_of(square_lines *square)
+{
+    const row_sums sums = {sum_of_parts(square), *piece_of(&square->head)};
+    return sums;
+}
+
+/* What the leader knows of a step. */
+typedef struct {
+    reflection v, u;
+    piece d_row;  /* H(v)ᴴ D = D - v d_row */
+    piece below;  /* B H(u) = B - below uᴴ */
+    piece next_x; /* the first column of that */
+    scalar u_last;
+    row_sums d;
+    message border;
+} findings;
+
+INLINE message receive_border(const chase_job *job, step s, const word_pair *boxes, letter seen)
+{
+    const message none = {no_piece(), zero()};
+    return first_row(s) + WIDTH <= (int)job->lower.rows ? receive(boxes + NEXT + BACK, seen, s.sweep) : none;
+}
+
+/* The first column of M - column uᴴ. */
+INLINE piece first_after(reflection u, row_sums m, piece column)
+{
+    return plus_multiple(m.first, negate(conjugate(u.head)), column);
+}
+
+/* The next x is linear in the border, which the next window has made. So it goes out before the border is in,
+ * and the way there and back may take two sweeps. */
+INLINE findings start_hermitian_step(const chase_job *job, step s, word_pair *boxes, window_lines *lines)
+{
+    findings f;
+    const piece x = receive_x(boxes, s, true);
+    order_product(lines, x, s);
+    const letter seen = look_for_letter(boxes + NEXT + BACK, PAIRS, s.sweep);
+    f.u = f.v = reflection_for(x, s);
+    f.u_last = from_lane(x.at[OWN - 1], last_lane(s), WARP);
+    await_product(lines, f.v.gamma);
+
+    const row_sums b = row_sums_of(&lines->squares[BELOW]);
+    const piece below = right_weights(f.u, b.product, b.first);
+    const scalar weight = mul(f.u.gamma, f.u_last);
+    const message forward = {first_after(f.u, b, below), negate(mul(conjugate(f.u.head), weight))};
+    const message sent = send(boxes + NEXT, forward, s.sweep);
+    f.d = row_sums_of(&lines->squares[DIAGONAL]);
+    f.border = receive_border(job, s, boxes, seen);
+    f.below = plus_multiple(below, weight, f.border.column);
+    f.next_x = completed(sent, f.border.column);
+    f.d_row = no_piece();
+    return f;
+}
+
+/* z is the conjugate of D's first row after H(v). Its last entry comes from the corner alone. */
+INLINE findings start_general_step(const chase_job *job, step s, word_pair *boxes, window_lines *lines)
+{
+    square_lines *d = &lines->squares[DIAGONAL];
+    findings f;
+    const piece x = receive_x(boxes, s, false);
+    order_product(lines, x, s);
+    f.v = reflection_for(x, s);
+    const scalar v_last = from_lane(x.at[OWN - 1], last_lane(s), WARP);
+    await_product(lines, f.v.gamma);
+
+    const piece first = *piece_of(&d->head);
+    f.d_row = left_weights(f.v, sum_of_parts(d), first);
+    const piece z = conjugated(plus_multiple(first, negate(f.v.head), f.d_row));
+    order_product(lines, z, s);
+    const letter seen = look_for_letter(boxes + NEXT + BACK, PAIRS, s.sweep);
+    const scalar z_head = head_of(z, s);
+    const real z_square = tail_square(z, s);
+    await_product(lines, from_real(z_square));
+
+    const row_sums b = row_sums_of(&lines->squares[BELOW]);
+    f.d = row_sums_of(d);
+    f.border = receive_border(job, s, boxes, seen);
+    const scalar weight = mul(conjugate(mul(f.v.gamma, v_last)), f.border.number);
+    f.d_row = with_last(f.d_row, weight, s);
+    f.u_last = negate(conjugate(mul(f.v.head, weight)));
+    f.u = reflection_from(with_last(z, f.u_last, s), z_head, z_square + abs2(f.u_last), s);
+    f.below = right_weights(f.u, plus_multiple(b.product, f.u_last, f.border.column), b.first);
+    const message forward = {first_after(f.u, b, f.below), zero()};
+    f.next_x = send(boxes + NEXT, forward, s.sweep).column;
+    return f;
+}
+
+/* H(v)ᴴ D H(u) = D - v d_row - (d_column - σ v) uᴴ. A Hermitian D gets half of σ in each term. Returns what
+ * has been sent back. */
+INLINE message finish_diagonal(findings f, real beta, step s, word_pair *boxes, square_lines *d,
+                               bool is_hermitian)
+{
+    const piece product =
+        with_last(f.d.product, add_product(f.d.product.at[OWN - 1], f.border.number, f.u_last), s);
+    piece d_column = right_weights(f.u, product, f.d.first);
+    const scalar sigma = mul(conjugate(f.v.gamma), inner_product(f.v.u, d_column));
+    d_column =
+        plus_multiple(d_column, is_hermitian ? from_real(-real_part(sigma) / 2) : negate(sigma), f.v.u);
+    const piece d_row = is_hermitian ? conjugated(d_column) : f.d_row;
+    const piece column = plus_multiple(first_after(f.u, f.d, d_column), negate(head_of(d_row, s)), f.v.u);
+    message back = message_back(column, beta, s);
+    if (!is_hermitian)
+        back.number = from_real(f.u.beta);
+    send(boxes + BACK, back, s.sweep + 1);
+    order_update(d, 0, f.v.u, d_row);
+    order_update(d, 1, d_column, conjugated(f.u.u));
+    return back;
+}
+
+/* `overlap` is wᴴ below. B's first row is D's next last one. */
+INLINE void finish_below(findings f, reflection w, scalar overlap, scalar below_head, step s,
+                         window_lines *lines, bool is_hermitian)
 {
     square_lines *b = &lines->squares[BELOW];
-    order_product(lines, x, s);
-    const scalar overlap = inner_product(w.u, below);
-    const scalar below_head = head_of(below, s);
-    await_product(lines, overlap);
+    const piece u_row = conjugated(f.u.u);
     const piece first = *piece_of(&b->head);
     const piece row = left_weights(w, plus_multiple(sum_of_parts(b), negate(overlap), u_row), first);
-    order_update(b, 0, below, u_row);
+    order_update(b, 0, f.below, u_row);
     order_update(b, 1, w.u, row);
-
-    /* B's first row is D's next last one. */
     const piece last = with_head(
         plus_multiple(plus_multiple(first, negate(below_head), u_row), negate(w.head), row), zero(), s);
     *piece_of(&lines->squares[DIAGONAL].last_row) = last;
     if (is_hermitian)
         *piece_of(&lines->squares[DIAGONAL].last_column) = conjugated(last);
-    meet();
 }
 
-/* `mail` is the matrix's, and `own` is the first window's message to itself. */
-INLINE void lead_step(const chase_job *job, step s, word_pair *mail, message *own, window_lines *lines,
-                      bool is_hermitian)
+INLINE void lead_step(const chase_job *job, step s, word_pair *boxes, window_lines *lines, bool is_hermitian)
 {
-    square_lines *d = &lines->squares[DIAGONAL];
-    square_lines *b = &lines->squares[BELOW];
-    const step next = step_beside(s, 1, 0);
-    const bool is_answered = first_row(next) <= (int)job->lower.rows;
-    const bool is_last = lane_index() == last_lane(s);
-    word_pair *boxes = mail + (ptrdiff_t)s.window * WINDOW_PAIRS;
-    piece x = own->column;
-    if (s.window > 0)
-        x = receive(boxes, look_for_letter(boxes, FORWARD_PAIRS), FORWARD_PAIRS, s.sweep).column;
+    const findings f =
+        is_hermitian ? start_hermitian_step(job, s, boxes, lines) : start_general_step(job, s, boxes, lines);
+    *piece_of(&lines->border) = f.border.column;
+    if (lane_index() == last_lane(s))
+        lines->corner = f.border.number;
+    order_product(lines, f.next_x, s);
+    const reflection w = reflection_for(f.next_x, s);
+    const scalar below_head = head_of(f.below, s);
+    const scalar overlap =
+        add_inner(inner_product(with_head(f.next_x, zero(), s), f.below), w.head, below_head);
+    const message back = finish_diagonal(f, w.beta, s, boxes, &lines->squares[DIAGONAL], is_hermitian);
+    await_product(lines, overlap);
+    finish_below(f, w, overlap, below_head, s, lines, is_hermitian);
+    meet();
 
-    /* Products start without the border, which may still be on its way. z is the conjugate of D's first row.
-     */
-    order_product(lines, x, s);
-    letter seen = look_for_letter(boxes + BORDER_BOX, BACK_PAIRS);
-    const reflection v = reflection_for(x, s);
-    scalar z_last = from_lane(x.at[OWN - 1], last_lane(s), WARP);
-    await_product(lines, v.gamma);
-    piece z = x;
-    piece d_row = x;
-    scalar z_head = zero();
-    real z_square = 0;
-    if (!is_hermitian) {
-        const piece first = *piece_of(&d->head);
-        d_row = left_weights(v, sum_of_parts(d), first);
-        z = conjugated(plus_multiple(first, negate(v.head), d_row));
-        order_product(lines, z, s);
-        seen = look_for_letter(boxes + BORDER_BOX, BACK_PAIRS);
-        z_head = head_of(z, s);
-        z_square = tail_square(z, s);
-        await_product(lines, from_real(z_square));
-    }
-    const piece b_product = sum_of_parts(b);
-    const piece b_first = *piece_of(&b->head);
-    piece d_product = sum_of_parts(d);
-    const piece d_first = *piece_of(&d->head);
-
-    message border = {no_piece(), zero()};
-    if (is_answered)
-        border = receive(boxes + BORDER_BOX, seen, BACK_PAIRS, s.sweep);
-    const scalar corner = choose(is_last, border.corner, zero());
-    reflection u = v;
-    if (!is_hermitian) {
-        const scalar weight = mul(mul(conjugate(v.gamma), conjugate(z_last)), border.corner);
-        z_last = negate(conjugate(mul(v.head, weight)));
-        d_row.at[OWN - 1] = choose(is_last, weight, d_row.at[OWN - 1]);
-        z.at[OWN - 1] = choose(is_last, z_last, z.at[OWN - 1]);
-        u = reflection_from(z, z_head, z_square + abs2(z_last), s);
-    }
-    const piece below = right_weights(u, plus_multiple(b_product, z_last, border.column), b_first);
-    const message forward = {plus_multiple(b_first, negate(conjugate(u.head)), below), zero()};
-    if (exists(job, next))
-        send(boxes + WINDOW_PAIRS, forward, FORWARD_PAIRS, s.sweep);
-
-    /* H(v)ᴴ D H(u) = D - v d_row - (d_column - σ v) uᴴ */
-    d_product.at[OWN - 1] = add_product(d_product.at[OWN - 1], corner, z_last);
-    piece d_column = right_weights(u, d_product, d_first);
-    scalar sigma = mul(conjugate(v.gamma), inner_product(v.u, d_column));
-    const reflection w = reflection_for(forward.column, s);
-    if (is_hermitian) {
-        sigma = from_real(real_part(sigma) / 2);
-        d_row = conjugated(plus_multiple(d_column, negate(sigma), v.u));
-    }
-    d_column = plus_multiple(d_column, negate(sigma), v.u);
-    piece column = plus_multiple(plus_multiple(d_first, negate(head_of(d_row, s)), v.u),
-                                 negate(conjugate(u.head)), d_column);
-    message back = message_back(column, w.beta, s);
+    keep(&job->left, job->lower.rows, s, f.v.u);
     if (!is_hermitian)
-        back.corner = from_real(u.beta);
-    if (s.window > 0)
-        send(boxes - WINDOW_PAIRS + BORDER_BOX, back, BACK_PAIRS, s.sweep + 1);
-    else
-        *own = back;
-
-    *piece_of(&lines->border) = border.column;
-    if (is_last)
-        lines->corner = corner;
-    order_update(d, 0, v.u, d_row);
-    order_update(d, 1, d_column, conjugated(u.u));
-    finish_step(lines, s, forward.column, w, below, conjugated(u.u), is_hermitian);
-
-    keep(&job->left, job->lower.rows, s, v.u);
-    if (!is_hermitian)
-        keep(&job->right, job->lower.rows, s, conjugated(u.u));
-    if (s.window == 0 && lane_index() == last_lane(step_beside(s, 0, 1))) {
-        const band_entry done = {v.beta, real_part(back.corner)};
+        keep(&job->right, job->lower.rows, s, conjugated(f.u.u));
+    const band_entry done = {f.v.beta, real_part(back.number)};
+    if (s.window == 0 && lane_index() == last_lane(step_beside(s, 0, 1)))
         *entry_of(job, s.matrix, s.sweep + 1) = done;
-    }
 }
 
+/* The window after the last may have a corner to give, too. */
 INLINE void lead_windows(const chase_job *job, step first, window_lines *lines, bool is_hermitian)
 {
     word_pair *mail =
-        (word_pair *)job->mail + (int64_t)first.matrix * job->windows * WINDOW_PAIRS + lane_index();
-    for (step s = first; exists(job, s); s.window += job->teams)
-        send(mail + (ptrdiff_t)s.window * WINDOW_PAIRS + BORDER_BOX,
-             message_from_band(job, step_beside(s, 1, 0)), BACK_PAIRS, 0);
-    message own = message_from_band(job, first);
-    const band_entry start = {0, real_part(own.corner)};
+        (word_pair *)job->mail + (int64_t)first.matrix * (job->windows + 1) * NEXT + lane_index();
+    for (step s = first; first_row(s) <= (int)job->lower.rows; s.window += job->teams)
+        send(mail + (ptrdiff_t)s.window * NEXT + BACK, message_from_band(job, s), 0);
+    const band_entry start = {0, real_part(band_at(job, first.matrix, 0, 0))};
     if (first.window == 0 && lane_index() == 0)
         *entry_of(job, first.matrix, 0) = start;
-    const piece zeros = no_piece();
-    *piece_of(&lines->squares[DIAGONAL].last_column) = zeros;
-    *piece_of(&lines->squares[BELOW].last_column) = zeros;
-    *piece_of(&lines->squares[BELOW].last_row) = zeros;
+    *piece_of(&lines->squares[DIAGONAL].last_column) = no_piece();
+    *piece_of(&lines->squares[BELOW].last_column) = no_piece();
+    *piece_of(&lines->squares[BELOW].last_row) = no_piece();
     for (; exists(job, first); first.sweep++)
         for (step s = first; exists(job, s); s = next_in_round(job, s))
-            lead_step(job, s, mail, &own, lines, is_hermitian);
+            lead_step(job, s, mail + (ptrdiff_t)s.window * NEXT, lines, is_hermitian);
 }
 
 INLINE void chase_windows(const chase_job *job, bool is_hermitian)

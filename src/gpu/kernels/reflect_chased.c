@@ -178,7 +178,7 @@ INLINE void slide_up(const chased_job *job)
 }
 
 KERNEL(bundle_kernel, make_bundles, chased_job, WARP, 8);
-KERNEL(slab_kernel, slide_up, chased_job, THREADS, 1);
+KERNEL(slab_kernel, slide_up, chased_job, THREADS, DIVIDE_UP(8 * WARP, THREADS));
 
 orthon_status TYPED(reflect_chased)(const queue *q, const chased_job *job)
 {

@@ -73,10 +73,12 @@ INLINE operand negated(operand x)
     return x;
 }
 
+enum { ROUNDS = 1 };
+
 /* The unit wants its terms in another order, but that is the same for both factors. */
-INLINE void add_real_product(real_tile *sums, real_tile *small, operand a, operand b, quarter zeros)
+INLINE void add_real_product(real_tile *sums, operand a, operand b, int round, quarter zeros)
 {
-    (void)small;
+    (void)round;
     UNROLL
     for (int i = 0; i < 4; i++) {
         const real *of_a = &a.at[i & 1 ? 4 : 0];
@@ -124,14 +126,15 @@ INLINE operand negated(operand x)
     return x;
 }
 
-/* The terms with a low half go to `small`, first. It may be `sums`. */
-INLINE void add_real_product(real_tile *sums, real_tile *small, operand a, operand b, quarter zeros)
+/* The two with a low half come first. */
+enum { ROUNDS = 3 };
+
+INLINE void add_real_product(real_tile *sums, operand a, operand b, int round, quarter zeros)
 {
     (void)zeros;
     UNROLL
-    for (int i = 0; i < 6; i++)
-        multiply_halves(&(i < 4 ? small : sums)->at[i % 2 ? 4 : 0], i / 2 == 1 ? a.low : a.high,
-                        &(i / 2 == 0 ? b.low : b.high)[i % 2 ? 2 : 0]);
+    for (int i = 0; i < 4; i += 2)
+        multiply_halves(&sums->at[i + i], round == 1 ? a.low : a.high, &(round == 0 ? b.low : b.high)[i]);
 }
 
 #endif
@@ -175,16 +178,21 @@ INLINE tile no_tile(void)
     return x;
 }
 
-INLINE void add_tile_product(tile *sums, tile *small, const operand a[PARTS], const stored_operand b[PARTS],
-                             quarter zeros)
+/* All rounds but the last go to `small`, which may be `sums`. */
+INLINE void add_tile_product(tile *sums, tile *small, const operand a[PARTS],
+                             const stored_operand stored[PARTS], quarter zeros)
 {
+    operand b[PARTS];
     UNROLL
-    for (int j = 0; j < PARTS; j++) {
-        const operand of_b = read_operand(&b[j]);
-        UNROLL
-        for (int i = 0; i < PARTS; i++)
-            add_real_product(&sums->parts[i ^ j], &small->parts[i ^ j], i & j ? negated(a[i]) : a[i], of_b,
-                             zeros);
+    for (int j = 0; j < PARTS; j++)
+        b[j] = read_operand(&stored[j]);
+    UNROLL
+    for (int at = 0; at < ROUNDS * PARTS * PARTS; at++) {
+        const int i = at % PARTS;
+        const int j = at / PARTS % PARTS;
+        const int round = at / PARTS / PARTS;
+        add_real_product(&(round < ROUNDS - 1 ? small : sums)->parts[i ^ j], i & j ? negated(a[i]) : a[i],
+                         b[j], round, zeros);
     }
 }
 

@@ -159,49 +159,67 @@ INLINE int await_progress(const uint32_t *progress, int needed, uint32_t *slot)
 }
 
 /* Letters between two warps of a cooperative grid, with tags as in the mail. Each lane has `pairs` of words,
- * a constant, that lie WARP apart from its own `box` on. There is one box for each direction, so neither warp
- * may write again before it has the other's answer. `turn` counts a box's letters from 0. */
+ * a constant, that lie WARP apart from its own `box` on. There are two boxes for each direction, used in
+ * turn. So a warp may write step s + 2 only after it has a letter that the other wrote after reading step s.
+ */
 typedef struct {
     word_pair pairs[2];
 } letter;
 
-INLINE void post_letter(word_pair *box, const letter *l, int pairs, int turn)
+enum { LETTER_PAIRS = 2 * WARP, LETTER_BOX_PAIRS = 2 * LETTER_PAIRS };
+
+INLINE int letter_place(int pair, int step)
+{
+    return (step & 1) * LETTER_PAIRS + pair * WARP;
+}
+
+INLINE letter opened(letter l, int pairs)
 {
     UNROLL
-    for (int i = 0; i < pairs; i++)
-        post_pair_to_grid(box + (ptrdiff_t)i * WARP, l->pairs[i].words, 2 * turn);
+    for (int i = 0; i < 2 * pairs; i++)
+        l.pairs[i / 2].words[i % 2] = scale_word(1 / MAIL_SCALE, l.pairs[i / 2].words[i % 2] & ~MAIL_TAG);
+    return l;
+}
+
+/* Returns what the reader gets, in which tiny numbers are rounded. */
+INLINE letter post_letter(word_pair *box, letter l, int pairs, int step)
+{
+    UNROLL
+    for (int i = 0; i < pairs; i++) {
+        uint64_t *words = l.pairs[i].words;
+        words[0] = tagged(words[0], step);
+        words[1] = tagged(words[1], step);
+        post_two_words(box[letter_place(i, step)].words, words[0], words[1]);
+    }
+    return opened(l, pairs);
 }
 
 /* What is in the box now. A look that is taken early hides its latency. */
-INLINE letter look_for_letter(const word_pair *box, int pairs)
+INLINE letter look_for_letter(const word_pair *box, int pairs, int step)
 {
     letter l = {{{{0, 0}}, {{0, 0}}}};
     UNROLL
     for (int i = 0; i < pairs; i++)
-        peek_words(l.pairs[i].words, box[(ptrdiff_t)i * WARP].words);
+        peek_words(l.pairs[i].words, box[letter_place(i, step)].words);
     return l;
 }
 
-INLINE bool is_letter_of(const letter *l, int pairs, int turn)
+INLINE bool is_letter_of(const letter *l, int pairs, int step)
 {
     uint64_t wrong = 0;
     UNROLL
     for (int i = 0; i < 2 * pairs; i++)
-        wrong |= l->pairs[i / 2].words[i % 2] ^ tag_for(2 * turn);
+        wrong |= l->pairs[i / 2].words[i % 2] ^ tag_for(step);
     return !(wrong & MAIL_TAG);
 }
 
-/* `seen` is from a look since the last letter. */
-INLINE letter await_letter(const word_pair *box, letter seen, int pairs, int turn)
+/* `seen` is from a look since the letter of step - 2 was read. */
+INLINE letter await_letter(const word_pair *box, letter seen, int pairs, int step)
 {
-    while (!is_letter_of(&seen, pairs, turn)) {
-        seen = look_for_letter(box, pairs);
-        if (!is_letter_of(&seen, pairs, turn))
+    while (!is_letter_of(&seen, pairs, step)) {
+        seen = look_for_letter(box, pairs, step);
+        if (!is_letter_of(&seen, pairs, step))
             await_news();
     }
-    UNROLL
-    for (int i = 0; i < 2 * pairs; i++)
-        seen.pairs[i / 2].words[i % 2] =
-            scale_word(1 / MAIL_SCALE, seen.pairs[i / 2].words[i % 2] & ~MAIL_TAG);
-    return seen;
+    return opened(seen, pairs);
 }
