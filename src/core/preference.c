@@ -8,7 +8,7 @@ bool is_preferred(const route *r, const problem *p)
         LEAST_IN_LANES = 4,
         MOST_ROWS_IN_LANES = 32,
         MOST_BY_ROWS = 2 * 512 * 512,
-        MOST_ALONE = 384 * 384
+        MOST_ALONE = 2 * 320 * 320
     };
     if (r == &lanes_route && p->kind == SYSTEM)
         return p->a.batch >= LEAST_IN_LANES && p->a.rows <= MOST_ROWS_IN_LANES;

@@ -209,13 +209,16 @@ INLINE int32_t integer_entry(const entry_job *job, int64_t index, int32_t before
     return has_finite_values(job, index) ? rank : -1;
 }
 
+INLINE bool is_huge(const entry_job *job, scalar x)
+{
+    const real size = larger(absolute(real_part(x)), absolute(imaginary_part(x)));
+    return size > (real)job->first && size < REAL(INFINITY);
+}
+
 INLINE bool earns_mark(const entry_job *job, int64_t index, int64_t i, int64_t j)
 {
-    if (job->rule == HUGE_ENTRY) {
-        const scalar x = entry_of(&job->x, false, index, i, j);
-        const real size = larger(absolute(real_part(x)), absolute(imaginary_part(x)));
-        return size > (real)job->first && size < REAL(INFINITY);
-    }
+    if (job->rule == HUGE_ENTRY)
+        return is_huge(job, entry_of(&job->x, false, index, i, j));
     if (job->rule == HIGH_PRODUCT)
         return !((double)real_of(&job->x, index, i, 0) * (double)real_of(&job->y, index, i, 0) < job->first);
     return job->rule == MARKED || is_negligible(job, index, job->values.rows - 1);

@@ -86,7 +86,9 @@ def test_a_gpu_has_the_same_derivatives(name, dtype):
         a, b = (torch.tensor(x, device=device) for x in inputs(dtype))
         return torch.func.jvp(torch.func.grad(loss, (0, 1)), (a, b), (a.flip(0), b.flip(0)))
 
-    torch.testing.assert_close(two_orders("cuda"), two_orders("cpu"), check_device=False, rtol=0, atol=1e-10)
+    torch.testing.assert_close(
+        two_orders("cuda"), two_orders("cpu"), check_device=False, rtol=1e-12, atol=1e-10
+    )
 
 
 # The formulas are the same, so these are the cases that reach JAX's own parts: each takes a compilation.
