@@ -13,6 +13,7 @@
 #include "cpu/dense.h"
 #include "cpu/lapack_calls.h"
 #include "cpu/lapack_solver.h"
+#include "cpu/probe.h"
 #include "math/reflector.h"
 
 /* A pivot below this, in a scaled matrix, counts as zero. Numbers ε times smaller are still normal. */
@@ -112,18 +113,15 @@ static int64_t precondition(scalar *a, int64_t m, const room *r)
     return rank;
 }
 
-/* Makes the first `rank` columns of X orthogonal, and finds Σ, and Y unless that is NULL. */
-static bool converges(const room *r, int64_t rank, scalar *y, int64_t y_pitch)
+/* `job` is gesvj's for Y. */
+static bool sweeps_converge(const room *r, int64_t rank, const char *job, scalar *y, int64_t y_pitch)
 {
-    memset(r->values, 0, (size_t)r->n * sizeof *r->values);
-    if (rank == 0)
-        return true;
     real *report = IS_COMPLEX ? r->real_work : (real *)r->work;
     enum { SCALE = 0, LARGEST_COSINE = 4 };
     r->work[0] = from_real(TOLERANCE);
     report[0] = TOLERANCE;
     lapack_int info = 0;
-    gesvj("G", "C", y ? "V" : "N", NUMBER(r->n), NUMBER(rank), r->x, NUMBER(r->n), r->values, NUMBER(0), y,
+    gesvj("G", "C", y ? job : "N", NUMBER(r->n), NUMBER(rank), r->x, NUMBER(r->n), r->values, NUMBER(rank), y,
           NUMBER(y_pitch), r->work, NUMBER(r->work_size),
           IF_COMPLEX(r->real_work, NUMBER(2 * r->n + 6))(&info), 1, 1, 1);
     for (int64_t j = 0; j < rank; j++)
@@ -131,6 +129,33 @@ static bool converges(const room *r, int64_t rank, scalar *y, int64_t y_pitch)
 
     /* The roundings in an inner product can keep a few pairs above the tolerance for ever. */
     return info == 0 || (info > 0 && report[LARGEST_COSINE] <= (real)r->n * EPSILON);
+}
+
+static bool has_orthogonal_columns(const room *r, int64_t rank)
+{
+    const real limit = allowed_error(r->n) / 2;
+    for (int64_t j = 1; j < rank; j++)
+        for (int64_t i = 0; i < j; i++)
+            if (abs2(long_product(r->x + i * r->n, r->x + j * r->n, r->n)) > limit * limit)
+                return false;
+    return true;
+}
+
+/* Makes the first `rank` columns of X orthonormal, and finds Σ, and Y unless that is NULL. gesvj exchanges
+ * columns of nearly equal norms during a sweep, so that the last can miss a pair. It then has to go on. */
+static bool converges(const room *r, int64_t rank, scalar *y, int64_t y_pitch)
+{
+    enum { MOST_ATTEMPTS = 16 };
+    memset(r->values, 0, (size_t)r->n * sizeof *r->values);
+    for (int attempt = 0; rank > 0; attempt++) {
+        if (attempt == MOST_ATTEMPTS || !sweeps_converge(r, rank, attempt ? "A" : "V", y, y_pitch))
+            return false;
+        if (has_orthogonal_columns(r, rank))
+            break;
+        for (int64_t j = 0; j < rank; j++)
+            scale_all(r->values[j], r->x + j * r->n, r->n);
+    }
+    return true;
 }
 
 /* Turns X into V. */

@@ -3,6 +3,7 @@
 import numpy as np
 import orthon
 import pytest
+from contract import adjoint, assert_eigh, assert_svd, gaussian, hermitian
 
 # For D B D with D this steep, the eigenvalues are the pivots of elimination from the large end, to 1e-12.
 SCALES = np.array([1e-12, 1.0, 1e-6])
@@ -27,6 +28,16 @@ def assert_relative(put, get=np.asarray):
 
 def test_numpy():
     assert_relative(np.asarray)
+
+
+@pytest.mark.parametrize("n", [9, 10, 12])
+def test_repeated_values(n):
+    """LAPACK's gesvj leaves about one such matrix in a thousand unfinished, without saying so."""
+    q = np.linalg.qr(gaussian((10000, n, n))).Q
+    a = hermitian((q * np.where(np.arange(n) < n // 2, 2, 1)) @ adjoint(q)).astype(np.float32)
+    with orthon.placement("cpu"):
+        assert_eigh(a, orthon.eigh(a, accuracy="relative"))
+        assert_svd(a, orthon.svd(a, accuracy="relative"))
 
 
 def test_dask():
