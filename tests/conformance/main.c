@@ -10,8 +10,9 @@
 #include "support/families.h"
 
 static const char usage[] =
-    "usage: conformance [options] families|data\n"
+    "usage: conformance [options] families|random|data\n"
     "  families       generated matrices\n"
+    "  random         the same at random shapes, batches and scales\n"
     "  data           the matrices in the folder that ORTHON_TEST_DATA names\n"
     "  --gpu          arrays on the GPU, not the host\n"
     "  --route NAMES  these routes only, with commas between\n"
@@ -24,21 +25,36 @@ static const char usage[] =
     "  --sample N     one in N of the generated shapes, the families of --size, or the files\n"
     "  --from N       start the sample with number N (default 1)\n"
     "  --all-layouts  every layout at every shape, not one after another\n"
+    "  --matrices N   how many random ones (default 1000)\n"
     "  --seed N\n"
     "  --spoil WHAT   damage each result, so that checks fail: value, vector, nan, sign or guard";
 
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"gpu", no_argument, NULL, 'g'},           {"route", required_argument, NULL, 'r'},
-        {"type", required_argument, NULL, 't'},    {"max-size", required_argument, NULL, 'm'},
-        {"rounds", required_argument, NULL, 'n'},  {"all-layouts", no_argument, NULL, 'l'},
-        {"seed", required_argument, NULL, 's'},    {"spoil", required_argument, NULL, 'x'},
-        {"sample", required_argument, NULL, 'p'},  {"from", required_argument, NULL, 'k'},
-        {"columns", required_argument, NULL, 'c'}, {"size", required_argument, NULL, 'z'},
-        {"family", required_argument, NULL, 'f'},  {NULL, 0, NULL, 0},
+        {"gpu", no_argument, NULL, 'g'},
+        {"route", required_argument, NULL, 'r'},
+        {"type", required_argument, NULL, 't'},
+        {"max-size", required_argument, NULL, 'm'},
+        {"rounds", required_argument, NULL, 'n'},
+        {"all-layouts", no_argument, NULL, 'l'},
+        {"seed", required_argument, NULL, 's'},
+        {"spoil", required_argument, NULL, 'x'},
+        {"sample", required_argument, NULL, 'p'},
+        {"from", required_argument, NULL, 'k'},
+        {"columns", required_argument, NULL, 'c'},
+        {"size", required_argument, NULL, 'z'},
+        {"family", required_argument, NULL, 'f'},
+        {"matrices", required_argument, NULL, 'a'},
+        {NULL, 0, NULL, 0},
     };
-    settings s = {.device = ORTHON_HOST, .type = -1, .family = -1, .max_size = 150, .rounds = 1, .sample = 1};
+    settings s = {.device = ORTHON_HOST,
+                  .type = -1,
+                  .family = -1,
+                  .max_size = 150,
+                  .rounds = 1,
+                  .sample = 1,
+                  .matrices = 1000};
     for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'g')
             s.device = ORTHON_CUDA(0);
@@ -60,6 +76,8 @@ static settings parse_options(int argc, char **argv)
             s.size = parse_count("--size", optarg);
         else if (option == 'f')
             s.family = family_called(optarg);
+        else if (option == 'a')
+            s.matrices = parse_count("--matrices", optarg);
         else if (option == 'l')
             s.all_layouts = true;
         else if (option == 's')
@@ -76,21 +94,24 @@ static settings parse_options(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    static const char *const suites[] = {"families", "data"};
+    enum { FAMILIES, RANDOM, DATA };
+    static const char *const suites[] = {"families", "random", "data"};
     settings s = parse_options(argc, argv);
-    const bool wants_data = parse_name("suite", argv[optind], suites, COUNT(suites)) == 1;
+    const int suite = parse_name("suite", argv[optind], suites, COUNT(suites));
     const char *folder = getenv("ORTHON_TEST_DATA");
     if (s.device != ORTHON_HOST && orthon_gpu_count() == 0) {
         printf("skipped: there is no GPU\n");
         return EXIT_SKIPPED;
     }
-    if (wants_data && (!folder || !*folder)) {
+    if (suite == DATA && (!folder || !*folder)) {
         printf("skipped: ORTHON_TEST_DATA is not set\n");
         return EXIT_SKIPPED;
     }
     keep_freed_memory();
-    if (wants_data)
+    if (suite == DATA)
         run_data(&s, folder);
+    else if (suite == RANDOM)
+        run_random(&s);
     else
         run_families(&s);
     printf("worst share of the gate: residual %.2f, orthogonality %.2f, values alone %.2f (%s)\n",

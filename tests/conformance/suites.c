@@ -1,6 +1,7 @@
 #include "suites.h"
 
 #include <glob.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,8 +80,9 @@ static sample *members(settings *s, family_shape f, int first, int families, int
 {
     sample *samples = calloc((size_t)count, sizeof *samples);
     for (int i = 0; i < count; i++) {
-        snprintf(samples[i].name, sizeof samples[i].name, "%s", family_name(first + i % families));
-        samples[i].a = family_member(first + i % families, f, &s->random);
+        const int family = (first + i % families) % family_count();
+        snprintf(samples[i].name, sizeof samples[i].name, "%s", family_name(family));
+        samples[i].a = family_member(family, f, &s->random);
     }
     return samples;
 }
@@ -157,6 +159,49 @@ void run_families(settings *s)
                 run_shape(s, (family_shape){type, m, n, true});
             run_shape(s, (family_shape){type, m, n, false});
         }
+    }
+}
+
+/* From 1 to `most`, with every power of two as likely. */
+static int64_t log_uniform(generator *g, int64_t most)
+{
+    return MIN((int64_t)pow((double)most + 1, uniform(g)), most);
+}
+
+static family_shape random_shape(settings *s)
+{
+    generator *g = &s->random;
+    const int64_t type = s->type < 0 ? (int64_t)(TYPE_COUNT * uniform(g)) : s->type;
+    const int64_t k = log_uniform(g, s->max_size);
+    const int64_t longer = k - 1 + log_uniform(g, MIN(s->max_size * s->max_size / k - k + 1, 200 * k));
+    const double form = uniform(g);
+    if (form < 0.6)
+        return (family_shape){type, k, k, form < 0.4};
+    return form < 0.85 ? (family_shape){type, longer, k, false} : (family_shape){type, k, longer, false};
+}
+
+/* Anywhere in the type's range where the norm is finite, and the rounding errors are not subnormal. */
+static void scale_at_random(matrix a, int64_t type, generator *g)
+{
+    const int reach = type_is_double(type) ? 960 : 96;
+    matrix_scale(a, (int)(reach * (2 * uniform(g) - 1)) - matrix_exponent(a));
+}
+
+void run_random(settings *s)
+{
+    enum { LARGEST_BATCH = 2000 };
+    int64_t made = 0;
+    while (made < s->matrices) {
+        const family_shape f = random_shape(s);
+        const int64_t fitting = MAX(4 * s->max_size * s->max_size / (f.m * f.n), 1);
+        const int batch = (int)log_uniform(&s->random, MIN(MIN(fitting, LARGEST_BATCH), s->matrices - made));
+        sample *samples = members(s, f, (int)(family_count() * uniform(&s->random)), family_count(), batch);
+        for (int i = 0; i < batch; i++)
+            if (uniform(&s->random) < 0.5)
+                scale_at_random(samples[i].a, f.type, &s->random);
+        on_every_route(s, f, samples, batch, check_accuracy);
+        free_samples(samples, batch);
+        made += batch;
     }
 }
 

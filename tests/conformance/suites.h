@@ -13,12 +13,16 @@ typedef struct {
     int skip;          /* from this one on */
     bool all_layouts;  /* at every shape, rather than in turn */
     generator random;
-    int64_t size;    /* 0 for the list of shapes */
-    int64_t columns; /* 0 for as many */
-    int family;      /* or -1 for all */
+    int64_t size;     /* 0 for the list of shapes */
+    int64_t columns;  /* 0 for as many */
+    int family;       /* or -1 for all */
+    int64_t matrices; /* of the random suite */
 } settings;
 
 void run_families(settings *s);
+
+/* Types, shapes, batches, families and scales from the seed. */
+void run_random(settings *s);
 
 /* The matrices in the folders stcollection and suitesparse of `folder`. */
 void run_data(settings *s, const char *folder);

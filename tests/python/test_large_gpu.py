@@ -137,6 +137,26 @@ def test_streams_and_threads_give_the_same_bits(batch, n):
         assert all(map(torch.equal, results, alone[i % 2]))
 
 
+@pytest.mark.parametrize(("batch", "n"), [(40, 256), (3, 700), (1, 2200)])
+def test_streams_beside_long_foreign_kernels(batch, n):
+    """Blocks that wait for each other must all find room, while a sleeper and products hold some of it."""
+    a, foreign = hermitian(batch, n, torch.float32), torch.ones(8192, 8192, device="cuda")
+    alone = decompose(a)
+    sleeping, multiplying, *streams = (torch.cuda.Stream() for _ in range(6))
+    torch.cuda.synchronize()
+    with torch.cuda.stream(sleeping):
+        torch.cuda._sleep(200_000_000)
+    crowded = []
+    for stream in streams:
+        with torch.cuda.stream(multiplying):
+            foreign @ foreign
+        with torch.cuda.stream(stream):
+            crowded.append(decompose(a))
+    torch.cuda.synchronize()
+    for results in crowded:
+        assert all(map(torch.equal, results, alone))
+
+
 @pytest.mark.parametrize(("batch", "n"), [(5, 200), (150, 500), (2, 700), (1, 2100), (1, 3200)])
 def test_a_graph_replays_on_new_data(batch, n):
     a = hermitian(batch, n, torch.float32)

@@ -7,6 +7,9 @@
 void *device_allocate(size_t bytes);
 void device_free(void *memory);
 
+/* The bytes in use on the GPU, by all processes, once its work is done. */
+size_t device_bytes_in_use(void);
+
 /* In any direction. Waits for all earlier work, and for the copy. */
 void device_copy(void *to, const void *from, size_t bytes);
 

@@ -12,6 +12,11 @@ void device_free(void *memory)
 {
 }
 
+size_t device_bytes_in_use(void)
+{
+    return 0;
+}
+
 void device_copy(void *to, const void *from, size_t bytes)
 {
 }

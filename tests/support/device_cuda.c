@@ -23,6 +23,15 @@ void device_free(void *memory)
     insist(cudaFree(memory));
 }
 
+size_t device_bytes_in_use(void)
+{
+    size_t available = 0;
+    size_t total = 0;
+    insist(cudaDeviceSynchronize());
+    insist(cudaMemGetInfo(&available, &total));
+    return total - available;
+}
+
 void device_copy(void *to, const void *from, size_t bytes)
 {
     insist(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
