@@ -2,17 +2,24 @@
  * scaled by itself, which leaves Q as it is.
  *
  * The rows are dealt round a team: slot s of a lane is row s · lanes + lane, and rows past the last are zero.
- * So lane j has row j in its first slot. Step j takes that row out as a row of R, which leaves column j the
- * bare tail of reflector j, and no sum needs a mask. */
+ * So lane j has row j in its first slot. Step j takes column j of R out of those slots, and leaves reflector
+ * j in the whole column. Lanes differ by factors of 0 and 1, as the compiler would turn choices into
+ * branches.
+ *
+ * Lanes that write whole rows would each fill a part of a sector at a time. So a packed row-major Q goes
+ * through the team's shared memory. */
 #include "gpu/narrow_launchers.h"
-#include "gpu/stages/tile.h"
+#include "gpu/stages/team.h"
 #include "math/reflector.h"
 
-enum { C = NARROW_COLUMNS, MAX_SLOTS = NARROW_ROWS / WARP };
+enum { C = NARROW_COLUMNS, MAX_SLOTS = NARROW_ROWS / WARP, MOST_BITS = 5 };
+
+/* The smallest team has a lane for each row of R. Short matrices get it, and so sums of a fixed length. */
+enum { SHORT_BITS = 2, SHORT_SLOTS = MAX_SLOTS / 2, SHORT_ROWS = SHORT_SLOTS << SHORT_BITS };
 
 typedef struct {
     problem p;
-    int team_bits, team_bytes; /* of shared memory, for a tile of Q */
+    int team_bits, team_bytes; /* of shared memory, if Q is staged there */
 } narrow_arguments;
 
 /* The factorization, as one lane sees it. */
@@ -21,7 +28,7 @@ typedef struct {
     int team_bits, n;
     scalar x[C][MAX_SLOTS];
     real undo[C];
-    reflector heads[C];
+    scalar gammas[C];
     real signs[C];
 } narrow_state;
 
@@ -29,17 +36,20 @@ typedef struct {
 INLINE int load_scaled(narrow_state *s, int slots, const orthon_view *a)
 {
     uint32_t magnitudes[C] = {0};
+    const scalar *row = matrix_at(a, s->t.index) + s->t.lane * a->row_stride;
     UNROLL
-    for (int c = 0; c < C; c++) {
-        const int rows = c < s->n ? (int)a->rows - s->t.lane : 0;
-        const scalar *entry = matrix_at(a, s->t.index) + s->t.lane * a->row_stride + c * a->column_stride;
+    for (int slot = 0; slot < slots; slot++, row += s->t.lanes * a->row_stride) {
+        const int columns = slot * s->t.lanes + s->t.lane < (int)a->rows ? s->n : 0;
         UNROLL
-        for (int slot = 0; slot < slots; slot++, entry += s->t.lanes * a->row_stride) {
-            s->x[c][slot] = slot * s->t.lanes < rows ? *entry : zero();
+        for (int c = 0; c < C; c++) {
+            s->x[c][slot] = c < columns ? row[c * a->column_stride] : zero();
             magnitudes[c] = include_magnitude(magnitudes[c], s->x[c][slot]);
         }
     }
-    for (int level = 0; level < s->team_bits; level++) {
+    UNROLL
+    for (int level = 0; level < MOST_BITS; level++) {
+        if (level >= SHORT_BITS && level >= s->team_bits)
+            break;
         UNROLL
         for (int c = 0; c < C; c++) {
             const uint32_t other = shuffle_word_xor(magnitudes[c], 1 << level);
@@ -60,7 +70,7 @@ INLINE int load_scaled(narrow_state *s, int slots, const orthon_view *a)
 }
 
 /* products[c] = x_jᴴ x_c, for the columns from `first` on. Their exchanges overlap. */
-INLINE void multiply_by_tail(const narrow_state *s, int slots, int j, int first, scalar products[C])
+INLINE void multiply_by_column(const narrow_state *s, int slots, int j, int first, scalar products[C])
 {
     UNROLL
     for (int c = first; c < C; c++) {
@@ -69,7 +79,10 @@ INLINE void multiply_by_tail(const narrow_state *s, int slots, int j, int first,
         for (int slot = 1; slot < slots; slot++)
             products[c] = add_inner(products[c], s->x[j][slot], s->x[c][slot]);
     }
-    for (int level = 0; level < s->team_bits; level++) {
+    UNROLL
+    for (int level = 0; level < MOST_BITS; level++) {
+        if (level >= SHORT_BITS && level >= s->team_bits)
+            break;
         UNROLL
         for (int c = first; c < C; c++)
             products[c] = c == j ? from_real(real_part(products[c]) +
@@ -79,91 +92,89 @@ INLINE void multiply_by_tail(const narrow_state *s, int slots, int j, int first,
 }
 
 /* x_c -= weight · x_j */
-INLINE void subtract_tail(narrow_state *s, int slots, int j, int c, scalar weight)
+INLINE void subtract_column(narrow_state *s, int slots, int j, int c, scalar weight)
 {
     UNROLL
     for (int slot = 0; slot < slots; slot++)
         s->x[c][slot] = subtract_product(s->x[c][slot], weight, s->x[j][slot]);
 }
 
-/* Makes reflector j and applies it to the later columns. Lane j gets row j of R, still scaled. */
-INLINE void factor_step(narrow_state *s, int slots, int j, scalar r[C])
+/* Makes reflector j and applies it to the later columns. Returns the lane's entry in column j of R, still
+ * scaled and without its row's sign. */
+INLINE scalar factor_step(narrow_state *s, int slots, int j)
 {
-    const bool has_top = s->t.lane == j;
+    const real is_top = REAL(s->t.lane == j);
     scalar tops[C];
     UNROLL
-    for (int c = j; c < C; c++) {
+    for (int c = j; c < C; c++)
         tops[c] = from_lane(s->x[c][0], j, s->t.lanes);
-        s->x[c][0] = choose(has_top, zero(), s->x[c][0]);
-    }
+    const scalar above = scale(REAL(s->t.lane < j), s->x[j][0]);
+    s->x[j][0] = scale(REAL(s->t.lane > j), s->x[j][0]);
     scalar products[C];
-    multiply_by_tail(s, slots, j, j, products);
+    multiply_by_column(s, slots, j, j, products);
     real beta = 0;
     const reflector h = make_reflector(tops[j], real_part(products[j]), &beta);
-    s->heads[j] = h;
+    s->x[j][0] = add(s->x[j][0], scale(is_top, h.head));
+    s->gammas[j] = h.gamma;
     s->signs[j] = diagonal_sign(beta);
-    r[j] = choose(has_top, from_real(absolute(beta)), r[j]);
     UNROLL
-    for (int c = j + 1; c < C; c++) {
-        const scalar weight = reflection_weight(adjoint(h), tops[c], products[c]);
-        subtract_tail(s, slots, j, c, weight);
-        r[c] = choose(has_top, scale(s->signs[j], subtract_product(tops[c], weight, h.head)), r[c]);
-    }
+    for (int c = j + 1; c < C; c++)
+        subtract_column(s, slots, j, c, reflection_weight(adjoint(h), tops[c], products[c]));
+    return add(above, from_real(is_top * beta));
 }
 
-/* Applies reflector j to the later columns of Q, which are zero in row j. Its own becomes H_j e_j, with its
- * sign. */
+/* Applies reflector j to the later columns of Q. Its own becomes H_j e_j, with its sign. */
 INLINE void form_q_step(narrow_state *s, int slots, int j)
 {
-    const bool has_top = s->t.lane == j;
-    const reflector h = s->heads[j];
     scalar products[C];
-    multiply_by_tail(s, slots, j, j + 1, products);
+    multiply_by_column(s, slots, j, j + 1, products);
     UNROLL
-    for (int c = j + 1; c < C; c++) {
-        const scalar weight = mul(h.gamma, products[c]);
-        subtract_tail(s, slots, j, c, weight);
-        s->x[c][0] = choose(has_top, negate(mul(weight, h.head)), s->x[c][0]);
-    }
-    const scalar unit = from_real(s->signs[j]);
-    const scalar weight = reflection_weight(h, unit, zero());
+    for (int c = j + 1; c < C; c++)
+        subtract_column(s, slots, j, c, mul(s->gammas[j], products[c]));
+    const scalar head = from_lane(s->x[j][0], j, s->t.lanes);
+    const scalar weight = scale(-s->signs[j], mul(s->gammas[j], conjugate(head)));
     UNROLL
     for (int slot = 0; slot < slots; slot++)
-        s->x[j][slot] = negate(mul(weight, s->x[j][slot]));
-    s->x[j][0] = choose(has_top, subtract_product(unit, weight, h.head), s->x[j][0]);
+        s->x[j][slot] = mul(weight, s->x[j][slot]);
+    s->x[j][0] = add(s->x[j][0], from_real(REAL(s->t.lane == j) * s->signs[j]));
 }
 
-/* Writes factor · entries as row i, if the view has one. */
-INLINE void write_row(column_window w, const orthon_view *view, int i, const scalar entries[C], real factor)
+INLINE void write_row(const narrow_state *s, scalar *row, int64_t stride, const scalar entries[C],
+                      real factor)
 {
-    const int columns = w.is_open && i < (int)view->rows ? (int)view->columns : 0;
     UNROLL
     for (int c = 0; c < C; c++)
-        if (c < columns)
-            *window_entry(w, i, c) = scale(factor, entries[c]);
+        if (c < s->n)
+            row[c * stride] = add(scale(factor, entries[c]), zero()); /* which is not -0 */
 }
 
-INLINE column_window window_on(team t, const orthon_view *view)
+INLINE void write_rows(const narrow_state *s, int slots, scalar *matrix, int64_t row_stride,
+                       int64_t column_stride, int m, real factor)
 {
-    const column_window direct = {matrix_at(view, t.index), view->row_stride, view->column_stride, t.stores};
-    return direct;
+    scalar *row = matrix + s->t.lane * row_stride;
+    UNROLL
+    for (int slot = 0; slot < slots; slot++, row += s->t.lanes * row_stride) {
+        const scalar entries[C] = {s->x[0][slot], s->x[1][slot], s->x[2][slot], s->x[3][slot]};
+        if (slot * s->t.lanes + s->t.lane < m)
+            write_row(s, row, column_stride, entries, factor);
+    }
 }
 
-/* Lanes have rows, so a Q with contiguous rows goes through a tile. */
 INLINE void store_q(const narrow_state *s, int slots, const narrow_arguments *arguments, real factor)
 {
     const orthon_view *q = &arguments->p.left;
-    const tile staging = {(scalar *)(shared_memory() + (ptrdiff_t)(s->t.number * arguments->team_bytes)),
-                          s->n | 1, 1};
-    const column_window staged = {staging.at, staging.row_pitch, 1, true};
-    UNROLL
-    for (int slot = 0; slot < slots; slot++) {
-        const scalar entries[C] = {s->x[0][slot], s->x[1][slot], s->x[2][slot], s->x[3][slot]};
-        write_row(arguments->team_bytes ? staged : window_on(s->t, q), q, slot * s->t.lanes + s->t.lane,
-                  entries, factor);
+    scalar *matrix = matrix_at(q, s->t.index);
+    if (arguments->team_bytes == 0) {
+        write_rows(s, slots, matrix, q->row_stride, q->column_stride, s->t.stores ? (int)q->rows : 0, factor);
+        return;
     }
-    if (arguments->team_bytes)
-        store_tile(s->t, staging, q, 0, s->n);
+    scalar *staged = (scalar *)(shared_memory() + (ptrdiff_t)(s->t.number * arguments->team_bytes));
+    write_rows(s, slots, staged, s->n, 1, (int)q->rows, factor);
+    warp_barrier();
+    const int count = s->t.stores ? (int)q->rows * s->n : 0;
+    UNROLL_BY(4)
+    for (int at = s->t.lane; at < count; at += s->t.lanes)
+        matrix[at] = staged[at];
 }
 
 INLINE void qr_by_rows(const narrow_arguments *arguments, int slots, int team_bits)
@@ -180,14 +191,17 @@ INLINE void qr_by_rows(const narrow_arguments *arguments, int slots, int team_bi
         return;
 
     scalar row[C] = {zero(), zero(), zero(), zero()};
+    real sign = 1;
     UNROLL
-    for (int j = 0; j < C; j++)
-        if (j < s.n)
-            factor_step(&s, slots, j, row);
-    UNROLL
-    for (int c = 0; c < C; c++)
-        row[c] = scale(s.undo[c], row[c]);
-    write_row(window_on(s.t, &p->right), &p->right, s.t.lane, row, poison);
+    for (int j = 0; j < C; j++) {
+        if (j < s.n) {
+            row[j] = scale(s.undo[j], factor_step(&s, slots, j));
+            sign = choose_real(s.t.lane == j, s.signs[j], sign);
+        }
+    }
+    if (s.t.stores && s.t.lane < s.n)
+        write_row(&s, matrix_at(&p->right, s.t.index) + s.t.lane * p->right.row_stride,
+                  p->right.column_stride, row, sign * poison);
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
 
@@ -198,9 +212,6 @@ INLINE void qr_by_rows(const narrow_arguments *arguments, int slots, int team_bi
     if (!stops_before(p, STAGE_STORE))
         store_q(&s, slots, arguments, poison);
 }
-
-/* The smallest team has a lane for each row of R. Short matrices get it, and so sums of a fixed length. */
-enum { SHORT_BITS = 2, SHORT_SLOTS = MAX_SLOTS / 2, SHORT_ROWS = SHORT_SLOTS << SHORT_BITS };
 
 INLINE void of_short(const narrow_arguments *arguments)
 {
@@ -218,9 +229,9 @@ KERNEL(long_kernel, of_long, narrow_arguments, 4 * WARP, sizeof(scalar) < 16 ? 3
 orthon_status TYPED(narrow_qr)(const queue *q, const problem *p)
 {
     kernel *k = p->a.rows <= SHORT_ROWS ? &short_kernel : &long_kernel;
-    const bool has_tile = p->wants_vectors && rows_are_contiguous(&p->left);
-    const size_t team_bytes =
-        has_tile ? STAGGERED(sizeof(scalar) * (size_t)(p->a.rows * (p->a.columns | 1))) : 0;
+    const bool is_staged =
+        p->wants_vectors && p->left.column_stride == 1 && p->left.row_stride == p->a.columns;
+    const size_t team_bytes = is_staged ? STAGGERED(sizeof(scalar) * (size_t)(p->a.rows * p->a.columns)) : 0;
     const narrow_arguments arguments = {*p, MAX(bits_for(DIVIDE_UP(p->a.rows, MAX_SLOTS)), SHORT_BITS),
                                         (int)team_bytes};
     const int teams = WARP >> arguments.team_bits;
