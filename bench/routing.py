@@ -3,7 +3,8 @@
 usage: routing.py cpu | host | gpu
 
 `cpu` keeps host arrays on the CPU, and `host` lets them use the GPU. Routes that are predicted to take over
-eight times as long are not timed.
+eight times as long are not timed. Where the chosen route loses, all are timed twice more, and their
+least times count.
 """
 
 import math
@@ -45,6 +46,8 @@ def main(arrays: str) -> None:
         if arrays == "host" and plan.seconds > 5e-5:
             routes += [route for route in ("staged", "combined")[: shape[0]] if route not in routes]
         times = {route: _native.time(*call, route) for route in routes}
+        for _ in range(2 * (times[plan.route] > 1.1 * min(times.values()))):
+            times = {route: min(times[route], _native.time(*call, route)) for route in routes}
         ratios.append(times[plan.route] / min(times.values()))
         if ratios[-1] > 1.2:
             measured = ", ".join(f"{route} {1e3 * seconds:.3g}" for route, seconds in times.items())

@@ -49,6 +49,8 @@ static void rank_by_table(ranking *r, const tuning *t, const problem *p, int thr
             c.seconds =
                 table_predict(t->times, (series){workload_of(p), (int)p->a.type, t->slots[i]}, &where) *
                 (double)(t->slowdown * (is_double ? t->float64_slowdown : 1));
+        if (c.by->turns && isfinite(c.seconds))
+            c.seconds *= table_turns_factor(t->times, p, threads, c.by->turns);
         insert(r, c);
     }
 }
@@ -59,24 +61,30 @@ static const tuning *tuning_of(const queue *q, const problem *p)
 }
 
 /* Programs repeat their calls, and the shortest ones would notice the ranking. */
-static void rank(ranking *r, const queue *q, const problem *p)
+static const ranking *remembered_ranking(const queue *q, const problem *p, int threads)
 {
-    const int64_t key[] = {q->device,  p->kind,   p->wants_vectors, p->a.type,
-                           p->a.batch, p->a.rows, p->a.columns,     p->left.columns};
-    enum { SLOTS = 2 * (COMPOSITE + 1) }; /* so that the parts of one call keep theirs */
+    const int64_t key[] = {q->device, threads,      p->a.type,      p->a.batch,
+                           p->a.rows, p->a.columns, p->left.columns};
+    enum { SLOTS = 4 * (COMPOSITE + 1) }; /* so that the parts of one call keep theirs */
     static _Thread_local int64_t latest_keys[SLOTS][COUNT(key)];
     static _Thread_local ranking rankings[SLOTS];
-    const int slot = 2 * (int)p->kind + p->wants_vectors;
-    ranking *latest = &rankings[slot];
-    if (latest->count == 0 || memcmp(key, latest_keys[slot], sizeof key) != 0) {
-        rank_by_table(latest, tuning_of(q, p), p, 1);
+    const int slot = 4 * (int)p->kind + 2 * p->wants_vectors + (threads > 1);
+    if (rankings[slot].count == 0 || memcmp(key, latest_keys[slot], sizeof key) != 0) {
+        rank_by_table(&rankings[slot], tuning_of(q, p), p, threads);
         memcpy(latest_keys[slot], key, sizeof key);
     }
-    r->count = latest->count;
-    memcpy(r->at, latest->at, (size_t)latest->count * sizeof *r->at);
-    if (q->device == ORTHON_HOST && r->count > 0 && r->at[0].seconds > SHORT_CALL &&
-        isfinite(r->at[0].seconds))
-        rank_by_table(r, tuning_of(q, p), p, pool_threads(q->thread_cap));
+    return &rankings[slot];
+}
+
+/* A copy, as the routes' refusals may rank their parts. */
+static void rank(ranking *r, const queue *q, const problem *p)
+{
+    const ranking *known = remembered_ranking(q, p, 1);
+    if (q->device == ORTHON_HOST && known->count > 0 && known->at[0].seconds > SHORT_CALL &&
+        isfinite(known->at[0].seconds))
+        known = remembered_ranking(q, p, pool_threads(q->thread_cap));
+    r->count = known->count;
+    memcpy(r->at, known->at, (size_t)known->count * sizeof *r->at);
 }
 
 static bool is_earlier(const route *r, const route *than)

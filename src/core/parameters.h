@@ -8,9 +8,7 @@ enum {
     BY_RELAY = 1 << 0, /* how QR finds its reflectors */
     BY_TEAMS = 1 << 1,
     IN_REGISTERS = 1 << 2, /* how reflectors are applied to vectors */
-    BY_PRODUCTS = 1 << 3,
-    SMALL_LEAVES = 1 << 4, /* of divide and conquer */
-    LARGE_LEAVES = 1 << 5
+    BY_PRODUCTS = 1 << 3
 };
 
 static inline bool is_chosen(unsigned parameters, unsigned yes, unsigned no, bool by_rule)

@@ -91,13 +91,15 @@ int pool_threads(int cap)
     return cap > 0 ? MIN(cap, cores) : cores;
 }
 
-int pool_workers(int cap, int64_t count, double nanoseconds)
+int pool_worth(int threads, int64_t count, double nanoseconds)
 {
     const double worth = MIN(nanoseconds * (double)count / WORTH_A_THREAD, (double)count);
-    if (worth < 2)
-        return 1;
-    const int threads = pool_threads(cap);
-    return (int)MIN(worth, threads);
+    return (int)MAX(MIN(worth, threads), 1);
+}
+
+int pool_workers(int cap, int64_t count, double nanoseconds)
+{
+    return pool_worth(2, count, nanoseconds) == 1 ? 1 : pool_worth(pool_threads(cap), count, nanoseconds);
 }
 
 static void take_part(invitation *in, int seat)

@@ -10,7 +10,8 @@ orthon_status pool_default_cap(int *cap);
 /* The cores in the calling thread's affinity mask, or `cap` if that is smaller and not 0. */
 int pool_threads(int cap);
 
-/* How many threads `count` items of so many nanoseconds each are worth, within the cap. */
+/* How many threads `count` items of so many nanoseconds each are worth: of `threads`, or within the cap. */
+int pool_worth(int threads, int64_t count, double nanoseconds);
 int pool_workers(int cap, int64_t count, double nanoseconds);
 
 typedef struct {

@@ -21,6 +21,9 @@ typedef struct {
     /* The bytes that `run` takes from its arena. NULL for none. */
     size_t (*workspace)(const queue *q, const problem *p);
     orthon_status (*run)(const queue *q, const problem *p, arena *scratch);
+    /* For a route on the CPU: how its time goes with the batch and the threads, in a unit of its own. That
+     * has steps, which interpolation would miss. */
+    double (*turns)(const problem *p, int threads);
     /* Only for a route that is made of others, and so is not timed itself: its time, or infinity if it is
      * sure to be over that of its `rival`. */
     double (*predict)(const queue *q, const problem *p, double rival);

@@ -55,20 +55,25 @@ static void solve_matrix(const crew *c, char *memory, const void *job, int64_t i
         p->info[index] = info;
 }
 
-/* The crews that finish the batch soonest. */
-static crew_batch plan(const problem *p, int cap)
+static double turns_of(int64_t count, int64_t crews, int size)
+{
+    const int64_t rounds = DIVIDE_UP(count, crews);
+    return (double)rounds * (1 + LOSS_A_DOUBLING * log2(size)) / size;
+}
+
+/* The crews that finish the batch soonest. `workers` is pool_workers or pool_worth. */
+static crew_batch plan_within(const problem *p, int (*workers)(int, int64_t, double), int cap)
 {
     find_vector_width();
     const cores_needs needs = solver_for(p)->needs(p);
     const double each = nanoseconds_a_matrix(p);
     const int64_t largest = MAX(1, (int64_t)MIN(each / WORTH_A_MEMBER, (double)MIN(needs.pieces, MAX_CREW)));
-    const int threads = pool_workers(cap, p->a.batch * largest, each / (double)largest);
+    const int threads = workers(cap, p->a.batch * largest, each / (double)largest);
     crew_batch best = {solve_matrix, p, p->a.batch, each, 1, 1, needs.crew_bytes, needs.member_bytes};
     double shortest = INFINITY;
     for (int size = 1; size <= MIN(threads, largest); size++) {
         const int64_t crews = MIN(threads / size, p->a.batch);
-        const int64_t rounds = DIVIDE_UP(p->a.batch, crews);
-        const double time = (double)rounds * (1 + LOSS_A_DOUBLING * log2(size)) / size;
+        const double time = turns_of(p->a.batch, crews, size);
         if (time < shortest) {
             shortest = time;
             best.crews = (int)crews;
@@ -76,6 +81,17 @@ static crew_batch plan(const problem *p, int cap)
         }
     }
     return best;
+}
+
+static crew_batch plan(const problem *p, int cap)
+{
+    return plan_within(p, pool_workers, cap);
+}
+
+static double turns(const problem *p, int threads)
+{
+    const crew_batch batch = plan_within(p, pool_worth, threads);
+    return turns_of(p->a.batch, batch.crews, batch.size);
 }
 
 static size_t bytes_for(const crew_batch *batch)
@@ -118,4 +134,5 @@ const route cores_route = {
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,
+    .turns = turns,
 };

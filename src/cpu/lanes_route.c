@@ -94,6 +94,13 @@ static orthon_status run(const queue *q, const problem *p, arena *scratch)
     return run_job(job_for(p), scratch);
 }
 
+static double turns(const problem *p, int threads)
+{
+    const lanes_job job = job_for(p);
+    const int64_t each = DIVIDE_UP(job.groups, pool_worth(threads, job.groups, job.nanoseconds));
+    return (double)each;
+}
+
 const route lanes_route = {
     .name = "lanes",
     .method = "A matrix in each lane of the CPU's vectors: elimination, or reflectors and for eigh and the "
@@ -103,6 +110,7 @@ const route lanes_route = {
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,
+    .turns = turns,
 };
 
 static const char *rows_refusal(const queue *q, const problem *p)

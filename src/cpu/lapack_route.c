@@ -1,5 +1,7 @@
 /* The routes `lapack` and `jacobi` for host arrays. The pool's threads each take whole matrices, or, when the
  * matrices are few and large, LAPACK takes them one after another on all the threads. */
+#include <math.h>
+
 #include "core/pool.h"
 #include "core/route.h"
 #include "core/view.h"
@@ -36,17 +38,28 @@ static double nanoseconds_a_matrix(const problem *p)
     return 500 + elements * (p->kind == QR ? 8 + 0.1 * k : MIN(8 * k, 50) + 0.3 * k);
 }
 
-static schedule schedule_for(const queue *q, const problem *p)
+/* LAPACK gains about √threads from its threads, and workers gain as many as there are matrices. */
+static schedule schedule_on(const problem *p, int threads)
 {
     const double each = nanoseconds_a_matrix(p);
-    const int cap = q->thread_cap ? MIN(q->thread_cap, BLAS_SEATS) : BLAS_SEATS;
-
-    /* LAPACK gains about √threads from its threads, and workers gain as many as there are matrices. */
-    const int threads =
-        each >= (p->kind == SYSTEM ? WORTH_THREADED_SYSTEM : WORTH_THREADED_BLAS) ? pool_threads(cap) : 1;
-    if ((double)p->a.batch * (double)p->a.batch < threads)
+    threads = MIN(threads, BLAS_SEATS);
+    const double worth_threads = p->kind == SYSTEM ? WORTH_THREADED_SYSTEM : WORTH_THREADED_BLAS;
+    if (each >= worth_threads && (double)p->a.batch * (double)p->a.batch < threads)
         return (schedule){1, threads};
-    return (schedule){pool_workers(cap, p->a.batch, each), 1};
+    return (schedule){pool_worth(threads, p->a.batch, each), 1};
+}
+
+static schedule schedule_for(const queue *q, const problem *p)
+{
+    const schedule on_two = schedule_on(p, 2);
+    return on_two.workers * on_two.blas_threads == 1 ? on_two : schedule_on(p, pool_threads(q->thread_cap));
+}
+
+static double turns(const problem *p, int threads)
+{
+    const schedule plan = schedule_on(p, threads);
+    const int64_t each = DIVIDE_UP(p->a.batch, plan.workers);
+    return (double)each / sqrt(plan.blas_threads);
 }
 
 static lapack_scratch carve(arena *scratch, const lapack_sizes *sizes, int64_t type)
@@ -131,6 +144,7 @@ const route lapack_route = {
     .refusal = refusal,
     .workspace = workspace_size,
     .run = run,
+    .turns = turns,
 };
 
 static const lapack_solver *jacobi_solver_for(const problem *p)
@@ -158,4 +172,5 @@ const route host_jacobi_route = {
     .refusal = refusal,
     .workspace = jacobi_workspace_size,
     .run = run_jacobi,
+    .turns = turns,
 };

@@ -71,7 +71,7 @@ static double plan_feeding(const request *r, sharing *s, int threads)
     const double copying_threads = fmin(s->feeders * s->copiers, fmax(2 * mebibytes, 1));
     const double copying =
         1e-9 * mebibytes *
-        fmax((double)t->link[LINK_ALONE] / copying_threads, (double)t->link[LINK_TOGETHER]);
+        hypot((double)t->link[LINK_ALONE] / copying_threads, (double)t->link[LINK_TOGETHER]);
     const int64_t rounds = DIVIDE_UP(chunks, s->feeders);
     const double solving = fmax(solving_seconds(r, count), (double)rounds * solving_seconds(r, s->chunk));
     const double exposed = s->feeders == 1 ? 1 : 1 / (double)(rounds + 1);

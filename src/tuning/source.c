@@ -131,8 +131,8 @@ static void scale_to(tuning *t, const device_identity *device)
     float ratios[TRAIT_COUNT];
     for (int i = 0; i < TRAIT_COUNT; i++)
         ratios[i] = (float)device->traits[i] / (float)t->times->device.traits[i];
-    t->crowding = 1 / (ratios[MULTIPROCESSORS] * sqrtf(ratios[VECTOR_BITS]));
-    t->slowdown = (1 + ratios[MULTIPROCESSORS] / ratios[BANDWIDTH]) / 2;
+    t->crowding = 1 / ratios[MULTIPROCESSORS];
+    t->slowdown = (1 + ratios[MULTIPROCESSORS] / ratios[BANDWIDTH]) / 2 / sqrtf(ratios[VECTOR_BITS]);
     t->float64_slowdown = (1 + ratios[FLOAT64_COST]) / 2;
 }
 

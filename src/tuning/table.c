@@ -143,14 +143,19 @@ static void locate_on_axis(location *where, const axis *along, int a, float x)
 }
 
 /* Threads beyond the table's count as taking their share of the batch away. */
+static float batch_coordinate(const tuning_table *t, const problem *p, int threads, float crowding)
+{
+    const axis *measured = &t->axes[THREADS];
+    const float share = MIN((float)measured->points[measured->count - 1] / (float)threads, 1);
+    return log2f((float)p->a.batch * crowding * share);
+}
+
 location table_locate(const tuning_table *t, const problem *p, int threads, float crowding)
 {
     const float m = (float)p->a.rows;
     const float n = (float)p->a.columns;
-    const axis *measured = &t->axes[THREADS];
-    const float share = MIN((float)measured->points[measured->count - 1] / (float)threads, 1);
     const float coordinates[AXIS_COUNT] = {log2f((float)threads), log2f(m / n), log2f(MIN(m, n)),
-                                           log2f((float)p->a.batch * crowding * share)};
+                                           batch_coordinate(t, p, threads, crowding)};
     location where = {.corners = 1, .weights = {1}};
 
     /* A square factor multiplies the arithmetic, which for few columns is only part of the time. */
@@ -170,4 +175,22 @@ double table_predict(const tuning_table *t, series s, const location *where)
     for (int c = 0; c < where->corners; c++)
         sum += where->weights[c] * times[where->offsets[c]];
     return 1e-9 * (double)exp2f(MIN(sum, 120));
+}
+
+double table_turns_factor(const tuning_table *t, const problem *p, int threads,
+                          double (*turns)(const problem *p, int threads))
+{
+    if (p->a.batch == 1 && threads == 1)
+        return 1;
+    const axis *batches = &t->axes[BATCHES];
+    location where = {.corners = 1, .weights = {1}};
+    locate_on_axis(&where, &t->axes[THREADS], THREADS, log2f((float)threads));
+    locate_on_axis(&where, batches, BATCHES, batch_coordinate(t, p, threads, 1));
+    float sum = where.beyond;
+    for (int c = 0; c < where.corners; c++) {
+        const problem measured = first_chunk(p, batches->points[where.offsets[c] % batches->count]);
+        const int64_t on = t->axes[THREADS].points[where.offsets[c] / batches->count];
+        sum += where.weights[c] * log2f((float)turns(&measured, (int)on));
+    }
+    return turns(p, threads) / (double)exp2f(sum);
 }

@@ -89,3 +89,7 @@ location table_locate(const tuning_table *t, const problem *p, int threads, floa
 
 /* In seconds, or infinity for a route without times. */
 double table_predict(const tuning_table *t, series s, const location *where);
+
+/* The factor that takes a prediction from the turns (route.h) of the grid's points to the problem's own. */
+double table_turns_factor(const tuning_table *t, const problem *p, int threads,
+                          double (*turns)(const problem *p, int threads));

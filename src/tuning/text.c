@@ -18,7 +18,7 @@ static const char *const trait_names[TRAIT_COUNT] = {"multiprocessors", "gigabyt
                                                      "vector-bits"};
 
 /* These bound the memory that a table can ask for. */
-static const int most_points[AXIS_COUNT] = {4, 8, MAX_POINTS, 16};
+static const int most_points[AXIS_COUNT] = {4, 12, MAX_POINTS, 16};
 
 typedef struct {
     const char *next, *end;

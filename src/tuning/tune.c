@@ -22,17 +22,17 @@
  */
 #ifndef SMALL_GRID
 static const axis grid[AXIS_COUNT] = {
-    [STRETCHES] = {.count = 6, .points = {-3, 0, 1, 3, 6, 10}},
-    [SIZES] = {.count = 24, .points = {1,  2,  3,  4,  5,  8,   9,   12,  16,  17,  24,   32,
-                                       33, 48, 64, 65, 96, 128, 129, 192, 256, 512, 1024, 2048}},
+    [STRETCHES] = {.count = 9, .points = {-8, -3, 0, 1, 3, 6, 10, 15, 20}},
+    [SIZES] = {.count = 27, .points = {1,  2,  3,  4,   5,   8,   9,   12,  16,   17,   24,   32,   33,  48,
+                                       64, 65, 96, 128, 129, 192, 256, 512, 1024, 2048, 3072, 4096, 8192}},
     [BATCHES] = {.count = 10, .points = {1, 4, 16, 64, 256, 1024, 4096, 16384, 65536, 262144}},
 };
-enum { ARRAY_BYTES = 64 << 20 };
+enum { ARRAY_BYTES = 64 << 20, LONE_ARRAY_BYTES = 512 << 20 };
 #else
 static const axis grid[AXIS_COUNT] = {[STRETCHES] = {.count = 2, .points = {0, 1}},
                                       [SIZES] = {.count = 2, .points = {1, 3}},
                                       [BATCHES] = {.count = 2, .points = {1, 4}}};
-enum { ARRAY_BYTES = 4096 };
+enum { ARRAY_BYTES = 4096, LONE_ARRAY_BYTES = ARRAY_BYTES };
 #endif
 
 /* In seconds. Batches grow until a call is `long_enough` and its time goes with the batch. */
@@ -44,8 +44,9 @@ typedef struct {
 static const effort quick = {3e-4, 5e-3, 1e-4, 2};
 static const effort thorough = {3e-3, 5e-2, 2e-3, 4};
 
-static const double HOPELESS = 4; /* times the quickest route's time */
-static const double NOISY = 1.4;  /* times the probe's least time */
+static const double HOPELESS = 4;       /* times the quickest route's time */
+static const double CATCHING_UP = 0.95; /* times that ratio at the size before */
+static const double NOISY = 1.4;        /* times the probe's least time */
 enum { LARGEST_CHECKED = 1 << 16 /* entries */, FULL_BATCH = 64 };
 
 typedef struct {
@@ -91,10 +92,11 @@ static orthon_status measure(tuner *t, series s, grid_point point, double *secon
     const trial call = trial_at(t, s, point);
     const bool is_first = point.at[BATCHES] == 0;
     *seconds = HUGE_VAL;
-    if (trial_bytes(&call) > t->bench.capacity)
+    const bool is_lone_square = is_first && call.a.rows == call.a.columns;
+    if (trial_bytes(&call) > (is_lone_square ? t->bench.capacity : ARRAY_BYTES))
         return ORTHON_OK;
     const orthon_status status = time_trial(&t->bench, &call, t->limits.runs, t->limits.each_point, seconds);
-    if (status == ORTHON_BAD_ROUTE)
+    if (status == ORTHON_BAD_ROUTE || status == ORTHON_OUT_OF_MEMORY)
         return ORTHON_OK;
     TRY(status);
     if (call.a.rows * call.a.columns <= LARGEST_CHECKED && (is_first || call.a.batch == FULL_BATCH))
@@ -105,9 +107,37 @@ static orthon_status measure(tuner *t, series s, grid_point point, double *secon
                : FAIL(ORTHON_OUT_OF_MEMORY, "could not allocate memory for the table");
 }
 
-/* Goes up through the batches of one size. Clears `stays` for the routes that should leave the sweep. */
-static orthon_status measure_size(tuner *t, sweep w, int size, bool *stays)
+/* Where a sweep's routes stand after a size. */
+typedef struct {
+    bool stays[MAX_TABLE_ROUTES];
+    double behind[MAX_TABLE_ROUTES]; /* a lone matrix's time over the quickest route's */
+} standing;
+
+static bool is_variant(const tuner *t, int r)
 {
+    return strchr(t->times->routes[r], ':') != NULL;
+}
+
+/* On a GPU, the methods for square matrices overtake each other at sizes that take long. So a route that is
+ * catching up stays in the sweep, and with it the quickest. */
+static void keep_rivals(const tuner *t, const double *alone, standing *s)
+{
+    const int count = t->times->route_count;
+    int quickest = 0;
+    for (int r = 0; r < count; r++)
+        quickest = alone[r] < alone[quickest] && !is_variant(t, r) ? r : quickest;
+    for (int r = 0; r < count; r++) {
+        const double behind = alone[r] / alone[quickest];
+        if (behind > 1 && behind < fmin(CATCHING_UP * s->behind[r], HOPELESS) && !is_variant(t, r))
+            s->stays[r] = s->stays[quickest] = true;
+        s->behind[r] = behind;
+    }
+}
+
+/* Goes up through the batches of one size. */
+static orthon_status measure_size(tuner *t, sweep w, int size, standing *s)
+{
+    bool *stays = s->stays;
     const int count = t->times->route_count;
     const effort *e = &t->limits;
     bool goes_on[MAX_TABLE_ROUTES];
@@ -140,17 +170,19 @@ static orthon_status measure_size(tuner *t, sweep w, int size, bool *stays)
             latest[r] = now[r];
         }
     }
+    if (t->bench.through && grid[STRETCHES].points[w.stretch] == 0)
+        keep_rivals(t, alone, s);
     return ORTHON_OK;
 }
 
 static orthon_status measure_sweep(tuner *t, sweep w)
 {
     const orthon_progress *progress = &t->context->progress;
-    bool stays[MAX_TABLE_ROUTES];
+    standing s = {.behind = {0}};
     for (int r = 0; r < MAX_TABLE_ROUTES; r++)
-        stays[r] = true;
+        s.stays[r] = true;
     for (int size = 0; size < grid[SIZES].count; size++) {
-        TRY(measure_size(t, w, size, stays));
+        TRY(measure_size(t, w, size, &s));
         if (progress->report && progress->report(progress->user, t->sweeps_done, t->sweep_count))
             return FAIL(ORTHON_CANCELLED, "tuning was cancelled, and has changed nothing");
     }
@@ -184,7 +216,7 @@ static bool is_needed(sweep w)
 /* A sweep that ends on a noisy machine is made again, and the lesser times count. */
 static orthon_status measure_sweeps(tuner *t)
 {
-    enum { MOST_SWEEPS = WORKLOAD_COUNT * TYPE_COUNT * 2 * 8 };
+    enum { MOST_SWEEPS = WORKLOAD_COUNT * TYPE_COUNT * 2 * MAX_POINTS };
     sweep sweeps[MOST_SWEEPS];
     int order[MOST_SWEEPS] = {0};
     for (sweep w = {0}; w.workload < WORKLOAD_COUNT; w.workload++)
@@ -304,7 +336,7 @@ orthon_status orthon_tune(const orthon_context *context, int64_t device, int is_
     *report = (orthon_tuning_report){.timings = 0};
     TRY(validate_context(t.context));
     TRY(apply_settings(t.context, &q));
-    TRY(workbench_open(&t.bench, device, ARRAY_BYTES));
+    TRY(workbench_open(&t.bench, device, device == ORTHON_HOST ? ARRAY_BYTES : LONE_ARRAY_BYTES));
     t.times = table_new();
     const orthon_status status = t.times
                                      ? tune(&t, pool_threads(q.thread_cap))
