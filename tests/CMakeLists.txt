@@ -143,7 +143,7 @@ add_large_check(one-column emulated blocked,bidiag c128 700 1 "low rank" --all-l
 add_large_check(equal-reflectors emulated tridiag f64 260 260 equicorrelated)
 add_large_check(merged-panels emulated blocked f64 451 131 equicorrelated)
 add_large_check(tall-teams sanitized blocked c128 2501 5 "graded columns" --rounds 2)
-add_large_check(variants sanitized blocked:relay,blocked:teams f32 70 35 "low rank")
+add_large_check(variants sanitized blocked:relay,blocked:teams,blocked:products,blocked:registers f32 70 35 "low rank")
 add_large_check(teams sanitized blocked c128 195 35 "low rank")
 add_large_check(qr-crews sanitized cyclic f32 33 37 "low rank" --rounds 65)
 add_large_check(panels sanitized tridiag c128 131 131 "low rank")

@@ -117,7 +117,7 @@ orthon_status choose_timed(const queue *q, const problem *p, const char *forced,
         if (!is_wanted(by, forced) || (!forced && !is_preferred(by, p)) ||
             (chosen->by && !is_earlier(by, chosen->by)))
             continue;
-        refusal = by->refusal(q, p);
+        refusal = route_refusal(by, q, p);
         if (!refusal) {
             *chosen = r.at[i];
             limit = fmin(limit, TIE * chosen->seconds);
@@ -134,7 +134,7 @@ orthon_status choose_timed(const queue *q, const problem *p, const char *forced,
             continue;
         const double rival = chosen->seconds / WORTH_MOVING;
         const double seconds = made->predict(q, p, rival);
-        if ((forced || seconds < rival) && !(refusal = made->refusal(q, p)))
+        if ((forced || seconds < rival) && !(refusal = route_refusal(made, q, p)))
             *chosen = (choice){made, seconds};
     }
     if (chosen->by)
@@ -192,7 +192,7 @@ void explain_choice(const queue *q, const problem *p, choice chosen, const char 
                                         : "It is the first route that suits this input.");
     for (int i = 0; i < r.count; i++) {
         const route *other = r.at[i].by;
-        const char *refusal = other == chosen.by ? NULL : other->refusal(q, p);
+        const char *refusal = other == chosen.by ? NULL : route_refusal(other, q, p);
         if (refusal && !why_forced)
             append_text(plan->reason, sizeof plan->reason, " Not %s: %s.", other->name, refusal);
         if (!refusal && other != chosen.by && plan->runner_count < COUNT(plan->runners_up))

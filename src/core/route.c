@@ -57,6 +57,8 @@ static const struct {
 #if HAS_GPU
     {&blocked_route, "blocked:relay", BY_RELAY},
     {&blocked_route, "blocked:teams", BY_TEAMS},
+    {&blocked_route, "blocked:products", BY_PRODUCTS},
+    {&blocked_route, "blocked:registers", IN_REGISTERS},
 #endif
 };
 // clang-format on
@@ -158,6 +160,12 @@ static queue with_parameters(queue q, const route *r)
 {
     q.parameters = r->parameters;
     return q;
+}
+
+const char *route_refusal(const route *r, const queue *q, const problem *p)
+{
+    const queue own = with_parameters(*q, r);
+    return r->refusal(&own, p);
 }
 
 size_t route_bytes(const route *r, const queue *q, const problem *p)

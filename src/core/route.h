@@ -61,6 +61,7 @@ orthon_status route_required(const orthon_context *context, const problem *p, re
 /* For a part of another route's problem: as choose_timed (choice.h), but host arrays stay on the CPU. */
 orthon_status route_choose(const queue *q, const problem *p, const char *forced, const route **chosen);
 
-/* The route's `workspace` and `run`, for a part of a spectrum too. */
+/* The route's own functions, with its parameters, and for a part of a spectrum too. */
+const char *route_refusal(const route *r, const queue *q, const problem *p);
 size_t route_bytes(const route *r, const queue *q, const problem *p);
 orthon_status route_run(const route *r, const queue *q, const problem *p, arena scratch);

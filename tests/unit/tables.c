@@ -34,17 +34,22 @@ void in_fresh_process(void (*test)(void))
 
 tuning_table *made_up_table(int64_t device, const char *name, double nanoseconds)
 {
+    enum { BATCH = 16 }; /* which fills any vector */
     tuning_table *t = table_new();
     CHECK(stamp_table(t, device) == ORTHON_OK);
     for (int a = 0; a < AXIS_COUNT; a++)
-        t->axes[a] = (axis){.count = 1, .points = {a == STRETCHES ? 0 : a == SIZES ? 4096 : 1}};
+        t->axes[a] = (axis){.count = 1,
+                            .points = {a == STRETCHES ? 0
+                                       : a == SIZES   ? 4096
+                                       : a == BATCHES ? BATCH
+                                                      : 1}};
     for (int i = 0; i < LINK_COUNT; i++)
         t->link[i] = 1;
     for (series s = {0, 0, 0}; s.workload < WORKLOAD_COUNT; s.workload++)
         for (s.type = 0; s.type < TYPE_COUNT; s.type++)
             for (s.route = 0; s.route < t->route_count; s.route++)
                 table_set(t, s, (grid_point){{0}},
-                          strcmp(t->routes[s.route], name) == 0 ? nanoseconds : 2 * nanoseconds);
+                          BATCH * nanoseconds * (strcmp(t->routes[s.route], name) == 0 ? 1 : 2));
     return t;
 }
 

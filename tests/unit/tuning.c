@@ -139,7 +139,7 @@ static orthon_plan plan_for(orthon_operation operation, int64_t type, int64_t de
 
 static orthon_plan small_plan(void)
 {
-    return plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 100, 4, NULL);
+    return plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 160, 4, NULL);
 }
 
 static void test_built_in_tables(void)
@@ -179,9 +179,29 @@ static void test_user_table(void)
 {
     const char *path = install_table(made_up_table(ORTHON_HOST, "lapack", 100), ORTHON_HOST);
     const orthon_plan plan = small_plan();
-    CHECK(strcmp(plan.route, "lapack") == 0 && fabs(plan.seconds / 1e-5 - 1) < 1e-4 &&
+    CHECK(strcmp(plan.route, "lapack") == 0 && fabs(plan.seconds / 1.6e-5 - 1) < 1e-4 &&
           strstr(plan.origin, path));
-    CHECK(fabs(plan.runners_up[0].seconds / 2e-5 - 1) < 1e-4);
+    CHECK(fabs(plan.runners_up[0].seconds / 3.2e-5 - 1) < 1e-4);
+}
+
+/* A vector takes as long with one matrix as with all. */
+static void test_steps(void)
+{
+    install_table(made_up_table(ORTHON_HOST, "lanes", 100), ORTHON_HOST);
+    const double full = plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 32, 4, NULL).seconds;
+    CHECK(fabs(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 29, 4, NULL).seconds / full - 1) < 1e-4);
+    CHECK(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 33, 4, NULL).seconds > 1.1 * full);
+    CHECK(strcmp(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 1, 4, NULL).route, "cores") == 0);
+}
+
+/* A variant is chosen as any route is. */
+static void test_variant(void)
+{
+    install_table(made_up_table(ORTHON_CUDA(0), "blocked:teams", 100), ORTHON_CUDA(0));
+    const orthon_plan teams = plan_for(ORTHON_QR_R, ORTHON_FLOAT32, ORTHON_CUDA(0), 2, 70, NULL);
+    CHECK(strcmp(teams.route, "blocked:teams") == 0);
+    CHECK(teams.workspace_bytes !=
+          plan_for(ORTHON_QR_R, ORTHON_FLOAT32, ORTHON_CUDA(0), 2, 70, "blocked").workspace_bytes);
 }
 
 /* Each route is within 3% of the one before, but only the last two are of the quickest. */
@@ -305,10 +325,19 @@ static void test_tuners_check(void)
 
 int main(void)
 {
-    static void (*const tests[])(void) = {
-        test_built_in_tables,   test_estimate,      test_user_table,           test_ties,
-        test_stale_table,       test_damaged_table, test_route_of_environment, test_unknown_route,
-        test_unknown_placement, test_tuner,         test_tuners_check};
+    static void (*const tests[])(void) = {test_built_in_tables,
+                                          test_estimate,
+                                          test_user_table,
+                                          test_ties,
+                                          test_steps,
+                                          test_variant,
+                                          test_stale_table,
+                                          test_damaged_table,
+                                          test_route_of_environment,
+                                          test_unknown_route,
+                                          test_unknown_placement,
+                                          test_tuner,
+                                          test_tuners_check};
     for (int i = 0; i < COUNT(tests); i++)
         in_fresh_process(tests[i]);
     test_predictions();

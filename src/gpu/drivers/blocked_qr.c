@@ -78,7 +78,9 @@ qr_plan plan_qr(const queue *q, arena scratch, const orthon_view *a, int64_t q_c
         plan.panels++;
     take_counts_and_reflectors(&plan, &scratch, a);
     plan.forms_by_products =
-        q_columns && (!fits_registers(a) || products_pay(&plan.h, q_columns - MIN(a->rows, a->columns) / 2));
+        q_columns &&
+        (!fits_registers(a) || is_chosen(q->parameters, BY_PRODUCTS, IN_REGISTERS,
+                                         products_pay(&plan.h, q_columns - MIN(a->rows, a->columns) / 2)));
     if (plan.forms_by_products)
         plan.x = take_row_major(&scratch, a, q_columns);
 
