@@ -180,9 +180,9 @@ double table_predict(const tuning_table *t, series s, const location *where)
 double table_turns_factor(const tuning_table *t, const problem *p, int threads,
                           double (*turns)(const problem *p, int threads))
 {
-    if (p->a.batch == 1 && threads == 1)
-        return 1;
     const axis *batches = &t->axes[BATCHES];
+    if (p->a.batch == batches->points[0] && threads == t->axes[THREADS].points[0])
+        return 1;
     location where = {.corners = 1, .weights = {1}};
     locate_on_axis(&where, &t->axes[THREADS], THREADS, log2f((float)threads));
     locate_on_axis(&where, batches, BATCHES, batch_coordinate(t, p, threads, 1));

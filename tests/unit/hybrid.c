@@ -68,7 +68,7 @@ static void test_staged(void)
     orthon_set_placement(ORTHON_CPU_ONLY);
     CHECK(call_run(&c, &(orthon_context){.route = "staged"}) == ORTHON_BAD_ROUTE &&
           strstr(orthon_message(), "CPU only"));
-    gets_route(&c, (orthon_context){0}, "lanes");
+    gets_route(&c, (orthon_context){.threads = 1}, "lanes");
     CHECK(emulator.questions == 0);
     gets_route(&c, (orthon_context){.placement = ORTHON_BY_TABLE}, "staged");
     CHECK(orthon_set_placement(ORTHON_DEFAULT_PLACEMENT) == ORTHON_CPU_ONLY);
@@ -98,7 +98,7 @@ static void test_lost_gpu(void)
     emulator.gpu_count = 0;
     check_solves((orthon_context){.workspace = memory, .workspace_bytes = plan.workspace_bytes});
     free(memory);
-    gets_route(&c, (orthon_context){0}, "lanes");
+    gets_route(&c, (orthon_context){.threads = 1}, "lanes");
     check_solves((orthon_context){0});
     call_free(&c);
 }
