@@ -50,4 +50,8 @@ typedef struct {
 typedef orthon_status band_update_launcher(const queue *q, const band_update_job *job);
 band_update_launcher EACH_TYPE(band_update);
 
+/* For squares from arena_take_matrices, or their transposes. */
+typedef orthon_status identity_launcher(const queue *q, const orthon_view *squares);
+identity_launcher EACH_TYPE(set_identity);
+
 END_C

@@ -28,9 +28,9 @@ def assert_factors(a, left, right):
     assert (norm(left.mH @ left - torch.eye(k, device="cuda")) <= bound * k**0.5).all()
 
 
-def assert_within_gate(a):
-    values, vectors = orthon.eigh(a, route="tridiag")
-    alone = orthon.eigvalsh(a, route="tridiag")
+def assert_within_gate(a, route="tridiag"):
+    values, vectors = orthon.eigh(a, route=route)
+    alone = orthon.eigvalsh(a, route=route)
     assert_factors(a, vectors, values[..., None] * vectors.mH)
     assert ((alone - values).norm(dim=1) <= gate(a) * torch.linalg.matrix_norm(a)).all()
     assert (values.diff() >= 0).all()
@@ -168,3 +168,27 @@ def test_a_graph_replays_on_new_data(batch, n):
         a.copy_(a.roll((1, 1), (1, 2)))
         graph.replay()
         assert all(map(torch.equal, results, decompose(a)))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(("batch", "n"), [(150, 200), (7, 777), (1, 3001), (3, 3001)])
+def test_two_stages(dtype, batch, n):
+    a = hermitian(batch, n, dtype)
+    for member in (a, a[:, :1, :1].expand(batch, n, n)):
+        assert_within_gate(member, "band")
+        assert_svd_within_gate(member.roll(1, 2), "band")
+
+
+@pytest.mark.parametrize(("batch", "n"), [(1, 3001), (3, 3001)])
+def test_two_stages_give_the_same_bits_in_a_graph(batch, n):
+    def both():
+        return [*orthon.eigh(a, route="band"), *orthon.svd(a, route="band")]
+
+    a = hermitian(batch, n, torch.float32)
+    both()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = both()
+    a.copy_(a.roll((1, 1), (1, 2)))
+    graph.replay()
+    assert all(map(torch.equal, results, both()))

@@ -195,18 +195,19 @@ static void test_bidiag_workspace(void)
     }
 }
 
-/* In halves of n². The padding is largest just past a power of two. */
+/* In halves of n², and for small matrices what grows only with n. The padding is largest just past a power of
+ * two. */
 static void test_band_workspace(orthon_operation operation, int64_t halves)
 {
     const orthon_context context = {.route = "band"};
-    for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 10; at++) {
-        const int64_t n = ((int64_t)4096 << at / TYPE_COUNT / 2) + at / TYPE_COUNT % 2;
+    for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 22; at++) {
+        const int64_t n = ((int64_t)64 << at / TYPE_COUNT / 2) + at / TYPE_COUNT % 2;
         const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1, n, n);
         orthon_plan plan;
         CHECK(orthon_explain(&context, operation, &a, &plan) == ORTHON_OK);
         const int64_t elements = (int64_t)plan.workspace_bytes / element_bytes(a.type);
-        check(2 * elements <= halves * n * n, "%s of %d rows takes %.2f n²", operation_names[operation],
-              (int)n, (double)elements / (double)(n * n));
+        check(2 * elements <= halves * n * n + (n < 4096 ? 3000 * n : 0), "%s of %d rows takes %.2f n²",
+              operation_names[operation], (int)n, (double)elements / (double)(n * n));
     }
 }
 

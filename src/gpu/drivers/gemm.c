@@ -281,6 +281,22 @@ orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, a
     return multiply_large(q, product_for(c, SET_TO, a, b), true, room);
 }
 
+int64_t range_terms(int64_t type)
+{
+    return SPLIT_TERMS / reals_in(type);
+}
+
+orthon_status gemm_in_ranges(const queue *q, orthon_view c, factor a, factor b, arena room)
+{
+    blas_product p = product_for(c, SET_TO, a, b);
+    const int64_t length = ROUND_UP(DIVIDE_UP(p.k, DIVIDE_UP(p.k, range_terms(p.type))), WARP);
+    for (int64_t first = 0; first < p.k; first += length) {
+        TRY(multiply_large(q, with_terms(p, first, length), false, room));
+        p.beta = 1;
+    }
+    return ORTHON_OK;
+}
+
 /* cuBLAS gets a few ranges of columns, each of which must be worth a call. */
 orthon_status subtract_lower(const queue *q, orthon_view c, int diagonals, factor a, factor b, arena room)
 {

@@ -35,6 +35,10 @@ orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, a
  * diagonal, or less than `diagonals` above it, are sure to be changed. */
 orthon_status subtract_lower(const queue *q, orthon_view c, int diagonals, factor a, factor b, arena room);
 
+/* Likewise C = A B, a range of terms at a time. It is quickest with large_gemm_bytes for range_terms. */
+orthon_status gemm_in_ranges(const queue *q, orthon_view c, factor a, factor b, arena room);
+int64_t range_terms(int64_t type);
+
 /* The most terms that a part of such a sum may have. */
 int64_t short_sum_terms(int64_t terms);
 

@@ -3,7 +3,7 @@
 #include "core/view.h"
 #include "gpu/bidiagonal_launchers.h"
 #include "gpu/drivers/apply_reflectors.h"
-#include "gpu/drivers/chase.h"
+#include "gpu/drivers/beside_chase.h"
 #include "gpu/drivers/divide_and_conquer.h"
 #include "gpu/drivers/reduction.h"
 
@@ -15,6 +15,8 @@ typedef struct {
     reduction r;
     reflectors h;
     chased chase; /* of no rows if there is none */
+    bool forms;   /* whether the reflectors are multiplied out beside it */
+    orthon_view formed;
     void *terms, *phases;
     orthon_view z; /* real */
     orthon_view v; /* for a real type the same */
@@ -45,12 +47,52 @@ static void carve_for_vectors(memory *m, arena scratch)
         m->v = m->z;
         m->transforming = scratch;
     }
-    m->last_bytes =
-        m->transforming.used + (is_reflected_in_registers(a) ? 0 : apply_reflectors_bytes(&m->h, columns));
-    if (m->chase.n)
-        m->last_bytes = MAX(m->last_bytes, m->transforming.used + apply_chased_bytes(&m->chase));
+    const orthon_view side = view_slice(m->v, 0, a->batch);
+    const size_t second = m->chase.n ? apply_chased_bytes(&m->chase) : 0;
+    const size_t first = m->forms                       ? times_formed_bytes(&side)
+                         : is_reflected_in_registers(a) ? 0
+                                                        : apply_reflectors_bytes(&m->h, columns);
+    m->last_bytes = m->transforming.used + MAX(first, second);
     m->bytes = MAX(m->bytes, m->solving.used + divide_and_conquer_bytes(&m->r.band, m->sides));
     m->bytes = MAX(m->bytes, m->last_bytes);
+}
+
+static void take_sides(memory *m, arena *scratch, const orthon_view *a)
+{
+    const int64_t n = a->rows;
+    m->h = take_reflectors(scratch, a->type, a->device, m->sides * a->batch, n,
+                           n - (m->sides == 1 && !m->chase.n));
+    m->r.q = reflectors_slice(&m->h, (m->sides - 1) * a->batch, a->batch);
+    if (m->sides == 2)
+        m->r.p = reflectors_slice(&m->h, 0, a->batch);
+}
+
+/* Sides that are formed take the matrix's place, and then their reflectors are not needed. */
+static void carve_for_reduction(const queue *q, const band_method *method, memory *m, arena *scratch)
+{
+    const problem *p = &m->load.p;
+    const orthon_view *a = &p->a;
+    const int64_t n = a->rows;
+    if (m->forms) {
+        const orthon_view squares =
+            arena_take_matrices(scratch, a->type, q->device, m->sides * a->batch, n, n);
+        m->formed = view_transposed(squares);
+        m->r.matrix = view_slice(squares, 0, a->batch);
+    }
+    m->reducing = *scratch;
+    if (p->wants_vectors)
+        take_sides(m, &m->reducing, a);
+    if (!m->forms) {
+        *scratch = m->reducing;
+        m->r.matrix = arena_take_matrices(&m->reducing, a->type, q->device, a->batch, n, n);
+    }
+    m->load.matrix = m->r.matrix;
+    m->load.parts = arena_take(&m->reducing, a->batch * n * (int64_t)sizeof(uint32_t));
+    const size_t first = method->reduction_bytes(q, &m->r.matrix);
+    const size_t second = m->forms     ? chase_and_form_bytes(q, &m->chase, &m->h)
+                          : m->chase.n ? chase_bytes(q, &m->chase)
+                                       : 0;
+    m->bytes = m->reducing.used + MAX(first, second);
 }
 
 static memory carve(const queue *q, const band_method *method, const problem *p, arena scratch)
@@ -63,25 +105,15 @@ static memory carve(const queue *q, const band_method *method, const problem *p,
     m.load.magnitudes = arena_take(&scratch, batch * (int64_t)sizeof(uint32_t));
     m.r.band = orthon_column_major(arena_take(&scratch, batch * n * entry_bytes), real_type(type), q->device,
                                    batch, 2, n);
-    if (!p->wants_vectors) {
+    if (!p->wants_vectors)
         m.terms = arena_take(&scratch, batch * (ROUND_UP(m.sides * n, WARP) + 2) * entry_bytes);
-    } else if (p->kind == SVD) {
-        m.h = take_reflectors(&scratch, type, q->device, 2 * batch, n, n);
-        m.r.p = reflectors_slice(&m.h, 0, batch);
-        m.r.q = reflectors_slice(&m.h, batch, batch);
+    else if (p->kind == SVD)
         m.phases = arena_take(&scratch, batch * n * element_bytes(type));
-    } else {
-        m.h = m.r.q = take_reflectors(&scratch, type, q->device, batch, n, method->needs_chase ? n : n - 1);
-    }
-    if (method->needs_chase)
+    if (method->needs_chase) {
         m.chase = take_chased(&scratch, &p->a, m.sides, p->wants_vectors);
-
-    m.reducing = scratch;
-    m.load.parts = arena_take(&m.reducing, batch * n * (int64_t)sizeof(uint32_t));
-    m.load.matrix = m.r.matrix = arena_take_matrices(&m.reducing, type, q->device, batch, n, n);
-    m.bytes = m.reducing.used + method->reduction_bytes(q, &m.r.matrix);
-    if (method->needs_chase)
-        m.bytes = MAX(m.bytes, m.reducing.used + chase_bytes(q, &m.chase));
+        m.forms = p->wants_vectors && !is_reflected_in_registers(&p->a) && forms_beside_chase(p);
+    }
+    carve_for_reduction(q, method, &m, &scratch);
     if (p->wants_vectors)
         carve_for_vectors(&m, scratch);
     return m;
@@ -110,14 +142,16 @@ static orthon_status transform_back(const queue *q, const problem *p, const memo
         TRY(copy[type](q, &(view_pair){m->v, m->z}));
     if (m->chase.n)
         TRY(apply_chased(q, &m->chase, m->v, m->transforming));
-    if (!is_in_registers)
+    if (!is_in_registers && !m->forms)
         TRY(apply_reflectors(q, &m->h, BY_Q, m->v, m->transforming));
-    if (!is_in_registers && stops_before(p, STAGE_STORE))
+    if (!is_in_registers && !m->forms && stops_before(p, STAGE_STORE))
         return ORTHON_OK;
 
     for (int side = 0; side < m->sides; side++) {
         const orthon_view target = side == m->sides - 1 ? p->left : view_transposed(p->right);
-        const orthon_view source = view_slice(m->v, side * batch, batch);
+        orthon_view source = view_slice(m->v, side * batch, batch);
+        if (m->forms)
+            TRY(times_formed(q, view_slice(m->formed, side * batch, batch), &source, m->transforming));
         const reflectors h = reflectors_slice(&m->h, side * batch, batch);
         const int count = (int)p->a.rows - (side == 0 && !m->chase.n);
         const pairing pair = {m->phases, side == 1};
@@ -145,7 +179,9 @@ orthon_status solve_through_band(const queue *q, const band_method *method, cons
         TRY(clear_reflectors(q, &m.h));
     TRY(method->reduce(q, &m.r, m.reducing));
     const orthon_view wide = p->kind == SVD ? view_transposed(m.r.matrix) : m.r.matrix;
-    if (method->needs_chase)
+    if (m.forms)
+        TRY(chase_and_form(q, &m.r, &m.chase, &m.h, m.formed, m.reducing));
+    else if (m.chase.n)
         TRY(chase_band(q, &wide, &m.chase, m.r.band, m.reducing));
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_OK;
