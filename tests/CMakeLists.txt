@@ -103,6 +103,12 @@ if(CMAKE_CUDA_COMPILER_LOADED) # The library hides the stage, so this program ha
     add_program(test-split-product real unit/split_product.c ${products})
     orthon_share_objects(test-split-product "(split|sums)")
     add_check(split-product test-split-product 1500)
+    orthon_sources(chasing core/status.c core/view.c core/workspace.c gpu/cuda/runtime.c gpu/drivers/chase.c)
+    add_program(test-chase real unit/chase.c ${chasing})
+    orthon_share_objects(test-chase chase)
+    foreach(type f32 f64 c64 c128)
+        add_check(gpu-chase-${type} test-chase ${type} 1 2 2 2 2 3 1 5 257 2 5 258 1 5 1301 2 2 1025)
+    endforeach()
 endif()
 
 # The emulator would take too long over every shape on the routes for large matrices.

@@ -115,10 +115,13 @@ static int64_t count_bytes(const chased *h, int64_t passes)
            (int64_t)sizeof(uint32_t);
 }
 
-/* Bundles take up to three times the room of their reflectors, so they are made for some passes at a time. */
+/* Bundles take up to three times the room of their reflectors, so they may be made for some passes at a time.
+ */
 static chased_job carve_for_bundles(const chased *h, arena *scratch)
 {
-    const int64_t room = MAX(h->n * (h->n - 1) / 2 / BUNDLE * BUNDLE, bundle_elements(h, 0, 1));
+    const int64_t allowed = ROUND_UP(3 * h->n * h->n / 2 / h->sides, BUNDLE);
+    const int64_t all = bundle_elements(h, 0, passes_of(h));
+    const int64_t room = MIN(MAX(allowed, bundle_elements(h, 0, 1)), all);
     chased_job job = {.reflectors = reflectors_of(h)};
     job.bundles = orthon_column_major(NULL, h->type, ORTHON_HOST, job.reflectors.batch, room, 1);
     job.bundles.data = arena_take(scratch, bytes_of(job.bundles));

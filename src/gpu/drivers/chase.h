@@ -24,7 +24,7 @@ size_t chase_bytes(const queue *q, const chased *h);
 orthon_status chase_band(const queue *q, const orthon_view *matrices, const chased *h, orthon_view band,
                          arena scratch);
 
-/* At most n²/2 elements for each side of each large matrix. */
+/* At most 1.5n² elements for each large matrix. */
 size_t apply_chased_bytes(const chased *h);
 
 /* X = Q X, or conj(P) X and then Q X over a batch of twice the size. X is row-major, with n rows and

@@ -50,11 +50,18 @@ INLINE step step_beside(step s, int windows, int sweeps)
     return other;
 }
 
-/* A step waits only for those with a lower 2 sweep + window, and that is the same for those of a block's
- * round. */
-INLINE step next_in_round(const chase_job *job, step s)
+/* A block's place in its rounds. A round has a step of each of its windows. */
+typedef struct {
+    step first, now;
+} turn;
+
+/* A step waits only for those with a lower 2 sweep + window, and that is the same for all of a round. */
+INLINE turn turn_after(const chase_job *job, turn t)
 {
-    return step_beside(s, job->teams, -(job->teams / 2));
+    t.now = step_beside(t.now, job->teams, -(job->teams / 2));
+    if (!exists(job, t.now))
+        t.now = t.first = step_beside(t.first, 0, 1);
+    return t;
 }
 
 INLINE scalar band_at(const chase_job *job, int matrix, int i, int j)
@@ -95,15 +102,13 @@ INLINE void hold_windows(const chase_job *job, step first, window_lines *lines, 
     window_tile m;
     step held = first;
     unpark(&m, parking_for(job, held));
-    for (; exists(job, first); first.sweep++) {
-        for (step s = first; exists(job, s); s = next_in_round(job, s)) {
-            if (s.window != held.window) {
-                park(parking_for(job, held), &m);
-                unpark(&m, parking_for(job, s));
-                held = s;
-            }
-            follow_step(&m, me, lines, s.sweep, is_hermitian);
+    for (turn t = {first, first}; exists(job, t.now); t = turn_after(job, t)) {
+        if (t.now.window != held.window) {
+            park(parking_for(job, held), &m);
+            unpark(&m, parking_for(job, t.now));
+            held = t.now;
         }
+        follow_step(&m, me, lines, t.now.sweep, is_hermitian);
     }
 }
 
@@ -245,6 +250,11 @@ INLINE void keep(const orthon_view *reflectors, int64_t n, step s, piece u)
 /* A window has boxes for what comes from the one before, and for what it sends back. */
 enum { BACK = LETTER_BOX_PAIRS, NEXT = 2 * LETTER_BOX_PAIRS };
 
+INLINE word_pair *boxes_of(word_pair *mail, step s)
+{
+    return mail + (ptrdiff_t)s.window * NEXT;
+}
+
 INLINE message message_in(letter l)
 {
     message m;
@@ -284,14 +294,23 @@ INLINE piece completed(message forward, piece border)
 }
 
 /* The first window's x is what it has sent back. In a Hermitian band, another's lacks a multiple of that. */
-INLINE piece receive_x(const word_pair *boxes, step s, bool is_hermitian)
+typedef struct {
+    letter main, own;
+} early_look;
+
+INLINE early_look look_for_x(const word_pair *boxes, step s, bool is_hermitian)
 {
-    const word_pair *box = s.window > 0 ? boxes : boxes + BACK;
-    const letter seen = look_for_letter(box, PAIRS, s.sweep);
+    const letter seen = look_for_letter(s.window > 0 ? boxes : boxes + BACK, PAIRS, s.sweep);
+    const early_look look = {seen, is_hermitian ? look_for_letter(boxes + BACK, PAIRS, s.sweep) : seen};
+    return look;
+}
+
+INLINE piece receive_x(const word_pair *boxes, early_look look, step s, bool is_hermitian)
+{
+    const message m = receive(s.window > 0 ? boxes : boxes + BACK, look.main, s.sweep);
     if (!is_hermitian || s.window == 0)
-        return receive(box, seen, s.sweep).column;
-    const message own = receive(boxes + BACK, look_for_letter(boxes + BACK, PAIRS, s.sweep), s.sweep);
-    return completed(receive(box, seen, s.sweep), own.column);
+        return m.column;
+    return completed(m, receive(boxes + BACK, look.own, s.sweep).column);
 }
 
 /* What a window would have sent back in the sweep before the first. */
@@ -391,10 +410,10 @@ INLINE piece first_after(reflection u, row_sums m, piece column)
 
 /* The next x is linear in the border, which the next window has made. So it goes out before the border is in,
  * and the way there and back may take two sweeps. */
-INLINE findings start_hermitian_step(const chase_job *job, step s, word_pair *boxes, window_lines *lines)
+INLINE findings start_hermitian_step(const chase_job *job, step s, piece x, word_pair *boxes,
+                                     window_lines *lines)
 {
     findings f;
-    const piece x = receive_x(boxes, s, true);
     order_product(lines, x, s);
     const letter seen = look_for_letter(boxes + NEXT + BACK, PAIRS, s.sweep);
     f.u = f.v = reflection_for(x, s);
@@ -415,11 +434,11 @@ INLINE findings start_hermitian_step(const chase_job *job, step s, word_pair *bo
 }
 
 /* z is the conjugate of D's first row after H(v). Its last entry comes from the corner alone. */
-INLINE findings start_general_step(const chase_job *job, step s, word_pair *boxes, window_lines *lines)
+INLINE findings start_general_step(const chase_job *job, step s, piece x, word_pair *boxes,
+                                   window_lines *lines)
 {
     square_lines *d = &lines->squares[DIAGONAL];
     findings f;
-    const piece x = receive_x(boxes, s, false);
     order_product(lines, x, s);
     f.v = reflection_for(x, s);
     const scalar v_last = from_lane(x.at[OWN - 1], last_lane(s), WARP);
@@ -486,10 +505,14 @@ INLINE void finish_below(findings f, reflection w, scalar overlap, scalar below_
         *piece_of(&lines->squares[DIAGONAL].last_column) = conjugated(last);
 }
 
-INLINE void lead_step(const chase_job *job, step s, word_pair *boxes, window_lines *lines, bool is_hermitian)
+/* `mail` is the matrix's. Takes a look for this step's x, and returns one for that of the `following`. */
+INLINE early_look lead_step(const chase_job *job, step s, step following, early_look look, word_pair *mail,
+                            window_lines *lines, bool is_hermitian)
 {
-    const findings f =
-        is_hermitian ? start_hermitian_step(job, s, boxes, lines) : start_general_step(job, s, boxes, lines);
+    word_pair *boxes = boxes_of(mail, s);
+    const piece x = receive_x(boxes, look, s, is_hermitian);
+    const findings f = is_hermitian ? start_hermitian_step(job, s, x, boxes, lines)
+                                    : start_general_step(job, s, x, boxes, lines);
     *piece_of(&lines->border) = f.border.column;
     if (lane_index() == last_lane(s))
         lines->corner = f.border.number;
@@ -501,6 +524,7 @@ INLINE void lead_step(const chase_job *job, step s, word_pair *boxes, window_lin
     const message back = finish_diagonal(f, w.beta, s, boxes, &lines->squares[DIAGONAL], is_hermitian);
     await_product(lines, overlap);
     finish_below(f, w, overlap, below_head, s, lines, is_hermitian);
+    look = look_for_x(boxes_of(mail, following), following, is_hermitian);
     meet();
 
     keep(&job->left, job->lower.rows, s, f.v.u);
@@ -509,6 +533,7 @@ INLINE void lead_step(const chase_job *job, step s, word_pair *boxes, window_lin
     const band_entry done = {f.v.beta, real_part(back.number)};
     if (s.window == 0 && lane_index() == last_lane(step_beside(s, 0, 1)))
         *entry_of(job, s.matrix, s.sweep + 1) = done;
+    return look;
 }
 
 /* The window after the last may have a corner to give, too. */
@@ -517,16 +542,19 @@ INLINE void lead_windows(const chase_job *job, step first, window_lines *lines, 
     word_pair *mail =
         (word_pair *)job->mail + (int64_t)first.matrix * (job->windows + 1) * NEXT + lane_index();
     for (step s = first; first_row(s) <= (int)job->lower.rows; s.window += job->teams)
-        send(mail + (ptrdiff_t)s.window * NEXT + BACK, message_from_band(job, s), 0);
+        send(boxes_of(mail, s) + BACK, message_from_band(job, s), 0);
     const band_entry start = {0, real_part(band_at(job, first.matrix, 0, 0))};
     if (first.window == 0 && lane_index() == 0)
         *entry_of(job, first.matrix, 0) = start;
     *piece_of(&lines->squares[DIAGONAL].last_column) = no_piece();
     *piece_of(&lines->squares[BELOW].last_column) = no_piece();
     *piece_of(&lines->squares[BELOW].last_row) = no_piece();
-    for (; exists(job, first); first.sweep++)
-        for (step s = first; exists(job, s); s = next_in_round(job, s))
-            lead_step(job, s, mail + (ptrdiff_t)s.window * NEXT, lines, is_hermitian);
+    early_look look = look_for_x(boxes_of(mail, first), first, is_hermitian);
+    for (turn t = {first, first}; exists(job, t.now);) {
+        const step s = t.now;
+        t = turn_after(job, t);
+        look = lead_step(job, s, t.now, look, mail, lines, is_hermitian);
+    }
 }
 
 INLINE void chase_windows(const chase_job *job, bool is_hermitian)

@@ -10,7 +10,7 @@ enum {
     HELD = PASS_TILES(TYPE), /* tiles, between steps */
     SLAB = CHASE_SLAB(TYPE),
     THREADS = SLAB / BUNDLE * WARP,
-    REPORTED = 16 /* tiles at a time */
+    REPORTED = 8 /* tiles at a time */
 };
 
 INLINE int steps_of(const chased_job *job, int pass)
@@ -48,13 +48,13 @@ typedef struct {
 /* A lane's place in a tile of X. */
 typedef struct {
     scalar *at;
-    int64_t pitch;
+    int pitch;
     int rows; /* from there to the end; none in columns past the end */
 } cursor;
 
 INLINE cursor tiles_down(cursor c, int tiles)
 {
-    c.at += c.pitch * BUNDLE * tiles;
+    c.at += (int64_t)c.pitch * BUNDLE * tiles;
     c.rows -= tiles * BUNDLE;
     return c;
 }
@@ -68,7 +68,7 @@ INLINE tile load_tile(cursor c)
         const int row = i % 2 + i / 2 * 8;
         neighbours both = {{zero(), zero()}};
         if (row < c.rows)
-            both = *(const neighbours *)(c.at + row * c.pitch);
+            both = *(const neighbours *)(c.at + (int64_t)row * c.pitch);
         UNROLL
         for (int j = 0; j < 2; j++) {
             t.parts[PARTS - 1].at[e + 2 * j] = imaginary_part(both.at[j]);
@@ -90,7 +90,7 @@ INLINE void store_tile(cursor c, tile t)
             both.at[j] =
                 scale(1 / X_SCALE, make_scalar(t.parts[0].at[e + 2 * j], t.parts[PARTS - 1].at[e + 2 * j]));
         if (row < c.rows)
-            *(neighbours *)(c.at + row * c.pitch) = both;
+            *(neighbours *)(c.at + (int64_t)row * c.pitch) = both;
     }
 }
 
@@ -131,7 +131,7 @@ INLINE tile take_step(tile held[HELD], tile top, const bundle *stage)
  * tiles that the next one needs. */
 INLINE void slide_up(const chased_job *job)
 {
-    slab_memory *memory = (slab_memory *)shared_memory();
+    slab_memory *memory = (slab_memory *)pinned_shared(shared_memory());
     const int slabs = DIVIDE_UP((int)job->x.columns, SLAB);
     const int all_slabs = slabs * (int)job->x.batch;
     const int ticket = take_ticket(job->counts, &memory->ticket);
@@ -140,8 +140,9 @@ INLINE void slide_up(const chased_job *job)
     const int steps = steps_of(job, pass);
     const int row = 1 + ((job->first_pass + pass) * HELD + steps - 1) * BUNDLE + entry_column(0);
     const int column = ticket % slabs * SLAB + warp_index() * BUNDLE + entry_row(0) * 2;
-    cursor c = {matrix_at(&job->x, matrix) + row * job->x.row_stride + column, job->x.row_stride,
-                column < job->x.columns ? (int)job->x.rows - row : INT32_MIN / 2};
+    const bool is_inside = column < job->x.columns;
+    cursor c = {matrix_at(&job->x, matrix) + row * job->x.row_stride + column,
+                is_inside ? (int)job->x.row_stride : 0, is_inside ? (int)job->x.rows - row : INT32_MIN / 2};
     const bundle *bundles = bundles_of(job, matrix, pass);
     uint32_t *progress = job->counts + 1 + ticket;
 
@@ -160,15 +161,15 @@ INLINE void slide_up(const chased_job *job)
             ready =
                 REPORTED * await_progress(progress - all_slabs, (i + 1) / REPORTED + 1, &memory->progress[1]);
         c = tiles_down(c, -1);
-        if (has_next)
-            coming = load_tile(c);
         finish_copies();
         if (i > HELD && (i - HELD) % REPORTED == 0)
             report_progress(progress);
         else
             block_barrier();
-        if (has_next)
+        if (has_next) {
             start_stage(memory->stages[(i + 1) % 2], bundles + (ptrdiff_t)(i + 1) * WINDOWS);
+            coming = load_tile(c);
+        }
         store_tile(tiles_down(c, HELD + 1), take_step(held, top, memory->stages[i % 2]));
     }
     report_progress(progress);

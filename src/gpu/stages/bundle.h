@@ -73,19 +73,18 @@ INLINE operand negated(operand x)
     return x;
 }
 
-enum { ROUNDS = 1 };
+/* A round takes half of the terms. */
+enum { ROUNDS = 2 };
 
 /* The unit wants its terms in another order, but that is the same for both factors. */
 INLINE void add_real_product(real_tile *sums, operand a, operand b, int round, quarter zeros)
 {
-    (void)round;
+    const real *of_a = &a.at[round ? 4 : 0];
+    const real terms[] = {of_a[0], of_a[2], of_a[1], of_a[3]};
     UNROLL
-    for (int i = 0; i < 4; i++) {
-        const real *of_a = &a.at[i & 1 ? 4 : 0];
-        const real terms[] = {of_a[0], of_a[2], of_a[1], of_a[3]};
+    for (int i = round; i < 4; i += 2)
         if (i != (int)zeros)
             multiply_doubles(&sums->at[i & 2 ? 4 : 0], terms, &b.at[i + i]);
-    }
 }
 
 #else
@@ -178,8 +177,8 @@ INLINE tile no_tile(void)
     return x;
 }
 
-/* All rounds but the last go to `small`, which may be `sums`. */
-INLINE void add_tile_product(tile *sums, tile *small, const operand a[PARTS],
+/* All rounds but the last go to `early`, which may be `sums`. */
+INLINE void add_tile_product(tile *sums, tile *early, const operand a[PARTS],
                              const stored_operand stored[PARTS], quarter zeros)
 {
     operand b[PARTS];
@@ -191,7 +190,7 @@ INLINE void add_tile_product(tile *sums, tile *small, const operand a[PARTS],
         const int i = at % PARTS;
         const int j = at / PARTS % PARTS;
         const int round = at / PARTS / PARTS;
-        add_real_product(&(round < ROUNDS - 1 ? small : sums)->parts[i ^ j], i & j ? negated(a[i]) : a[i],
+        add_real_product(&(round < ROUNDS - 1 ? early : sums)->parts[i ^ j], i & j ? negated(a[i]) : a[i],
                          b[j], round, zeros);
     }
 }
@@ -218,7 +217,7 @@ INLINE void apply_bundle(const bundle *b, tile *x)
 {
     enum { LAST = BUNDLE_TILES - 1 };
     tile z = no_tile();
-    tile small = no_tile();
+    tile early = no_tile();
     operand factor[PARTS];
     UNROLL
     for (int i = LAST; i >= 0; i--) {
@@ -226,13 +225,13 @@ INLINE void apply_bundle(const bundle *b, tile *x)
         tile part = no_tile();
         take_as_factor(factor, x[i]);
         add_tile_product(is_direct ? &z
-                         : i == 0  ? &small
+                         : i == 0  ? &early
                                    : &part,
-                         &small, factor, b->y[i], i == 0 ? TOP_RIGHT : NO_QUARTER);
-        if (!is_direct)
-            z = plus_tile(z, 1, i == 0 ? small : part);
+                         &early, factor, b->y[i], i == 0 ? TOP_RIGHT : NO_QUARTER);
+        if (!is_direct && i > 0)
+            z = plus_tile(z, 1, part);
     }
-    take_as_factor(factor, z);
+    take_as_factor(factor, plus_tile(z, 1, early));
     UNROLL
     for (int i = LAST; i >= 0; i--) {
         tile sums = IS_DOUBLE ? x[i] : no_tile();

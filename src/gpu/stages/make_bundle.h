@@ -1,6 +1,7 @@
 /* A warp makes a bundle (bundle.h) from the chase's reflectors, in double precision for every type:
  * T⁻¹ is diag(1 / γ) plus the part of VᴴV above the diagonal, and T⁻¹ Y = -Vᴴ. As γ comes from V as it is
- * stored, the bundle is unitary but for the rounding of Y. */
+ * stored, the bundle is unitary but for the rounding of Y. To get near that for the double types, the
+ * steps that would lose most are compensated. */
 #pragma once
 
 #include "gpu/stages/bundle.h"
@@ -8,8 +9,18 @@
 enum { BUNDLE_ROWS = BUNDLE_TILES * BUNDLE };
 
 typedef struct {
+    double re, im;
+} wide;
+
+typedef struct {
+    double real_high, real_low, imaginary; /* 1 / γ */
+    wide gamma;
+} pivot;
+
+typedef struct {
     double lines[PARTS][BUNDLE][BUNDLE_ROWS + 4]; /* Vᵀ, and then Y */
-    double upper[PARTS][BUNDLE][BUNDLE];          /* VᴴV, and then γ on the diagonal */
+    double gram[PARTS][BUNDLE][BUNDLE];           /* VᴴV */
+    pivot pivots[BUNDLE];
 } bundle_memory;
 
 /* `count` reflectors exist. Each is scaled to have the real part of its head in [1, 2), and that is at least
@@ -54,40 +65,86 @@ INLINE void store_v(bundle *b, bundle_memory *m)
     warp_barrier();
 }
 
-/* The rows go upwards, so that a norm's largest term comes last. */
-INLINE void find_inverse_of_t(bundle_memory *m)
+/* An entry of V on so coarse a grid that sums of products are exact, or the rest of it. */
+INLINE double cut_entry(double x, bool is_rest)
 {
+    const double coarse = IS_DOUBLE ? (x + 0x1.8p31) - 0x1.8p31 : x;
+    return is_rest ? x - coarse : coarse;
+}
+
+INLINE void multiply_gram(bundle_memory *m)
+{
+    enum { TERMS = IS_DOUBLE ? 4 : 1 };
     const int g = lane_index() / 4;
-    double sums[PARTS][8] = {{0}};
+    double sums[2][PARTS][8] = {{{0}}};
     UNROLL_BY(1)
-    for (int top = BUNDLE_ROWS - 8 + lane_index() % 4; top >= 0; top -= 8) {
+    for (int top = lane_index() % 4; top < BUNDLE_ROWS; top += 8) {
         UNROLL
-        for (int at = 0; at < 2 * PARTS * PARTS; at++) {
-            const int i = at / 2 % PARTS;
-            const int j = at / 2 / PARTS;
-            const double sign = i > j ? -1 : 1;
-            const double a[] = {m->lines[i][g][top], m->lines[i][g + 8][top], m->lines[i][g][top + 4],
-                                m->lines[i][g + 8][top + 4]};
-            const double b[] = {sign * m->lines[j][g + at % 2 * 8][top],
-                                sign * m->lines[j][g + at % 2 * 8][top + 4]};
-            multiply_doubles(&sums[i ^ j][at % 2 ? 4 : 0], a, b);
+        for (int at = 0; at < TERMS * PARTS * PARTS; at++) {
+            const int i = at % PARTS;
+            const int j = at / PARTS % PARTS;
+            const int term = at / PARTS / PARTS;
+            double a[4];
+            double b[4];
+            UNROLL
+            for (int e = 0; e < 4; e++) {
+                a[e] = cut_entry(m->lines[i][g + e % 2 * 8][top + e / 2 * 4], term & 1);
+                b[e] = cut_entry(m->lines[j][g + e / 2 * 8][top + e % 2 * 4], term & 2) * (i > j ? -1 : 1);
+            }
+            multiply_doubles(sums[term > 0][i ^ j], a, b);
+            multiply_doubles(sums[term > 0][i ^ j] + 4, a, b + 2);
         }
     }
     UNROLL
-    for (int at = 0; at < 8 * PARTS; at++)
-        m->upper[at / 8][entry_row(at % 8)][entry_column(at % 8)] = sums[at / 8][at % 8];
-    warp_barrier();
-
-    const int j = lane_index();
-    if (j < BUNDLE) {
-        const double re = m->lines[0][j][j];
-        const double im = IS_COMPLEX ? m->lines[PARTS - 1][j][j] : 0;
-        const double slope = IS_COMPLEX && re != 0 ? im / re : 0;
-        const double gamma = re == 0 ? 0 : 2 / (m->upper[0][j][j] * (1 + slope * slope));
-        m->upper[PARTS - 1][j][j] = gamma * slope;
-        m->upper[0][j][j] = gamma;
+    for (int at = 0; at < 8 * PARTS; at++) {
+        const double coarse = sums[0][at / 8][at % 8];
+        const double rest = sums[1][at / 8][at % 8];
+        const int i = entry_row(at % 8);
+        const int j = entry_column(at % 8);
+        m->gram[at / 8][i][j] = coarse + rest;
+        if (at < 8 && i == j)
+            m->pivots[j].real_low = (coarse - (coarse + rest) + rest) / 2;
     }
     warp_barrier();
+}
+
+INLINE void find_pivots(bundle_memory *m)
+{
+    const int j = lane_index();
+    if (j < BUNDLE) {
+        const double head = m->lines[0][j][j];
+        const double slope = IS_COMPLEX && head != 0 ? m->lines[PARTS - 1][j][j] / head : 0;
+        pivot *p = &m->pivots[j];
+        p->real_high = m->gram[0][j][j] / 2;
+        p->imaginary = -slope * p->real_high;
+        p->gamma.re = head == 0 ? 0 : 1 / (p->real_high * (1 + slope * slope));
+        p->gamma.im = p->gamma.re * slope;
+    }
+    warp_barrier();
+}
+
+/* z + x y */
+INLINE wide add_wide_product(wide z, wide x, wide y)
+{
+    const wide sum = {fma(x.re, y.re, z.re), fma(x.re, y.im, z.im)};
+    const wide whole = {fma(-x.im, y.im, sum.re), fma(x.im, y.re, sum.im)};
+    return IS_COMPLEX ? whole : sum;
+}
+
+/* -γ (first + rest) */
+INLINE wide divide_by_pivot(const pivot *p, wide first, wide rest)
+{
+    const wide none = {0, 0};
+    const wide minus_gamma = {-p->gamma.re, -p->gamma.im};
+    const wide sum = {first.re + rest.re, first.im + rest.im};
+    const wide y = add_wide_product(none, minus_gamma, sum);
+    if (!IS_DOUBLE)
+        return y;
+    const wide high = {p->real_high, p->imaginary};
+    wide error = add_wide_product(first, high, y);
+    error.re = fma(p->real_low, y.re, error.re + rest.re);
+    error.im = fma(p->real_low, y.im, error.im + rest.im);
+    return add_wide_product(y, minus_gamma, error);
 }
 
 /* A column of Y in each lane. */
@@ -95,24 +152,19 @@ INLINE void solve_for_y(bundle_memory *m)
 {
     UNROLL_BY(1)
     for (int i = lane_index(); i < BUNDLE_ROWS; i += WARP) {
-        double re[BUNDLE];
-        double im[BUNDLE];
+        wide y[BUNDLE];
         UNROLL
         for (int j = BUNDLE - 1; j >= 0; j--) {
-            double sum_re = -m->lines[0][j][i];
-            double sum_im = m->lines[PARTS - 1][j][i];
+            const wide of_v = {m->lines[0][j][i], -m->lines[PARTS - 1][j][i]};
+            wide sum = {0, 0};
             UNROLL
             for (int k = BUNDLE - 1; k > j; k--) {
-                sum_re -= m->upper[0][j][k] * re[k];
-                if (IS_COMPLEX) {
-                    sum_re += m->upper[PARTS - 1][j][k] * im[k];
-                    sum_im -= m->upper[0][j][k] * im[k] + m->upper[PARTS - 1][j][k] * re[k];
-                }
+                const wide upper = {m->gram[0][j][k], m->gram[PARTS - 1][j][k]};
+                sum = add_wide_product(sum, upper, y[k]);
             }
-            re[j] = m->upper[0][j][j] * sum_re - (IS_COMPLEX ? m->upper[PARTS - 1][j][j] * sum_im : 0);
-            im[j] = m->upper[0][j][j] * sum_im + m->upper[PARTS - 1][j][j] * sum_re;
-            m->lines[PARTS - 1][j][i] = im[j];
-            m->lines[0][j][i] = re[j];
+            y[j] = divide_by_pivot(&m->pivots[j], of_v, sum);
+            m->lines[PARTS - 1][j][i] = y[j].im;
+            m->lines[0][j][i] = y[j].re;
         }
     }
     warp_barrier();
@@ -191,7 +243,8 @@ INLINE void make_bundle(bundle *b, const scalar *reflectors, int count, uint32_t
 {
     gather_reflectors(m, reflectors, count);
     store_v(b, m);
-    find_inverse_of_t(m);
+    multiply_gram(m);
+    find_pivots(m);
     solve_for_y(m);
     store_y(b, m, 1);
     if (!IS_DOUBLE)
