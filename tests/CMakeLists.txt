@@ -95,8 +95,10 @@ endfunction()
 foreach(program bad-input bad-input-sanitized emulated-gpu faults endurance hybrid tuning resident-teams split-product-emulated threads)
     add_check(${program} test-${program})
 endforeach()
-foreach(type f32 f64 c64 c128) # Triples of sides, batch and size. The last has more windows than the GPU has room for.
-    add_check(emulated-chase-${type} test-chase-emulated ${type} 1 2 2 2 2 3 1 5 67 2 5 66 1 1 330 2 1 275)
+# Triples of sides, batch and size. The last two have more windows than the GPU has room for.
+add_check(emulated-chase-f32 test-chase-emulated f32 1 2 2 2 2 3 1 5 67 2 5 66 1 1 330 2 1 275)
+foreach(type f64 c64 c128)
+    add_check(emulated-chase-${type} test-chase-emulated ${type} 1 2 2 2 2 3 1 5 35 2 5 34 1 1 170 2 1 131)
 endforeach()
 if(CMAKE_CUDA_COMPILER_LOADED) # The library hides the stage, so this program has its own copy.
     orthon_sources(products core/status.c core/view.c core/workspace.c gpu/cuda/products.c gpu/cuda/runtime.c gpu/drivers/gemm.c)

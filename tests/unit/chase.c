@@ -1,5 +1,5 @@
 /* The bulge chase and its back-transformation: Q is unitary and rebuilds the band, for both kinds of band and
- * in batches. What lies outside the band is NaN. The arguments are a type and sizes. */
+ * in batches. What lies outside the band is NaN. The arguments are a type and the trials. */
 #include "gpu/drivers/chase.h"
 
 #include <math.h>
@@ -73,6 +73,18 @@ static double distance_from_unitary(matrix q)
     return distance;
 }
 
+/* ‖T‖ / ‖A‖ - 1 */
+static double drift_of_norm(trial t, matrix band, matrix a)
+{
+    long double before = 0;
+    long double after = 0;
+    for (int64_t at = 0; at < t.n * t.n; at++)
+        before += (long double)squared_modulus(a.at[at]);
+    for (int64_t at = 1; at < 2 * t.n; at++)
+        after += (long double)squared_modulus(band.at[at]) * (at % 2 == 0 && t.sides == 1 ? 2 : 1);
+    return (double)(sqrtl(after / before) - 1);
+}
+
 /* A = Q T Pᴴ. The roundings of n / 2 sweeps add up as a random walk does, and a bias would add up to more. */
 static void check_matrix(trial t, int64_t index, matrix a, const array *bands, const array *x)
 {
@@ -90,13 +102,15 @@ static void check_matrix(trial t, int64_t index, matrix a, const array *bands, c
     }
     const double unit = type_epsilon(t.type);
     const double norm = matrix_norm(a);
+    const double drift = drift_of_norm(t, band, a) / unit;
     add_product(a, -1, 'N', qt, 'C', p);
     const double residual = matrix_norm(a) / norm / unit;
     const double orthogonality = (distance_from_unitary(p) + distance_from_unitary(q)) / 2 / unit;
-    const double bound = 4 + (index == 0 ? 1 : 2) * sqrt((double)t.n);
+    const double bound = 4 + (index == 0 ? 0.6 : 2) * sqrt((double)t.n);
     printf("%s, %d sides, n = %d, matrix %d: residual %.1f, orthogonality %.1f\n", type_names[t.type],
            t.sides, (int)t.n, (int)index, residual, orthogonality);
     check(residual <= bound && orthogonality <= bound, "that is over %.1f eps", bound);
+    check(fabs(drift) <= (index == 0 ? 4 : bound), "the norm has changed by %.1f eps", drift);
     const matrix all[] = {a, band, p, q, qt};
     for (int i = 0; i < COUNT(all); i++)
         matrix_free(all[i]);

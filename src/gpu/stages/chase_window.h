@@ -27,10 +27,10 @@ typedef struct {
 
 typedef struct {
     square_lines squares[2];
-    line factor;   /* of a product, with a zero at the head */
-    line border;   /* the last column of the square below */
-    scalar corner; /* the last entry of the other */
-    scalar results[WARP];
+    line factor;          /* of a product, with a zero at the head */
+    line border;          /* the last column of the square below */
+    scalar corner;        /* the last entry of the other */
+    scalar results[WARP]; /* never read: see await_product */
 } window_lines;
 
 typedef struct {
