@@ -2,6 +2,7 @@
 #include <Python.h>
 
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "arrays.h"
@@ -58,11 +59,32 @@ static void keep(void *user, void *memory, int64_t device, void *stream)
 /* The members of a framework's tuple. */
 enum { EMPTY, ADDRESS_OF, ALLOCATE };
 
+/* glibc keeps twice as much free memory as its largest freed block, up to 32 MiB. Two results of one size are
+ * just more than that, so a loop would fault on fresh pages in every call, which takes longer than a batch of
+ * small QRs. Freeing one untouched block with room for all makes it treat them as it would a single array. */
+static void announce_to_malloc(size_t bytes)
+{
+    static size_t largest = 64 << 10;
+    if (bytes <= largest || bytes > 20 << 20)
+        return;
+    largest = bytes;
+    void *volatile block = malloc(bytes + bytes / 2);
+    free(block);
+}
+
+static size_t host_bytes(const orthon_view *view)
+{
+    static const size_t sizes[] = {4, 8, 8, 16};
+    const bool counts = view->device == ORTHON_HOST && (uint64_t)view->type <= ORTHON_COMPLEX128;
+    return counts ? (size_t)(view->batch * view->rows * view->columns) * sizes[view->type] : 0;
+}
+
 /* A tuple of the results that `plans` asks for, with None for the others. Their views go in `views`. */
 static PyObject *new_results(PyObject *plans, PyObject *framework, orthon_view views[MAX_RESULTS])
 {
     const Py_ssize_t count = PyTuple_Size(plans);
     PyObject *results = PyTuple_New(count < MAX_RESULTS ? count : MAX_RESULTS);
+    size_t bytes = 0;
     for (Py_ssize_t i = 0; results && i < PyTuple_Size(results); i++) {
         PyObject *plan = PyTuple_GetItem(plans, i);
         PyObject *result = plan == Py_None ? Py_NewRef(Py_None)
@@ -70,7 +92,10 @@ static PyObject *new_results(PyObject *plans, PyObject *framework, orthon_view v
                                                         PyTuple_GetItem(framework, ADDRESS_OF), &views[i]);
         if (!result || PyTuple_SetItem(results, i, result) != 0)
             Py_CLEAR(results);
+        else if (plan != Py_None)
+            bytes += host_bytes(&views[i]);
     }
+    announce_to_malloc(bytes);
     return results;
 }
 

@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 import threading
@@ -249,6 +250,20 @@ orthon.svdvals(a, route="lapack")
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "MemoryError: could not allocate" in run.stderr
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's malloc")
+def test_repeated_calls_reuse_the_pages_of_their_results():
+    code = """
+import numpy, orthon, resource
+a = numpy.ones((1024, 16, 16), "f4")
+for _ in range(6):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    orthon.qr(a)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert int(run.stdout) < 100  # Q and R have 512 pages
 
 
 def test_import_brings_no_framework_and_a_bad_thread_cap_is_named():
