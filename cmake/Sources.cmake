@@ -73,7 +73,7 @@ function(orthon_add_cpu_sources target)
         cpu/cores/chase.c cpu/cores/svd.c cpu/cores/to_band.c cpu/cores/transfer.c cpu/cores/tridiagonalize.c
         cpu/cores/by_rows.c cpu/cores/chased.c cpu/cores/through_band.c)
     list(APPEND typed ${PROJECT_SOURCE_DIR}/src/cpu/systems/entries.c ${PROJECT_SOURCE_DIR}/src/cpu/systems/lapack.c)
-    orthon_sources(real cpu/cores/bisect.c cpu/cores/divide.c cpu/cores/merge.c)
+    orthon_sources(real cpu/cores/bisect.c cpu/cores/combine.c cpu/cores/divide.c cpu/cores/merge.c)
     orthon_sources(choosing core/choice.c core/rounds.c core/settings.c tuning/built_in.c tuning/source.c tuning/table.c
         tuning/text.c tuning/trial.c tuning/tune.c)
     set(tables ${PROJECT_SOURCE_DIR}/tuning)
@@ -89,7 +89,7 @@ function(orthon_add_cpu_sources target)
     orthon_add_typed(${target} cpu ${PROJECT_SOURCE_DIR}/src/cpu SOURCES ${typed} OPTIONS ${ARGN})
     orthon_add_typed(${target} cpu_real ${PROJECT_SOURCE_DIR}/src/cpu TYPES 0 1 SOURCES ${real} OPTIONS ${ARGN})
     orthon_sources(lanes cpu/lanes/eigh.c cpu/lanes/qr.c cpu/lanes/svd.c cpu/kernels/columns.c cpu/kernels/product.c
-        cpu/kernels/rows.c cpu/kernels/staggered.c)
+        cpu/kernels/bulges.c cpu/kernels/rows.c cpu/kernels/staggered.c)
     list(APPEND lanes ${PROJECT_SOURCE_DIR}/src/cpu/systems/lanes.c ${PROJECT_SOURCE_DIR}/src/cpu/systems/rows.c)
     orthon_sources(real_lanes cpu/kernels/leaves.c cpu/kernels/matrices.c cpu/kernels/poles.c cpu/kernels/roots.c
         cpu/kernels/sturm.c)

@@ -102,11 +102,16 @@ int pool_workers(int cap, int64_t count, double nanoseconds)
     return pool_worth(2, count, nanoseconds) == 1 ? 1 : pool_worth(pool_threads(cap), count, nanoseconds);
 }
 
+/* Early claims are long, so that a thread goes through memory in runs, and fetches ahead only for itself. */
 static void take_part(invitation *in, int seat)
 {
+    enum { CLAIMS_A_SHARE = 4 };
     const pool_loop *loop = in->loop;
-    const int64_t claim = 1 + (int64_t)(WORTH_A_CLAIM / loop->nanoseconds);
+    const int64_t least = 1 + (int64_t)(WORTH_A_CLAIM / loop->nanoseconds);
     for (;;) {
+        const int64_t left = loop->count - atomic_load_explicit(&in->next_item, memory_order_relaxed);
+        const int64_t claim =
+            MAX(least, loop->nanoseconds < ONE_AT_A_TIME ? left / loop->workers / CLAIMS_A_SHARE : 0);
         const int64_t first = atomic_fetch_add_explicit(&in->next_item, claim, memory_order_relaxed);
         if (first >= loop->count)
             return;

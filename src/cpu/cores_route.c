@@ -17,7 +17,7 @@ static const double LOSS_A_DOUBLING = 0.15;
 /* The first is about what the caches hold. The tests' builds lower both, so that small matrices take two
  * stages. */
 #ifndef TWO_STAGE_BYTES
-#define TWO_STAGE_BYTES (15 << 20)
+#define TWO_STAGE_BYTES (7 << 20)
 #endif
 #ifndef TWO_STAGE_BYTES_WITH_VECTORS
 #define TWO_STAGE_BYTES_WITH_VECTORS (46 << 20)

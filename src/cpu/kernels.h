@@ -12,12 +12,12 @@ typedef struct {
     void (*inner_products)(int64_t rows, int64_t count, panel a, panel x, element *results);
     /* y += A · factors */
     void (*add_columns)(int64_t rows, int64_t count, panel a, const element *factors, panel y);
+    /* y = the sum of a power of two of columns, up to MAX_PAIRED. y may be the first. */
+    void (*sum_in_pairs)(int64_t rows, int count, panel a, int64_t step, panel y);
     /* y = factor · x, where y may be x */
     void (*scale)(int64_t rows, const element *factor, panel x, panel y);
     /* A = (I - τ v vᴴ) A */
     void (*reflect)(int64_t rows, int64_t count, panel a, panel v, const element *tau);
-    /* A = A (I - τ v vᴴ), for an A of SQUARE × SQUARE */
-    void (*reflect_rows)(panel a, panel v, const element *tau);
     /* Turns x, from row `top` of its first grain on, into a reflector's v, with 1 there and zeros above.
      * Returns β, and in `scalars` τ and the factor that the tail got. */
     element (*turn_into_reflector)(int64_t rows, int64_t top, panel x, element *scalars);
@@ -40,7 +40,7 @@ typedef struct {
                           panel u, const element *tau, panel y, panel r, panel x);
 } column_kernels;
 
-enum { COLUMN_GROUP = 8 };
+enum { COLUMN_GROUP = 8, MAX_PAIRED = 32 };
 
 /* A factor of a product: a panel, or its conjugate transpose. */
 typedef struct {
@@ -62,6 +62,25 @@ typedef struct {
 typedef struct {
     void (*multiply)(const product *p);
 } product_kernels;
+
+/* A block of SQUARE × SQUARE in a band, and the reflector that reaches it. Both start in row `top` of a
+ * window, which is whole grains. The vector is zero in the other rows, and the band is finite there. */
+typedef struct {
+    int64_t top;
+    panel a, v;
+    element *tau;
+} band_block;
+
+enum { WINDOW = SQUARE + GRAIN };
+
+typedef struct {
+    /* A = Hᴴ A H, for a Hermitian A with both triangles. */
+    void (*reflect_both_sides)(const band_block *b);
+    /* A = Gᴴ A H, where G leaves one entry in the first column, and then takes the place of H. */
+    void (*clear_first_column)(const band_block *b);
+    /* A = Hᴴ A G, likewise for the first row. */
+    void (*clear_first_row)(const band_block *b);
+} bulge_kernels;
 
 /* In a group of STAGGER reflectors of SQUARE entries, each starts a row below the one before. The column of
  * v_g goes on with τ_g, and then with τ_g v_gᴴ v_h for the later ones h of its group. */
@@ -144,16 +163,34 @@ typedef struct {
     element value[ROOTS_TOGETHER], slope[ROOTS_TOGETHER], curvature[ROOTS_TOGETHER], size[ROOTS_TOGETHER];
 } secular_points;
 
+/* What becomes of some roots' unit vectors. Their entries for poles `first` to `end` are rows of `factors`
+ * (right, then left, unless NULL). Entry j of a right one is z_j shift / (pole_j - root) times its scale. */
+typedef struct {
+    int64_t first, end;
+    panel factors[2];
+    element *edges[2]; /* their products with the poles' edges */
+    element *scales[2];
+} root_factors;
+
+/* The range of some neighbouring roots, from a pole on, and the poles in it or near it. */
+typedef struct {
+    element origin, width;
+    int64_t first_near, end_near;
+} cluster;
+
+enum { NODES = IS_DOUBLE ? 32 : 16 };
+
 /* Kernels with a root or a pole in each lane. */
 typedef struct {
     /* The points are filled in to whole vectors. */
     void (*sum_poles)(const secular_equation *s, secular_points *points, int count);
     /* Replaces z[first], ... by the z for which the roots are exact. */
     void (*exact_z)(const secular_equation *s, int64_t first, int64_t count);
-    /* The unit vectors of roots `first`, ..., as rows of `factors` (right, then left) unless those are NULL,
-     * and in `edges` their products with the poles' edges. */
-    void (*form_vectors)(const secular_equation *s, int64_t first, int64_t count, const panel factors[2],
-                         element *const edges[2]);
+    void (*form_vectors)(const secular_equation *s, int64_t first, int64_t count, const root_factors *to);
+    /* The same entries for roots at NODES points of a range, as fractions of its width, in the rows from
+     * `row` on. They have the width for a shift and no scale, and are zero for the near poles. */
+    void (*sample_far_poles)(const secular_equation *s, const cluster *c, const element *points,
+                             const panel factors[2], int64_t row);
 } secular_kernels;
 
 typedef struct {
@@ -191,6 +228,7 @@ typedef struct {
 
 extern const column_kernels AT_EACH_WIDTH(TYPED, column_kernels);
 extern const product_kernels AT_EACH_WIDTH(TYPED, product_kernels);
+extern const bulge_kernels AT_EACH_WIDTH(TYPED, bulge_kernels);
 extern const staggered_kernels AT_EACH_WIDTH(TYPED, staggered_kernels);
 extern const row_kernels AT_EACH_WIDTH(TYPED, row_kernels);
 extern const matrix_kernels AT_EACH_WIDTH(REAL_TYPED, matrix_kernels);
@@ -232,6 +270,12 @@ INLINE const secular_kernels *on_poles(void)
 INLINE const root_kernels *on_roots(void)
 {
     static const root_kernels *const tables[] = {AT_EACH_WIDTH(&REAL_TYPED, root_kernels)};
+    return tables[vector_width];
+}
+
+INLINE const bulge_kernels *on_bulges(void)
+{
+    static const bulge_kernels *const tables[] = {AT_EACH_WIDTH(&TYPED, bulge_kernels)};
     return tables[vector_width];
 }
 

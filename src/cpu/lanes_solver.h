@@ -6,10 +6,10 @@
 #include "core/workspace.h"
 #include "cpu/width.h"
 
-/* The sweeps for the values alone are bound by latency, so two groups take them together. */
+/* The sweeps are bound by latency, so two groups take them together. */
 static inline int groups_a_call(const problem *p)
 {
-    return (p->kind == EIGH || p->kind == SVD) && !p->wants_vectors ? 2 : 1;
+    return p->kind == EIGH || p->kind == SVD ? 2 : 1;
 }
 
 /* Solves the groups that start at matrix `first`. If the arena has no memory, it only takes its scratch. */

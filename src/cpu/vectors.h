@@ -63,10 +63,30 @@ INLINE void sum_lanes(element *totals, real *x, int count)
     }
 }
 
+INLINE bool is_in_any_lane(flag x)
+{
+    UNROLL_LANES
+    for (int round = 1; round < LANES; round *= 2)
+        x = __builtin_shufflevector(x, x, TURNS(0)) | __builtin_shufflevector(x, x, TURNS(LANES / 2));
+    return x[0];
+}
+
 INLINE real load_vector(const element *from)
 {
     real x;
     memcpy(&x, from, sizeof x);
+    return x;
+}
+
+/* One number in all lanes. Left to itself, GCC would negate the number first and then spread it from a
+ * register, which takes two turns of the ports that multiply, where a product negates and a load spreads for
+ * nothing. */
+INLINE real load_spread(const element *from)
+{
+    real x = REAL(*from);
+#ifdef __x86_64__
+    __asm__("" : "+v"(x));
+#endif
     return x;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
 } shape;
 
 static const shape shapes[] = {
-    /* Several shares, slabs and merges by a crew; each delay; and each size of block. */
+    /* Several shares, slabs and merges by a crew; clusters of roots; each delay; and each size of block. */
     {ORTHON_EIGH, ORTHON_COMPLEX128, 203, 203, true, "clusters"},
     {ORTHON_EIGH, ORTHON_FLOAT32, 390, 390, true, "glued Wilkinson"},
     {ORTHON_EIGH, ORTHON_COMPLEX64, 515, 515, false, "two repeated values"},
@@ -31,6 +31,8 @@ static const shape shapes[] = {
     {ORTHON_SVD_FULL, ORTHON_FLOAT64, 150, 280, true, "low rank"},
     {ORTHON_SVD_FULL, ORTHON_FLOAT32, 420, 200, true, "equal values and tiny ones"},
     {ORTHON_SVD_THIN, ORTHON_FLOAT64, 530, 530, false, "clusters"},
+    {ORTHON_SVD_THIN, ORTHON_FLOAT32, 337, 337, true, "peaked band"},
+    {ORTHON_EIGH, ORTHON_FLOAT64, 700, 700, false, "geometric spectrum"},
     {ORTHON_QR_REDUCED, ORTHON_COMPLEX64, 300, 300, true, "zero rows and columns"},
     {ORTHON_QR_COMPLETE, ORTHON_FLOAT32, 1040, 1030, false, "Gaussian"},
     {ORTHON_QR_REDUCED, ORTHON_FLOAT64, 70, 900, true, "low rank"},

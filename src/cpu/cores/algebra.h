@@ -30,8 +30,28 @@ INLINE span piece(int64_t i, int64_t width, int64_t count)
 /* The width, in whole units, of slabs that give each member of a crew as many. */
 INLINE int64_t slab_width(int64_t members, int64_t columns, int64_t unit)
 {
-    const int64_t slabs = ROUND_UP(DIVIDE_UP(MAX(columns, 1), SLAB), members);
-    return ROUND_UP(DIVIDE_UP(MAX(columns, 1), slabs), unit);
+    const int64_t count = ROUND_UP(DIVIDE_UP(MAX(columns, 1), SLAB), members);
+    return ROUND_UP(DIVIDE_UP(MAX(columns, 1), count), unit);
+}
+
+/* Slabs of whole units, as many for each member of a crew. Their widths differ by a unit at most, and the
+ * wider come first. */
+typedef struct {
+    int64_t count, columns, unit;
+} slicing;
+
+INLINE slicing slabs_for(int64_t members, int64_t columns, int64_t unit)
+{
+    return (slicing){MIN(ROUND_UP(DIVIDE_UP(columns, SLAB), members), DIVIDE_UP(columns, unit)), columns,
+                     unit};
+}
+
+INLINE span slab_number(slicing s, int64_t i)
+{
+    const int64_t units = DIVIDE_UP(s.columns, s.unit);
+    const int64_t first = units / s.count * i + MIN(i, units % s.count);
+    const int64_t end = first + units / s.count + (i < units % s.count);
+    return (span){first * s.unit, MIN(end * s.unit, s.columns)};
 }
 
 #define TAKE(scratch, count, type) ((type *)arena_take(scratch, (count) * (int64_t)sizeof(type)))
@@ -111,7 +131,7 @@ INLINE void mirror_column(panel a, int64_t first, int64_t j)
         set_entry(a, i, j, conjugate(entry(a, j, i)));
 }
 
-/* The next five take `rows` in whole grains. */
+/* The next six take `rows` in whole grains. */
 
 /* results = Aᴴ x */
 INLINE void inner_products(span rows, int64_t count, panel a, panel x, scalar *results)
@@ -137,6 +157,13 @@ INLINE void add_columns(span rows, int64_t count, panel a, const scalar *factors
 INLINE void add_multiple(span rows, scalar factor, panel x, panel y)
 {
     add_columns(rows, 1, x, &factor, y);
+}
+
+/* y = the sum of a power of two of columns, `step` apart, by pairs, pairs of pairs and so on. */
+INLINE void sum_in_pairs(span rows, int count, panel a, int64_t step, panel y)
+{
+    on_columns()->sum_in_pairs(length_of(rows), count, from_entry(a, rows.first, 0), step,
+                               from_entry(y, rows.first, 0));
 }
 
 INLINE void scale_rows(span rows, scalar factor, panel x)

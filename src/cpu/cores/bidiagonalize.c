@@ -12,20 +12,19 @@ typedef struct {
     int64_t j, pending;
     span rows, columns; /* as they were when the pending steps began */
     int shares;
+    shared_product product;
     reflection left, right;
     scalar for_product[MAX_PENDING], for_next[MAX_PENDING];
 } state;
 
 /* y, r, A r, and the products of R and y with r. */
-static void multiply_share(const crew *alone, const void *job, int64_t share)
+static void multiply_share(const void *job, int64_t share, panel x)
 {
-    (void)alone;
     const state *t = job;
     const int64_t top = grain_below(t->j);
     const span own = even_share(t->columns, share, t->shares, t->j + 1);
     const panel y = column(t->s->right, t->pending);
     const panel r = column(y, 1);
-    const panel x = partial_of(t->s, share, column(t->s->left, t->pending + 1), (span){top, t->rows.end});
     clear_grains(y, own);
     clear_grains(r, own);
     add_columns(own, t->pending, t->s->right, t->for_product, y);
@@ -46,7 +45,7 @@ static void correct_share(const crew *alone, const void *job, int64_t share)
     const span above = {own.first, MIN(t->j + 1, own.end)};
     const panel x = column(t->s->left, t->pending + 1);
     const panel next = column(t->a, t->j + 1);
-    add_partials(t->s, t->shares, x, own);
+    finish_product(&t->product, own, x);
     add_multiple(own, from_real(-t->right.beta), next, x);
     add_columns(own, t->pending + 1, t->s->left, t->for_product, x);
     scale_rows(own, mul(t->right.tau, t->right.inverse_head), x);
@@ -85,9 +84,11 @@ static void eliminate_row(const crew *c, state *t, const reflectors *p)
 {
     const int64_t j = t->j;
     const panel v = column(t->s->right, t->pending + 1);
-    copy_rows((span){grain_below(j), t->rows.end}, column(t->a, j), column(t->s->left, t->pending));
+    const span live = {grain_below(j), t->rows.end};
+    copy_rows(live, column(t->a, j), column(t->s->left, t->pending));
     set_factors(t, t->s->left, t->pending, j, t->left, t->left.inverse_head);
-    crew_deal(c, multiply_share, t, t->shares, j % 2);
+    t->product = (shared_product){multiply_share, t, .rows = live, .shares = t->shares, .backward = j % 2};
+    multiply_shares(c, &t->product, t->s, column(t->s->left, t->pending + 1));
 
     t->right = turn_into_reflector(v, grain_below(j + 1), j + 1, p->rows);
     p->taus[j] = t->right.tau;

@@ -3,79 +3,49 @@
  * once the sweep before has taken the next one, so all orders that respect this give the same bits. */
 #include "cpu/cores/two_stages.h"
 
-static const span square = {0, WIDTH};
-
-/* A = Hᴴ A */
-static void reflect_left(panel a, int64_t count, panel v, scalar tau)
+/* The block from entry (i, j) on, with the sweep's reflector. */
+static band_block bulge_at(const two_stages *s, int64_t sweep, int64_t i, int64_t j)
 {
-    tau = conjugate(tau);
-    on_columns()->reflect(WIDTH, count, a, v, (const real *)&tau);
+    return (band_block){i % GRAIN, from_entry(s->band, grain_below(i), j), column(s->chased, sweep),
+                        (real *)&s->chased_taus[sweep]};
 }
 
-/* A = A H */
-static void reflect_right(panel a, panel v, scalar tau)
+/* The first reflector clears the sweep's column, or else its row. */
+static void start_sweep(const two_stages *s, int64_t sweep)
 {
-    on_columns()->reflect_rows(a, v, (const real *)&tau);
-}
-
-/* Makes v from a's first column, which becomes β e. Returns τ. */
-static scalar clear_column(panel a, panel v)
-{
-    copy_rows(square, a, v);
-    const reflection r = turn_into_reflector(v, 0, 0, WIDTH);
-    clear_grains(a, square);
-    *a.at = r.beta;
-    return r.tau;
-}
-
-/* The same for its first row. */
-static reflection reflector_for_row(panel a, panel v)
-{
-    for (int64_t j = 0; j < WIDTH; j++)
-        set_entry(v, j, 0, conjugate(entry(a, 0, j)));
-    return turn_into_reflector(v, 0, 0, WIDTH);
-}
-
-static void clear_row(panel a, real beta)
-{
-    for (int64_t j = 0; j < WIDTH; j++)
-        set_entry(a, 0, j, from_real(j == 0 ? beta : 0));
-}
-
-/* The square on the diagonal has both triangles from the sweep before, except for its last column. */
-static void take_hermitian_step(const two_stages *s, int64_t sweep, int64_t top, panel v, scalar *tau)
-{
-    const panel diagonal = from_entry(s->band, top, top);
-    const panel below = from_entry(diagonal, WIDTH, 0);
-    if (top == sweep + 1)
-        *tau = clear_column(column(diagonal, -1), v);
-    mirror_column(diagonal, 0, WIDTH - 1);
-    keep_chased(s, RIGHT, top, sweep, v, *tau);
-    reflect_right(diagonal, v, *tau);
-    reflect_left(diagonal, WIDTH, v, *tau);
-    reflect_right(below, v, *tau);
-    *tau = clear_column(below, v);
-    reflect_left(column(below, 1), WIDTH - 1, v, *tau);
-}
-
-static void take_general_step(const two_stages *s, int64_t sweep, int64_t top, panel v, scalar *tau)
-{
-    const panel diagonal = from_entry(s->band, top, top);
-    const panel beside = column(diagonal, WIDTH);
-    if (top == sweep + 1) {
-        const reflection r = reflector_for_row(from_entry(diagonal, -1, 0), v);
-        clear_row(from_entry(diagonal, -1, 0), r.beta);
-        *tau = r.tau;
+    const panel v = column(s->chased, sweep);
+    const int64_t top = (sweep + 1) % GRAIN;
+    const int64_t down = s->is_hermitian;
+    clear_columns(v, (span){0, 1});
+    for (int64_t k = 1; k <= WIDTH; k++) {
+        const panel at = from_entry(s->band, sweep + k * down, sweep + k * !down);
+        set_entry(v, top + k - 1, 0, down ? entry(at, 0, 0) : conjugate(entry(at, 0, 0)));
+        set_entry(at, 0, 0, zero());
     }
-    keep_chased(s, RIGHT, top, sweep, v, *tau);
-    reflect_right(diagonal, v, *tau);
-    *tau = clear_column(diagonal, v);
-    keep_chased(s, LEFT, top, sweep, v, *tau);
-    reflect_left(column(diagonal, 1), 2 * WIDTH - 1, v, *tau);
-    const reflection r = reflector_for_row(beside, v);
-    reflect_right(beside, v, r.tau);
-    clear_row(beside, r.beta);
-    *tau = r.tau;
+    const reflection r = turn_into_reflector(v, 0, top, WINDOW);
+    *from_entry(s->band, sweep + down, sweep + !down).at = r.beta;
+    s->chased_taus[sweep] = r.tau;
+}
+
+/* A Hermitian square on the diagonal has both triangles from the sweep before, except for its last column. */
+static void take_step(const two_stages *s, int64_t sweep, int64_t top)
+{
+    const band_block diagonal = bulge_at(s, sweep, top, top);
+    const panel v = from_entry(diagonal.v, diagonal.top, 0);
+    if (top == sweep + 1)
+        start_sweep(s, sweep);
+    keep_chased(s, RIGHT, top, sweep, v, s->chased_taus[sweep]);
+    if (s->is_hermitian) {
+        const band_block below = bulge_at(s, sweep, top + WIDTH, top);
+        mirror_column(from_entry(s->band, top, top), 0, WIDTH - 1);
+        on_bulges()->reflect_both_sides(&diagonal);
+        on_bulges()->clear_first_column(&below);
+    } else {
+        const band_block beside = bulge_at(s, sweep, top, top + WIDTH);
+        on_bulges()->clear_first_column(&diagonal);
+        keep_chased(s, LEFT, top, sweep, v, s->chased_taus[sweep]);
+        on_bulges()->clear_first_row(&beside);
+    }
 }
 
 /* Sweeps go in groups of `side`. In a round each group takes a tile of `side` steps of each sweep, with every
@@ -96,8 +66,7 @@ static void take_tile(const crew *alone, const void *shared, int64_t item)
     for (int64_t j = sweeps.first; j < sweeps.end; j++) {
         const int64_t first = tile * job->side - (j - sweeps.first);
         for (int64_t k = MAX(first, 0); k < first + job->side && j + 1 + k * WIDTH < s->n; k++)
-            (s->is_hermitian ? take_hermitian_step : take_general_step)(
-                s, j, j + 1 + k * WIDTH, column(s->chased, j), &s->chased_taus[j]);
+            take_step(s, j, j + 1 + k * WIDTH);
     }
 }
 

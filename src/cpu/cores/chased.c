@@ -6,8 +6,6 @@
  */
 #include "cpu/cores/two_stages.h"
 
-enum { SWEEPS_A_RUN = 16 * STAGGER };
-
 static int64_t sweeps_with_step(int64_t n, int64_t k)
 {
     return MAX(n - 1 - k * WIDTH, 0);
@@ -85,21 +83,24 @@ size_t unchasing_bytes(int64_t n, int64_t columns)
     return counter.used;
 }
 
-void apply_chased(arena scratch, const two_stages *s, int side, panel x, int64_t columns)
+void apply_chased(arena scratch, const two_stages *s, int side, span sweeps, panel x, int64_t columns)
 {
     const int64_t n = s->n;
     if (columns == 0)
         return;
     const panel turned = take_turned(&scratch, n, columns);
-    clear_columns(turned, (span){columns % (SQUARE / PARTS) ? 0 : n, n + WIDTH + STAGGER});
-    transfer(n, columns, in_panel(x), in_rows(turned));
-    for (int64_t first = ROUND_UP(n - 1, SWEEPS_A_RUN) - SWEEPS_A_RUN; first >= 0; first -= SWEEPS_A_RUN) {
+    clear_columns(turned, (span){columns % (SQUARE / PARTS) ? sweeps.first : n, n + WIDTH + STAGGER});
+    const anywhere upright = in_panel(from_entry(x, sweeps.first, 0));
+    const anywhere lying = in_rows(column(turned, sweeps.first));
+    transfer(n - sweeps.first, columns, upright, lying);
+    for (int64_t first = ROUND_UP(sweeps.end, SWEEPS_A_RUN) - SWEEPS_A_RUN; first >= sweeps.first;
+         first -= SWEEPS_A_RUN) {
         for (int64_t k = 0; sweeps_with_step(n, k) > first; k++) {
-            const int64_t sweeps = MIN(sweeps_with_step(n, k) - first, SWEEPS_A_RUN);
-            on_staggered()->apply(columns, DIVIDE_UP(sweeps, STAGGER),
+            const int64_t count = MIN(sweeps_with_step(n, k) - first, SWEEPS_A_RUN);
+            on_staggered()->apply(columns, DIVIDE_UP(count, STAGGER),
                                   column(s->kept[side], first_column(n, k) + first),
                                   column(turned, first + 1 + k * WIDTH));
         }
     }
-    transfer(n, columns, in_rows(turned), in_panel(x));
+    transfer(n - sweeps.first, columns, lying, upright);
 }

@@ -20,14 +20,6 @@ void take_band(arena *scratch, int64_t n, bool is_bidiagonal, bool wants_vectors
     }
 }
 
-size_t dividing_bytes(const band *b)
-{
-    arena counter = {NULL, 0, 0};
-    for (int side = 0; side < b->sides; side++)
-        take_panel(&counter, MIN(b->n, SLAB), b->n);
-    return counter.used;
-}
-
 static void read_leaf(const band *b, span rows, leaf *l)
 {
     const int64_t last = length_of(rows) - 1;
@@ -89,12 +81,6 @@ static void solve_leaves(const crew *alone, const void *shared, int64_t item)
         write_leaf(b, piece(i, LEAF, b->n), &leaves[i - own.first]);
 }
 
-/* Where part number `i` of the 2^depth parts starts. Parts are whole leaves, and may be empty. */
-static int64_t part_start(const band *b, int depth, int64_t i)
-{
-    return MIN(LEAF * (DIVIDE_UP(b->n, LEAF) * i >> depth), b->n);
-}
-
 static void merge_part(const crew *c, const band *b, int depth, int64_t i)
 {
     const span whole = {part_start(b, depth, i), part_start(b, depth, i + 1)};
@@ -119,10 +105,10 @@ static void solve_part(const crew *alone, const void *shared, int64_t part)
             merge_part(alone, job->b, job->depth + below, i);
 }
 
-bool divide_and_conquer(const crew *c, const band *b)
+bool solve_halves(const crew *c, const band *b)
 {
     atomic_bool has_failed = false;
-    divide_job job = {b, &has_failed, 0};
+    divide_job job = {b, &has_failed, 1};
     crew_loop(c, solve_leaves, &job, DIVIDE_UP(b->n, (int64_t)LEAF * LEAVES_TOGETHER));
     if (has_failed)
         return false;
@@ -132,8 +118,13 @@ bool divide_and_conquer(const crew *c, const band *b)
     while (1 << job.depth < c->size && b->n >> job.depth > WORTH_A_CREW)
         job.depth++;
     crew_loop(c, solve_part, &job, (int64_t)1 << job.depth);
-    for (int depth = job.depth - 1; depth >= 0; depth--)
+    for (int depth = job.depth - 1; depth > 0; depth--)
         for (int64_t i = 0; i < (int64_t)1 << depth; i++)
             merge_part(c, b, depth, i);
     return true;
+}
+
+void merge_halves(const crew *c, const band *b)
+{
+    merge_part(c, b, 0, 0);
 }

@@ -29,23 +29,48 @@ typedef struct {
 
 #define take_band REAL_TYPED(cpu_take_band)
 #define dividing_bytes REAL_TYPED(cpu_dividing_bytes)
-#define divide_and_conquer REAL_TYPED(cpu_divide_and_conquer)
+#define solve_halves REAL_TYPED(cpu_solve_halves)
+#define merge_halves REAL_TYPED(cpu_merge_halves)
 #define bisect_band REAL_TYPED(cpu_bisect_band)
 #define merge_parts REAL_TYPED(cpu_merge_parts)
+#define combine_vectors REAL_TYPED(cpu_combine_vectors)
 
 void take_band(arena *scratch, int64_t n, bool is_bidiagonal, bool wants_vectors, band *b);
 
 /* Of a thread's scratch. */
 size_t dividing_bytes(const band *b);
 
-/* Returns whether it converged. */
-bool divide_and_conquer(const crew *c, const band *b);
+/* Where part number `i` of the 2^depth parts starts. Parts are whole leaves, and may be empty. */
+INLINE int64_t part_start(const band *b, int depth, int64_t i)
+{
+    return MIN(LEAF * (DIVIDE_UP(b->n, LEAF) * i >> depth), b->n);
+}
+
+/* All but the last merge. Returns whether it converged. */
+bool solve_halves(const crew *c, const band *b);
+
+/* The last merge only combines columns, so the rows of each half may have been transformed meanwhile. */
+void merge_halves(const crew *c, const band *b);
 
 /* Finds the values instead, if they alone are wanted and the band suits bisection. Returns whether it did. */
 bool bisect_band(const band *b);
 
 /* Merges the parts on both sides of `cut`. */
 void merge_parts(const crew *c, const band *b, span whole, int64_t cut);
+
+/* The last step of a merge, with rows and columns counted from the part's first. The vectors of the poles are
+ * gathered: those before place `with_top` have entries above the cut, and those from `top_only` on below it.
+ */
+typedef struct {
+    const secular_equation *s;
+    int sides;
+    int64_t size, cut, with_top, top_only;
+    const panel *gathered, *vectors;
+    real *const *edges;
+} combination;
+
+/* Sets the vectors and edges of the roots. */
+void combine_vectors(const crew *c, const combination *g);
 
 /* The slot of the j-th eigenvalue from below, or singular value from above. */
 INLINE int64_t slot_of(const band *b, int64_t j)

@@ -6,7 +6,8 @@ typedef struct {
     band_solver solver;
     bool conjugated;
     anywhere v;
-    int64_t skipped, columns, width;
+    int64_t skipped;
+    slicing slabs;
 } state;
 
 static void take_solver(arena *scratch, const problem *p, band_solver *solver)
@@ -34,7 +35,7 @@ static void store_slab(const crew *alone, const void *job, int64_t item)
 {
     const state *s = job;
     const int64_t n = s->solver.n;
-    const span own = piece(item, s->width, s->columns);
+    const span own = slab_number(s->slabs, item);
     arena scratch = scratch_of(alone);
     const panel v = take_panel(&scratch, n, length_of(own));
     copy_band_vectors(&s->solver.b, RIGHT, (span){s->skipped + own.first, s->skipped + own.end}, v);
@@ -53,9 +54,8 @@ static void store_vectors(const crew *c, const problem *p, int64_t index, void *
     s->conjugated = p->conjugated;
     s->v = in_view(&p->left, index);
     s->skipped = p->skipped;
-    s->columns = p->left.columns;
-    s->width = width_of_slabs(c, &s->solver, s->columns);
-    crew_loop(c, store_slab, s, DIVIDE_UP(s->columns, s->width));
+    s->slabs = slabs_of_vectors(c, &s->solver, p->left.columns);
+    crew_loop(c, store_slab, s, s->slabs.count);
 }
 
 static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)

@@ -207,28 +207,6 @@ static void correct_and_move(const crew *alone, const void *job, int64_t item)
             copy_vectors(g, (span){0, g->size}, g->deflated[i], g->vectors, g->targets[i]);
 }
 
-static void combine(const crew *alone, const void *job, int64_t item)
-{
-    const merge *g = job;
-    const span own = piece(item, g->width, g->s.count);
-    const int64_t count = length_of(own);
-    arena scratch = scratch_of(alone);
-    panel factors[2] = {{NULL, 0}, {NULL, 0}};
-    for (int side = 0; side < g->sides; side++)
-        factors[side] = take_panel(&scratch, count, g->s.count);
-    real *const edges[] = {g->edges[0] + own.first, g->edges[1] + own.first};
-    on_poles()->form_vectors(&g->s, own.first, count, factors, edges);
-
-    for (int side = 0; side < g->sides; side++) {
-        multiply(g->cut, count, g->with_top, plain(g->gathered[side]), adjoint_of(factors[side]), ASSIGN,
-                 column(g->vectors[side], own.first));
-        multiply(g->size - g->cut, count, g->s.count - g->top_only,
-                 plain(from_entry(g->gathered[side], g->cut, g->top_only)),
-                 adjoint_of(column(factors[side], g->top_only)), ASSIGN,
-                 from_entry(g->vectors[side], g->cut, own.first));
-    }
-}
-
 /* Merges the roots, in the slots `roots`, with the deflated values. */
 static void set_order(const merge *g, span roots, const int32_t *others)
 {
@@ -278,8 +256,8 @@ void merge_parts(const crew *c, const band *b, span whole, int64_t cut)
     g.width = MIN(slab_width(c->size, g.s.count, GRAIN), ROOTS_TOGETHER);
     crew_loop(c, solve_and_gather, &g, DIVIDE_UP(g.s.count, g.width));
     crew_loop(c, correct_and_move, &g, DIVIDE_UP(g.s.count, g.width));
-    g.width = slab_width(c->size, g.s.count, GRAIN);
-    crew_loop(c, combine, &g, DIVIDE_UP(g.s.count, g.width));
+    combine_vectors(c, &(combination){&g.s, g.sides, g.size, g.cut, g.with_top, g.top_only, g.gathered,
+                                      g.vectors, g.edges});
     set_values(&g);
     set_order(&g, (span){0, g.s.count}, g.targets);
 }

@@ -10,27 +10,28 @@
 
 #include "cpu/cores/reflectors.h"
 
-enum { MAX_DELAY = 32, MAX_PENDING = 2 * MAX_DELAY, MAX_SHARES = 32 };
+enum { MAX_DELAY = 32, MAX_PENDING = 2 * MAX_DELAY, MAX_SHARES = MAX_PAIRED };
 
 typedef struct {
     panel left, right;               /* the pending update, with two columns a step */
-    panel partials;                  /* a column for each share but the first */
+    panel partials;                  /* a column for each share, if there are several */
     scalar (*products)[MAX_PENDING]; /* a row for each share */
 } reduction_scratch;
 
 /* The steps that update together, when `length` columns are left. */
 INLINE int64_t delay_for(int64_t length)
 {
-    return length / GRAIN <= 16 ? 8 : length / GRAIN <= 64 ? 16 : MAX_DELAY;
+    return length / GRAIN <= 16 ? 8 : length / GRAIN <= 128 ? 16 : MAX_DELAY;
 }
 
 /* A power of two, for a trailing matrix with so many columns and entries. */
 INLINE int shares_for(int64_t length, int64_t entries)
 {
-    enum { SHARE_BYTES = 64 << 10, SHARE_COLUMNS = 3 * GRAIN };
+    enum { SHARE_BYTES = 64 << 10, SHARE_COLUMNS = 3 * GRAIN, MANY_BYTES = 32 << 20 };
     const int64_t most = MIN(entries * (int64_t)sizeof(scalar) / SHARE_BYTES, length / SHARE_COLUMNS);
+    const int limit = entries * (int64_t)sizeof(scalar) > MANY_BYTES ? MAX_SHARES : MAX_SHARES / 2;
     int shares = 1;
-    while (shares < MAX_SHARES && shares <= most / 2)
+    while (shares < limit && shares <= most / 2)
         shares *= 2;
     return shares;
 }
@@ -49,26 +50,51 @@ INLINE reduction_scratch take_reduction(arena *scratch, int64_t m, int64_t n, bo
     reduction_scratch s;
     s.left = take_panel(scratch, m, 2 * delay_for(n));
     s.right = take_panel(scratch, n, is_two_sided ? 2 * delay_for(n) : 0);
-    s.partials = take_panel(scratch, m, shares - 1);
+    s.partials = take_panel(scratch, m, shares > 1 ? shares : 0);
     s.products = arena_take(scratch, shares * (int64_t)sizeof *s.products);
     return s;
 }
 
-/* Where a share puts its part of a product whose total goes to `total`, cleared. */
-INLINE panel partial_of(const reduction_scratch *s, int64_t share, panel total, span rows)
+/* A product with the trailing matrix, of which each share adds its part to a cleared vector. Those are summed
+ * in pairs, pairs of pairs and so on. A member that has a whole branch of that tree sums it in its own cache.
+ */
+typedef struct {
+    void (*add_part)(const void *job, int64_t share, panel partial);
+    const void *job;
+    panel partials;
+    span rows;
+    int shares, branches;
+    bool backward;
+} shared_product;
+
+INLINE void multiply_branch(const crew *alone, const void *job, int64_t branch)
 {
-    const panel partial = share == 0 ? total : column(s->partials, share - 1);
-    clear_grains(partial, rows);
-    return partial;
+    (void)alone;
+    const shared_product *p = job;
+    const int64_t count = p->shares / p->branches;
+    panel sum = column(p->partials, branch * count);
+    for (int64_t i = 0; i < count; i++, sum = column(sum, 1)) {
+        clear_grains(sum, p->rows);
+        p->add_part(p->job, branch * count + (p->backward ? count - 1 - i : i), sum);
+        for (int64_t done = i + 1; done % 2 == 0; done /= 2) {
+            sum = column(sum, -1);
+            sum_in_pairs(p->rows, 2, sum, 1, sum);
+        }
+    }
 }
 
-INLINE void add_partials(const reduction_scratch *s, int shares, panel total, span rows)
+/* A lone share adds to `total` itself. */
+INLINE void multiply_shares(const crew *c, shared_product *p, const reduction_scratch *s, panel total)
 {
-    scalar ones[MAX_SHARES];
-    for (int i = 0; i < shares; i++)
-        ones[i] = from_real(1);
-    if (shares > 1)
-        add_columns(rows, shares - 1, s->partials, ones, total);
+    p->partials = p->shares > 1 ? s->partials : total;
+    p->branches = c->size & (c->size - 1) ? p->shares : MIN(c->size, p->shares);
+    crew_deal(c, multiply_branch, p, p->branches, p->backward);
+}
+
+INLINE void finish_product(const shared_product *p, span rows, panel total)
+{
+    if (p->shares > 1)
+        sum_in_pairs(rows, p->branches, p->partials, p->shares / p->branches, total);
 }
 
 /* Leaves the sums of the shares' first `count` products in the first share's row, which it returns. */

@@ -12,7 +12,8 @@ typedef struct {
     panel u_of_r;
     band_solver solver;
     anywhere u, v;
-    int64_t u_columns, width;
+    int64_t u_columns;
+    slicing slabs;
 } state;
 
 static void take_state(arena *scratch, const problem *p, state *s)
@@ -88,7 +89,7 @@ static void store_slab(const crew *alone, const void *job, int64_t item)
     const state *s = job;
     const int64_t m = s->solver.m;
     const int64_t n = s->solver.n;
-    const span own = piece(item, s->width, s->u_columns);
+    const span own = slab_number(s->slabs, item);
     const span paired = {own.first, MIN(own.end, n)};
     arena scratch = scratch_of(alone);
     const panel slab = take_panel(&scratch, m, length_of(own));
@@ -118,8 +119,8 @@ static void store_vectors(const crew *c, const problem *p, int64_t index, void *
                                       : in_view(&p->left, index);
     s->v = in_view(&p->right, index);
     s->v.reals = transposed(s->v.reals);
-    s->width = width_of_slabs(c, &s->solver, s->u_columns);
-    crew_loop(c, store_slab, s, DIVIDE_UP(s->u_columns, s->width));
+    s->slabs = slabs_of_vectors(c, &s->solver, s->u_columns);
+    crew_loop(c, store_slab, s, s->slabs.count);
     if (s->factored == BY_ROWS)
         store_q_by_rows(c, &s->rows, false);
     else if (s->factored == BY_PANELS)

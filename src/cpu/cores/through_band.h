@@ -1,6 +1,10 @@
 /* What eigh and the SVD of one matrix share: it is loaded, reduced to a real band in one stage or two, and
  * the band is solved. The vectors are then the band's, with the reduction's reflectors applied to a slab at a
- * time. eigh has only the side RIGHT. */
+ * time. eigh has only the side RIGHT.
+ *
+ * The reflectors that come first act on the lower half of the rows alone. Before the band's last merge only
+ * half of its vectors have entries there, so real ones are applied then, which saves an eighth of the
+ * operations. */
 #pragma once
 
 #include "core/problem.h"
@@ -13,6 +17,7 @@ typedef struct {
     panel a;
     reflectors h[2];
     int64_t below[2]; /* the row at which they start */
+    int64_t early[2]; /* the reflector, or with two stages the sweep, from which on they are applied early */
     bool has_two_stages;
     reduction_scratch one;
     two_stages two;
@@ -44,7 +49,7 @@ int solve_through_band(const crew *c, const problem *p, int64_t index, const ban
 /* Turns up to SLAB of the band's vectors into the matrix's. */
 void back_transform(arena scratch, const band_solver *s, int side, panel slab, int64_t columns);
 
-INLINE int64_t width_of_slabs(const crew *c, const band_solver *s, int64_t columns)
+INLINE slicing slabs_of_vectors(const crew *c, const band_solver *s, int64_t columns)
 {
-    return slab_width(c->size, columns, s->has_two_stages ? SQUARE / PARTS : SLAB_UNIT);
+    return slabs_for(c->size, columns, s->has_two_stages ? SQUARE / PARTS : SLAB_UNIT);
 }

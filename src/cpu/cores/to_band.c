@@ -23,7 +23,7 @@ two_stages take_two_stages(arena *scratch, int64_t m, int64_t n, bool is_hermiti
     s.triangles = take_panel(scratch, WIDTH, TWICE);
     s.grams = take_panel(scratch, WIDTH, is_hermitian ? n + TWICE : WIDTH);
     s.taus = TAKE(scratch, WIDTH, scalar);
-    s.chased = take_panel(scratch, WIDTH, n);
+    s.chased = take_panel(scratch, WINDOW, n);
     s.chased_taus = TAKE(scratch, n, scalar);
     for (int side = 0; keeps_reflectors && side <= !is_hermitian; side++)
         s.kept[side] = take_chased(scratch, n);

@@ -10,8 +10,9 @@ typedef struct {
     int64_t n, j, pending;
     span rows; /* as they were when the pending steps began */
     int shares;
+    shared_product product;
     int64_t cuts[MAX_SHARES + 1]; /* between the shares' columns */
-    scalar for_product[MAX_PENDING], for_next[MAX_PENDING];
+    scalar tau, for_product[MAX_PENDING], for_next[MAX_PENDING];
 } state;
 
 /* The shares are trapezoids of equal area. */
@@ -27,53 +28,68 @@ static void cut_shares(state *t)
     t->cuts[0] = t->j;
 }
 
-/* A v and Pᴴ v. */
-static void multiply_share(const crew *alone, const void *job, int64_t share)
+/* A v, Pᴴ v, and after that vᴴ A v. */
+static void multiply_share(const void *job, int64_t share, panel partial)
 {
-    (void)alone;
     const state *t = job;
     const int64_t top = t->j + 1;
-    const panel partial = partial_of(t->s, share, t->w, (span){grain_below(top), t->rows.end});
-    on_columns()->hermitian_product(t->rows.end, MAX(t->cuts[share], top), t->cuts[share + 1], t->j % 2, t->a,
-                                    t->v, partial);
+    const int64_t first = MAX(t->cuts[share], top);
+    on_columns()->hermitian_product(t->rows.end, first, t->cuts[share + 1], t->j % 2, t->a, t->v, partial);
     inner_products(even_share(t->rows, share, t->shares, top), t->pending, t->s->left, t->v,
                    t->s->products[share]);
+    t->s->products[share][t->pending] = inner_product((span){grain_below(first), t->rows.end}, t->v, partial);
 }
 
-/* Takes the pending update into A v and into the next column. */
-static void correct_share(const crew *alone, const void *job, int64_t share)
+/* Above row j + 1, w is finite and means nothing. */
+static void form_w(const state *t, span rows)
+{
+    finish_product(&t->product, rows, t->w);
+    add_columns(rows, t->pending + 1, t->s->left, t->for_product, t->w);
+    scale_rows(rows, t->tau, t->w);
+}
+
+static void update_next(const state *t, span rows)
+{
+    add_columns(rows, t->pending + 2, t->s->left, t->for_next, column(t->a, t->j + 1));
+}
+
+static void finish_share(const crew *alone, const void *job, int64_t share)
 {
     (void)alone;
     const state *t = job;
-    const span rows = even_share(t->rows, share, t->shares, t->j + 1);
-    add_partials(t->s, t->shares, t->w, rows);
-    add_columns(rows, t->pending, t->s->left, t->for_product, t->w);
-    add_columns(rows, t->pending, t->s->left, t->for_next, column(t->a, t->j + 1));
+    const span rows = even_share(t->rows, share, t->shares, t->j + 1 + GRAIN);
+    form_w(t, rows);
+    update_next(t, rows);
 }
 
-static void take_step(const crew *c, state *t, scalar tau)
+/* The shares need the first entry of w, so the leader finishes its grain beforehand. */
+static void take_step(const crew *c, state *t)
 {
     const int64_t top = t->j + 1;
     const span live = {grain_below(top), t->rows.end};
     t->v = column(t->s->left, t->pending);
     t->w = column(t->s->left, t->pending + 1);
     copy_rows(live, column(t->a, t->j), t->v);
-    crew_deal(c, multiply_share, t, t->shares, t->j % 2);
+    t->product = (shared_product){multiply_share, t, .rows = live, .shares = t->shares, .backward = t->j % 2};
+    multiply_shares(c, &t->product, t->s, t->w);
 
-    const scalar *products = total_products(t->s, t->shares, t->pending);
+    const scalar *products = total_products(t->s, t->shares, t->pending + 1);
+    real v_a_v = real_part(products[t->pending]);
     for (int64_t i = 0; i < t->pending; i++) {
         t->for_product[i] = negate(products[i ^ 1]);
         t->for_next[i] = negate(conjugate(entry(t->s->left, top, i ^ 1)));
+        v_a_v += real_part(mul(conjugate(products[i]), t->for_product[i]));
     }
-    crew_deal(c, correct_share, t, t->shares, false);
+    t->for_product[t->pending] = scale(-v_a_v / 2, conjugate(t->tau));
 
-    /* Above `top`, w is finite and means nothing, and v is zero. */
-    const real half = abs2(tau) * real_part(inner_product(live, t->v, t->w)) / 2;
-    scale_rows(live, tau, t->w);
-    add_multiple(live, from_real(-half), t->v, t->w);
-    const scalar factors[] = {negate(conjugate(entry(t->w, top, 0))), from_real(-1)};
+    const span first = {live.first, t->shares > 1 ? live.first + GRAIN : live.end};
+    form_w(t, first);
     clear_grains(t->w, (span){live.first, top});
-    add_columns(live, 2, t->v, factors, column(t->a, top));
+    t->for_next[t->pending] = negate(conjugate(entry(t->w, top, 0)));
+    t->for_next[t->pending + 1] = from_real(-1);
+    update_next(t, first);
+    if (t->shares > 1)
+        crew_deal(c, finish_share, t, t->shares, false);
     t->pending += 2;
 }
 
@@ -122,8 +138,8 @@ void tridiagonalize(const crew *c, const reflectors *q, const reduction_scratch 
             d[t.j] = real_part(entry(t.a, t.j, t.j));
             const reflection r = turn_into_reflector(column(t.a, t.j), t.j & -q->block, t.j + 1, n);
             e[t.j] = r.beta;
-            q->taus[t.j] = r.tau;
-            take_step(c, &t, r.tau);
+            q->taus[t.j] = t.tau = r.tau;
+            take_step(c, &t);
         }
         crew_deal(c, update_share, &t, t.shares, false);
     }

@@ -57,6 +57,8 @@ void keep_chased(const two_stages *s, int side, int64_t top, int64_t sweep, pane
 /* Readies a side's for apply_chased. */
 void couple_chased(const crew *c, const two_stages *s, int side);
 
-/* X = Q X in its first n rows, for up to SLAB columns and the product Q of a side's reflectors. */
-void apply_chased(arena scratch, const two_stages *s, int side, panel x, int64_t columns);
+/* X = Q X in its first n rows, for up to SLAB columns and the product Q of a side's reflectors of those
+ * sweeps. They start at a whole run, and end at one or at n. */
+enum { SWEEPS_A_RUN = 16 * STAGGER };
+void apply_chased(arena scratch, const two_stages *s, int side, span sweeps, panel x, int64_t columns);
 size_t unchasing_bytes(int64_t n, int64_t columns);

@@ -8,11 +8,6 @@
  * roundings of equal terms would add up. */
 enum { GROUP = REGISTERS / 4 / PARTS, FEW = MIN(GROUP, 4), RUN = 32 * LANES };
 
-INLINE scalar spread(const element *scalars, int64_t i)
-{
-    return make_scalar(REAL(scalars[PARTS * i]), REAL(scalars[PARTS * i + IS_COMPLEX]));
-}
-
 INLINE void set_from_lane(panel x, int64_t i, scalar value)
 {
     x.at[i] = real_part(value)[0];
@@ -89,6 +84,26 @@ static void add_columns(int64_t rows, int64_t count, panel a, const element *fac
         add_pass(rows, 1, from_entry(a, 0, c), factors + PARTS * c, y);
 }
 
+INLINE scalar sum_of_pair(panel a, int64_t i, int64_t j, int64_t step)
+{
+    return add(load(a, i, j * step), load(a, i, (j + 1) * step));
+}
+
+static void sum_in_pairs(int64_t rows, int count, panel a, int64_t step, panel y)
+{
+    for (int64_t i = 0; count <= 2 && i < rows; i += LANES)
+        store(y, i, 0, count == 1 ? load(a, i, 0) : sum_of_pair(a, i, 0, step));
+    for (int64_t i = 0; count > 2 && i < rows; i += LANES) {
+        scalar sums[MAX_PAIRED / 4];
+        for (int64_t j = 0; j < count; j += 4)
+            sums[j / 4] = add(sum_of_pair(a, i, j, step), sum_of_pair(a, i, j + 2, step));
+        for (int gap = 1; gap < count / 4; gap *= 2)
+            for (int j = 0; j < count / 4; j += 2 * gap)
+                sums[j] = add(sums[j], sums[j + gap]);
+        store(y, i, 0, sums[0]);
+    }
+}
+
 static void scale_vector(int64_t rows, const element *factor, panel x, panel y)
 {
     const scalar by = spread(factor, 0);
@@ -118,32 +133,6 @@ static void reflect(int64_t rows, int64_t count, panel a, panel v, const element
         reflect_together(rows, FEW, from_entry(a, 0, c), v, spread(tau, 0));
     for (int64_t c = count - count % FEW; c < count; c++)
         reflect_together(rows, 1, from_entry(a, 0, c), v, spread(tau, 0));
-}
-
-/* A few vectors of rows at a time have their products with v in registers. */
-static void reflect_rows(panel a, panel v, const element *tau)
-{
-    enum { CHAINS = 2, VECTORS = MIN(GROUP, 4) };
-    for (int64_t top = 0; top < SQUARE; top += (int64_t)VECTORS * LANES) {
-        scalar sums[CHAINS][VECTORS] = {0};
-        for (int64_t j = 0; j < SQUARE; j += CHAINS) {
-            UNROLL_LANES
-            for (int c = 0; c < CHAINS * VECTORS; c++)
-                sums[c / VECTORS][c % VECTORS] =
-                    add_product(sums[c / VECTORS][c % VECTORS],
-                                load(a, top + (int64_t)(c % VECTORS) * LANES, j + c / VECTORS),
-                                spread_entry(v, j + c / VECTORS, 0));
-        }
-        UNROLL_LANES
-        for (int i = 0; i < VECTORS; i++)
-            sums[0][i] = mul(spread(tau, 0), add(sums[0][i], sums[1][i]));
-        for (int64_t j = 0; j < SQUARE; j++) {
-            const scalar v_j = conjugate(spread_entry(v, j, 0));
-            UNROLL_LANES
-            for (int64_t i = 0; i < VECTORS; i++)
-                store(a, top + i * LANES, j, subtract_product(load(a, top + i * LANES, j), sums[0][i], v_j));
-        }
-    }
 }
 
 /* The first grain is masked in registers, as a vector load would wait for stores of single entries. */
@@ -269,6 +258,6 @@ static void both_products(int64_t rows, int64_t first, int64_t end, bool backwar
         pass(0, rows, 0, a, u, NULL, GROUP, 0, before, factors, x);
 }
 
-const column_kernels CLASSED(column_kernels) = {inner_products, add_columns,         scale_vector, reflect,
-                                                reflect_rows,   turn_into_reflector, clear,        magnitude,
-                                                leading_row,    hermitian_product,   both_products};
+const column_kernels CLASSED(column_kernels) = {
+    inner_products, add_columns, sum_in_pairs, scale_vector,      reflect,      turn_into_reflector,
+    clear,          magnitude,   leading_row,  hermitian_product, both_products};

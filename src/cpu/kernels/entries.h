@@ -21,7 +21,13 @@ INLINE void store(panel a, int64_t i, int64_t j, scalar x)
 INLINE scalar spread_entry(panel a, int64_t i, int64_t j)
 {
     const panel at = from_entry(a, i, j);
-    return make_scalar(REAL(*at.at), REAL(*part_of(at, IS_COMPLEX).at));
+    return make_scalar(load_spread(at.at), load_spread(part_of(at, IS_COMPLEX).at));
+}
+
+/* Number i of an array of scalars. */
+INLINE scalar spread(const element *scalars, int64_t i)
+{
+    return make_scalar(REAL(scalars[PARTS * i]), REAL(scalars[PARTS * i + IS_COMPLEX]));
 }
 
 /* Of numbers without a sign, by their bits, so that NaN is above all. */

@@ -2,6 +2,8 @@
 #include "cpu/kernels.h"
 #include "cpu/lanes/iterate.h"
 
+enum { PITCH = LEAF + 1 };
+
 /* Where the last row is missing, rotations from the right chase the last column's entry up and out. */
 INLINE void remove_last_column(const band_problem *b, flag has_null)
 {
@@ -15,14 +17,15 @@ INLINE void remove_last_column(const band_problem *b, flag has_null)
         bulge = REAL(0);
         rotate(g, &b->band[k].above, &bulge);
         for (int64_t i = 0; i < LEAF; i++)
-            rotate(g, &b->vectors[1][i + k * LEAF], &b->vectors[1][i + (int64_t)(LEAF - 1) * LEAF]);
+            rotate(g, &b->vectors[1][i + k * PITCH], &b->vectors[1][i + (int64_t)(LEAF - 1) * PITCH]);
     }
 }
 
 static bool solve_group(leaf *leaves, int count, bool is_bidiagonal, bool wants_left)
 {
     band_entry band[LEAF + 1] = {0};
-    real vectors[2][LEAF * LEAF] = {0};
+    real vectors[2][LEAF * PITCH] = {0};
+    rotation turns[2][LEAF * RECORDED_SWEEPS];
     flag has_null = {0};
     for (int lane = 0; lane < count; lane++) {
         has_null[lane] = -(int)leaves[lane].has_null;
@@ -31,20 +34,21 @@ static bool solve_group(leaf *leaves, int count, bool is_bidiagonal, bool wants_
             band[k + 1].above[lane] = leaves[lane].e[k];
         }
     }
-    for (int k = 0; k < LEAF * LEAF; k += LEAF + 1)
+    for (int k = 0; k < LEAF * PITCH; k += PITCH + 1)
         vectors[0][k] = vectors[1][k] = REAL(1);
     real *first_side = !is_bidiagonal ? vectors[0] : wants_left ? vectors[1] : NULL;
     const band_problem b = {.is_bidiagonal = is_bidiagonal,
                             .n = LEAF,
-                            .pitch = LEAF,
+                            .pitch = PITCH,
                             .band = band,
-                            .vectors = {first_side, vectors[0]}};
+                            .vectors = {first_side, vectors[0]},
+                            .turns = {first_side ? turns[0] : NULL, is_bidiagonal ? turns[1] : NULL}};
 
     const real undo = normalize_band(&b, ~(flag){0});
     if (is_bidiagonal)
         remove_last_column(&b, has_null);
     flag has_converged;
-    sweep_until_diagonal(&b, 1, is_bidiagonal, &has_converged);
+    sweep_until_diagonal(&b, 1, is_bidiagonal, is_bidiagonal ? LEAF : 0, &has_converged);
 
     bool all_converged = true;
     for (int lane = 0; lane < count; lane++) {
@@ -54,9 +58,9 @@ static bool solve_group(leaf *leaves, int count, bool is_bidiagonal, bool wants_
             const element sign = is_bidiagonal ? WITH_PRECISION(copysign)(1, value) : 1;
             leaves[lane].d[k] = sign * value;
             for (int i = 0; i < LEAF; i++)
-                leaves[lane].vectors[0][k][i] = vectors[0][i + k * LEAF][lane];
+                leaves[lane].vectors[0][k][i] = vectors[0][i + k * PITCH][lane];
             for (int i = 0; wants_left && i < LEAF; i++)
-                leaves[lane].vectors[1][k][i] = sign * vectors[1][i + k * LEAF][lane];
+                leaves[lane].vectors[1][k][i] = sign * vectors[1][i + k * PITCH][lane];
         }
     }
     return all_converged;

@@ -60,50 +60,79 @@ static void exact_z(const secular_equation *s, int64_t first, int64_t count)
     }
 }
 
-INLINE void normalize_rows(panel rows, int64_t length, real factor)
+enum { RIGHT, LEFT, FIRST_EDGE, LAST_EDGE, SUM_COUNT };
+
+/* The eigenvector or right vector is w_j = z_j / (δ_j - μ), here times a factor that keeps it in range. The
+ * left vector is σ_j w_j, with -1 for the first pole, which is zero. */
+INLINE void entries_for_pole(const secular_equation *s, int64_t j, real origin, real mu, real factor,
+                             real w[2])
 {
-    for (int64_t j = 0; j < length; j++)
-        store_vector(rows.at + j * rows.pitch, factor * load_vector(rows.at + j * rows.pitch));
+    const real pole = REAL(s->poles[j]);
+    w[RIGHT] = s->z[j] * (factor * quick_reciprocal(distance(pole, origin, s->in_squares) - mu));
+    w[LEFT] = j == 0 ? -factor : pole * w[RIGHT];
 }
 
-/* The eigenvector or right vector is w_j = z_j / (δ_j - μ), here times μ to keep it in range. The left vector
- * is σ_j w_j, with -1 for the first pole, which is zero. Whole vectors of rows are written. */
-static void form_vectors(const secular_equation *s, int64_t first, int64_t count, const panel factors[2],
-                         element *const edges[2])
+INLINE void store_entries(const panel factors[2], int64_t row, int64_t place, const real w[2])
 {
-    enum { RIGHT, LEFT, FIRST_EDGE, LAST_EDGE, SUM_COUNT };
+    UNROLL_LANES
+    for (int side = 0; side < 2; side++)
+        if (factors[side].at)
+            store_vector(from_entry(factors[side], row, place).at, w[side]);
+}
+
+/* Whole vectors of rows and of scales are written. */
+static void form_vectors(const secular_equation *shared, int64_t first, int64_t count,
+                         const root_factors *into)
+{
+    const secular_equation s = *shared;
+    const root_factors to = *into;
     for (int64_t at = 0; at < count; at += LANES) {
-        const real origin = load_first(s->origins + first + at, count - at);
-        const real mu = load_first(s->shifts + first + at, count - at);
+        const real origin = load_first(s.origins + first + at, count - at);
+        const real mu = load_first(s.shifts + first + at, count - at);
         real totals[SUM_COUNT] = {0};
-        for (int64_t j = 0; j < s->count;) {
+        for (int64_t j = 0; j < s.count;) {
             real sums[SUM_COUNT] = {0};
-            for (const int64_t end = MIN(j + RUN, s->count); j < end; j++) {
-                const real pole = REAL(s->poles[j]);
-                const real w = s->z[j] * (mu * quick_reciprocal(distance(pole, origin, s->in_squares) - mu));
-                sums[RIGHT] += w * w;
-                sums[FIRST_EDGE] += w * s->edges[0][j];
-                sums[LAST_EDGE] += w * s->edges[1][j];
-                if (factors[RIGHT].at)
-                    store_vector(from_entry(factors[RIGHT], at, s->places[j]).at, w);
-                if (factors[LEFT].at) {
-                    const real left = j == 0 ? -mu : pole * w;
-                    sums[LEFT] += left * left;
-                    store_vector(from_entry(factors[LEFT], at, s->places[j]).at, left);
-                }
+            for (const int64_t end = MIN(j + RUN, s.count); j < end; j++) {
+                real w[2];
+                entries_for_pole(&s, j, origin, mu, mu, w);
+                sums[RIGHT] += w[RIGHT] * w[RIGHT];
+                sums[FIRST_EDGE] += w[RIGHT] * s.edges[0][j];
+                sums[LAST_EDGE] += w[RIGHT] * s.edges[1][j];
+                if (to.factors[LEFT].at)
+                    sums[LEFT] += w[LEFT] * w[LEFT];
+                if (j >= to.first && j < to.end)
+                    store_entries(to.factors, at, s.places[j], w);
             }
             UNROLL_LANES
             for (int i = 0; i < SUM_COUNT; i++)
                 totals[i] += sums[i];
         }
-        const real factor = inverse_root(totals[RIGHT]);
-        store_first(edges[0] + at, factor * totals[FIRST_EDGE], count - at);
-        store_first(edges[1] + at, factor * totals[LAST_EDGE], count - at);
-        if (factors[RIGHT].at)
-            normalize_rows(from_entry(factors[RIGHT], at, 0), s->count, factor);
-        if (factors[LEFT].at)
-            normalize_rows(from_entry(factors[LEFT], at, 0), s->count, inverse_root(totals[LEFT]));
+        const real scales[] = {inverse_root(totals[RIGHT]),
+                               to.factors[LEFT].at ? inverse_root(totals[LEFT]) : REAL(0)};
+        store_first(to.edges[0] + at, scales[RIGHT] * totals[FIRST_EDGE], count - at);
+        store_first(to.edges[1] + at, scales[RIGHT] * totals[LAST_EDGE], count - at);
+        for (int side = 0; side < 2 && to.factors[side].at; side++) {
+            store_vector(to.scales[side] + at, scales[side]);
+            for (int64_t j = to.first; j < to.end; j++) {
+                element *entries = from_entry(to.factors[side], at, s.places[j]).at;
+                store_vector(entries, scales[side] * load_vector(entries));
+            }
+        }
     }
 }
 
-const secular_kernels CLASSED(secular_kernels) = {sum_poles, exact_z, form_vectors};
+static void sample_far_poles(const secular_equation *s, const cluster *c, const element *points,
+                             const panel factors[2], int64_t row)
+{
+    for (int64_t j = 0; j < s->count; j++) {
+        for (int64_t at = 0; at < NODES; at += LANES) {
+            real w[2] = {0};
+            if (j < c->first_near || j >= c->end_near)
+                entries_for_pole(s, j, REAL(c->origin), c->width * load_vector(points + at), REAL(c->width),
+                                 w);
+            store_entries(factors, row + at, s->places[j], w);
+        }
+    }
+}
+
+const secular_kernels CLASSED(secular_kernels) = {sum_poles, exact_z, form_vectors, sample_far_poles};

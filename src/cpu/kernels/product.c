@@ -6,8 +6,8 @@
 #include "cpu/kernels.h"
 #include "cpu/vectors.h"
 
-/* The sums of a tile of C fill most of the registers. */
-enum { SUM_VECTORS = REGISTERS / 8, SUM_COLUMNS = 6 };
+/* The sums of a tile of C fill most of the registers. A strip may end with a narrower one. */
+enum { SUM_VECTORS = REGISTERS / 8, SUM_COLUMNS = 6, LAST_COLUMNS = 2 };
 enum {
     TILE_VECTORS = SUM_VECTORS / PARTS,
     TILE_ROWS = TILE_VECTORS * LANES,
@@ -52,10 +52,11 @@ typedef struct {
     ahead next_a;
 } strip;
 
-INLINE void add_to_strip(const strip *s, int vectors, int64_t j, real sums[SUM_COLUMNS][SUM_VECTORS])
+INLINE void add_to_strip(const strip *s, int vectors, int columns, int64_t j,
+                         real sums[SUM_COLUMNS][SUM_VECTORS])
 {
     UNROLL_LANES
-    for (int c = 0; c < SUM_COLUMNS; c++) {
+    for (int c = 0; c < columns; c++) {
         if (j + c / PARTS >= s->count)
             return;
         UNROLL_LANES
@@ -76,12 +77,12 @@ INLINE void add_to_strip(const strip *s, int vectors, int64_t j, real sums[SUM_C
 }
 
 /* Columns from `j` on. Past the strip's end, its last column is computed again and not stored. */
-INLINE void multiply_tile(strip *s, int vectors, int64_t j)
+INLINE void multiply_tile(strip *s, int vectors, int columns, int64_t j)
 {
     const element *b[SUM_COLUMNS];
     real sums[SUM_COLUMNS][SUM_VECTORS];
     UNROLL_LANES
-    for (int c = 0; c < SUM_COLUMNS; c++) {
+    for (int c = 0; c < columns; c++) {
         b[c] = grid_from(s->b, 0, MIN(j + c / PARTS, s->count - 1)).at + c % PARTS * s->b_part;
         UNROLL_LANES
         for (int v = 0; v < PARTS * vectors; v++)
@@ -97,13 +98,13 @@ INLINE void multiply_tile(strip *s, int vectors, int64_t j)
             prefetch_runs(&s->next_a, 1);
             prefetch_runs(&next_c, 2);
             UNROLL_LANES
-            for (int c = 0; c < SUM_COLUMNS; c++)
+            for (int c = 0; c < columns; c++)
                 for (int64_t i = 0; i < STRETCH; i += GRAIN)
                     __builtin_prefetch(b[c] + (next_j - j) * s->b.column_stride + at + i, 0, 2);
         }
         for (const real *end = a + steps * PARTS * vectors; a < end; at += s->b.row_stride) {
             UNROLL_LANES
-            for (int c = 0; c < SUM_COLUMNS; c++) {
+            for (int c = 0; c < columns; c++) {
                 UNROLL_LANES
                 for (int v = 0; v < PARTS * vectors; v++)
                     sums[c][v] = fused(a[v], REAL(b[c][at]), sums[c][v]);
@@ -111,13 +112,17 @@ INLINE void multiply_tile(strip *s, int vectors, int64_t j)
             a += (int64_t)PARTS * vectors;
         }
     }
-    add_to_strip(s, vectors, j, sums);
+    add_to_strip(s, vectors, columns, j, sums);
 }
 
 INLINE void multiply_strip(strip s, int vectors)
 {
-    for (int64_t j = 0; j < s.count; j += TILE_COLUMNS)
-        multiply_tile(&s, vectors, j);
+    for (int64_t j = 0; j < s.count; j += TILE_COLUMNS) {
+        if (vectors == TILE_VECTORS && (s.count - j) * PARTS <= LAST_COLUMNS)
+            multiply_tile(&s, vectors, LAST_COLUMNS, j);
+        else
+            multiply_tile(&s, vectors, SUM_COLUMNS, j);
+    }
 }
 
 INLINE grid real_part_from(operand a, int64_t i, int64_t j)

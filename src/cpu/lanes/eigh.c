@@ -60,16 +60,19 @@ static void tridiagonalize(reflectors q, band_entry *band, scalar *w)
 void CLASSED(lanes_eigh)(const problem *p, int64_t first, arena *scratch)
 {
     const int64_t n = p->a.rows;
-    const group a = take_group(scratch, n, n);
     const group v = take_group(scratch, n, MAX(p->left.columns, 1)); /* the reduction borrows a column */
-    const reflectors q = {a, take_group(scratch, n, 1).at, n, n - 1, 1};
-    band_problem t[] = {take_band_problem(scratch, n, false, p->wants_vectors),
-                        take_band_problem(scratch, n, false, false)};
+    reflectors q[2];
+    band_problem t[2];
+    for (int g = 0; g < 2; g++) {
+        q[g] = g && !p->wants_vectors ? q[0] : take_reflectors(scratch, n, n, 1);
+        t[g] = take_band_problem(scratch, n, false, p->wants_vectors);
+    }
     if (!scratch->memory)
         return;
 
     const int64_t groups = groups_from(p, first);
     for (int64_t g = 0; g < groups; g++) {
+        const group a = q[g].vectors;
         load_group(a, &p->a, first + g * LANES);
         const flag magnitude = prepare_triangle(a, n, p->conjugated);
         const real undo = t[g].undo = power_below(magnitude);
@@ -77,20 +80,23 @@ void CLASSED(lanes_eigh)(const problem *p, int64_t first, arena *scratch)
         for (int64_t j = 0; j < n; j++)
             scale_column(1 / undo, column_of(a, j) + j, n - j);
         if (!stops_before(p, ORTHON_STAGE_REDUCE))
-            tridiagonalize(q, t[g].band, v.at);
+            tridiagonalize(q[g], t[g].band, v.at);
     }
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return;
 
-    const real poison = solve_bands(t, groups, false, p, first);
+    real poisons[2];
+    solve_bands(t, groups, false, p, first, poisons);
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
 
-    back_transform(t, 0, q, v, n, poison);
-    if (stops_before(p, STAGE_STORE))
-        return;
-
-    for (int64_t j = 0; j < n; j++)
-        apply_sign_rule(column_of(v, j), n);
-    store_group(&p->left, first, v);
+    for (int64_t g = 0; g < groups; g++) {
+        lookahead l = look_ahead(p, first + g * LANES, first + (g + groups) * LANES);
+        back_transform(&t[g], 0, q[g], v, n, poisons[g], &l);
+        if (stops_before(p, STAGE_STORE))
+            continue;
+        for (int64_t j = 0; j < n; j++)
+            apply_sign_rule(column_of(v, j), n);
+        store_group(&p->left, first + g * LANES, v);
+    }
 }

@@ -65,12 +65,19 @@ INLINE void move_block(const walk *w, real *g, int64_t line, int64_t at, bool is
 {
     const int64_t offset = line * w->line_stride + at;
     real *places[LANES];
-    UNROLL_LANES
-    for (int i = 0; i < LANES; i++) {
-        places[i] = g + line * w->line_pitch + offset_in_line(w, at, w->pitch);
-        if (++at == w->length) {
-            at = 0;
-            line++;
+    real *start = g + line * w->line_pitch;
+    if (w->parts == 1 && at + LANES <= w->length) {
+        UNROLL_LANES
+        for (int i = 0; i < LANES; i++)
+            places[i] = start + (at + i) * w->pitch;
+    } else {
+        UNROLL_LANES
+        for (int i = 0; i < LANES; i++) {
+            places[i] = start + offset_in_line(w, at, w->pitch);
+            if (++at == w->length) {
+                at = 0;
+                start += w->line_pitch;
+            }
         }
     }
     real block[LANES];
@@ -99,7 +106,7 @@ INLINE void move_singly(const walk *w, real *g, bool is_load)
 }
 
 /* A contiguous run, which is a line or the whole matrix, goes in blocks, the last overlapping
- * the one before. */
+ * the one before. In a long run the second does too, so that blocks do not straddle lines of the cache. */
 INLINE void move(const orthon_view *view, int64_t first, real *g, int64_t pitch, int parts, bool is_load)
 {
     const walk w = walk_over(view, first, pitch, parts);
@@ -110,8 +117,10 @@ INLINE void move(const orthon_view *view, int64_t first, real *g, int64_t pitch,
         return;
     }
     for (int64_t line = 0; line < w.lines; line += lines_in_run) {
-        for (int64_t next = 0; next < run; next += LANES) {
-            const uint32_t at = (uint32_t)MIN(next, run - LANES);
+        const uintptr_t address = (uintptr_t)(w.matrices[0] + line * w.line_stride);
+        const int64_t skew = run / LANES < 8 ? 0 : (int64_t)(address / sizeof(element) % LANES);
+        for (int64_t next = -skew; next < run; next += LANES) {
+            const uint32_t at = (uint32_t)MIN(MAX(next, 0), run - LANES);
             move_block(&w, g, line + at / (uint32_t)w.length, at % (uint32_t)w.length, is_load);
         }
     }
@@ -127,17 +136,48 @@ OUT_OF_LINE void store_group(const orthon_view *view, int64_t first, group g)
     move(view, first, (real *)g.at, g.pitch, PARTS, false);
 }
 
-/* Fetches a share of the memory where a group's results will go, if they are packed and too many to be in the
- * cache. Spread over the arithmetic, that hides the wait for it. */
-INLINE void prefetch_results(const orthon_view *view, int64_t first, int64_t share, int64_t shares)
+/* Memory that will soon be needed: where a group's results go, and a later group's input. It is fetched a
+ * line or two at a time between products, as longer bursts would stall them. */
+typedef struct {
+    const element *at[3];
+    int64_t left[3];
+    int count;
+    int64_t step; /* what is fetched for each row that a block of reflectors visits */
+} lookahead;
+
+INLINE void add_group(lookahead *l, const orthon_view *view, int64_t first)
 {
-    enum { CACHED = (2 << 20) / PARTS / sizeof(element) };
-    if (view->batch_stride != view->rows * view->columns || view->batch * view->batch_stride < CACHED)
+    const int64_t reals = view->rows * view->columns * PARTS;
+    if (first >= view->batch || reals == 0 || view->batch_stride * PARTS != reals)
         return;
-    const element *start = (element *)view->data + first * view->batch_stride * PARTS;
-    const int64_t length = ROUND_UP(DIVIDE_UP(view->batch_stride * PARTS * LANES, shares), GRAIN);
-    for (int64_t i = 0; i < length; i += GRAIN)
-        __builtin_prefetch(start + share * length + i, 0, 2);
+    l->at[l->count] = (element *)view->data + first * reals;
+    l->left[l->count++] = reals * LANES;
+}
+
+/* A batch that may be in the cache gets none. */
+INLINE lookahead look_ahead(const problem *p, int64_t first, int64_t later)
+{
+    enum { CACHED = (512 << 10) / PARTS / sizeof(element), MANY_VISITS = 24 };
+    lookahead l = {.step = LANES << (p->a.columns < MANY_VISITS)};
+    if (p->a.batch * p->a.rows * p->a.columns >= CACHED) {
+        add_group(&l, &p->a, later);
+        add_group(&l, &p->right, first);
+        add_group(&l, &p->left, first);
+    }
+    return l;
+}
+
+/* Where to fetch during so many visits, or NULL. */
+INLINE const element *next_to_fetch(lookahead *l, int64_t visits)
+{
+    if (l->count == 0)
+        return NULL;
+    const int last = l->count - 1;
+    const element *at = l->at[last];
+    l->at[last] += visits * l->step;
+    l->left[last] -= visits * l->step;
+    l->count -= l->left[last] <= 0;
+    return at;
 }
 
 INLINE void store_info(const problem *p, int64_t first, flag is_finite, flag has_converged)

@@ -6,13 +6,15 @@
 #pragma once
 
 #include "cpu/lanes/reflect.h"
+#include "cpu/lanes/replay.h"
 #include "math/chase.h"
 
 typedef struct {
     bool is_bidiagonal;
     int64_t n, pitch;
-    band_entry *band; /* n + 1 entries */
-    real *vectors[2]; /* left and right, n × n; NULL if not wanted */
+    band_entry *band;   /* n + 1 entries */
+    real *vectors[2];   /* left and right, n × n; NULL if not wanted */
+    rotation *turns[2]; /* their recorded sweeps */
     real *values;
     flag is_finite;
     real undo; /* the scaling of the matrix */
@@ -20,11 +22,13 @@ typedef struct {
 
 INLINE band_problem take_band_problem(arena *scratch, int64_t n, bool is_bidiagonal, bool wants_vectors)
 {
-    band_problem b = {.is_bidiagonal = is_bidiagonal, .n = n, .pitch = n | 1};
+    band_problem b = {.is_bidiagonal = is_bidiagonal, .n = n, .pitch = pitch_of_vectors(n)};
     b.band = arena_take(scratch, (n + 1) * (int64_t)sizeof *b.band);
     b.values = arena_take(scratch, n * (int64_t)sizeof(real));
-    for (int side = 0; wants_vectors && side <= is_bidiagonal; side++)
+    for (int side = 0; wants_vectors && side <= is_bidiagonal; side++) {
         b.vectors[side] = arena_take(scratch, n * b.pitch * (int64_t)sizeof(real));
+        b.turns[side] = arena_take(scratch, n * RECORDED_SWEEPS * (int64_t)sizeof(rotation));
+    }
     return b;
 }
 
@@ -75,15 +79,10 @@ INLINE block find_blocks(const band_problem *b, int64_t end, real floor, bool is
     return found;
 }
 
-INLINE void rotate_vectors(const band_problem *b, int side, int64_t k, flag is_inside, rotation turn)
+INLINE void record_rotation(rotation *turns, int64_t at, flag is_inside, rotation g)
 {
-    if (!b->vectors[side])
-        return;
-    const rotation g = {choose_real(is_inside, turn.c, REAL(1)), choose_real(is_inside, turn.s, REAL(0))};
-    real *restrict x = b->vectors[side] + k * b->pitch;
-    real *restrict y = x + b->pitch;
-    for (int64_t i = 0; i < b->n; i++)
-        rotate(g, &x[i], &y[i]);
+    if (turns)
+        turns[at] = (rotation){choose_real(is_inside, g.c, REAL(1)), choose_real(is_inside, g.s, REAL(0))};
 }
 
 INLINE void set_where(flag condition, band_entry *entry, band_entry value)
@@ -93,7 +92,7 @@ INLINE void set_where(flag condition, band_entry *entry, band_entry value)
 }
 
 INLINE void take_step(const band_problem *b, const block *own, chase *c, int64_t k, real row,
-                      bool is_bidiagonal, bool may_rotate)
+                      bool is_bidiagonal, int sweep)
 {
     const flag is_inside = (row >= own->top) & (row < own->bottom);
     chase moved = *c;
@@ -106,16 +105,29 @@ INLINE void take_step(const band_problem *b, const block *own, chase *c, int64_t
     step.done.above = choose_real(row == own->top, REAL(0), step.done.above);
     set_where(is_inside, &b->band[k], step.done);
     set_where(is_inside, &b->band[k + 1], end_of_chase(*c));
-    if (may_rotate)
-        rotate_vectors(b, 0, k, is_inside, step.left);
-    if (may_rotate && is_bidiagonal)
-        rotate_vectors(b, 1, k, is_inside, step.right);
+    record_rotation(b->turns[0], sweep * b->n + k, is_inside, step.left);
+    if (is_bidiagonal)
+        record_rotation(b->turns[1], sweep * b->n + k, is_inside, step.right);
 }
 
-/* Solves one group, or without vectors two side by side, each in the other's latency. Sets which lanes
- * converged. */
-INLINE void sweep_until_diagonal(const band_problem *b, int groups, bool is_bidiagonal, flag *has_converged)
+INLINE void replay_all(const band_problem *b, int groups, record *r)
 {
+    for (int g = 0; g < groups; g++)
+        for (int side = 0; side < 2; side++)
+            if (b[g].turns[side])
+                replay(r, b[g].turns[side], b->n, b[g].vectors[side]);
+    r->below += r->count;
+    r->count = 0;
+}
+
+/* Solves one group, or two side by side, each in the other's latency. The vectors are zero more than `below`
+ * rows under their diagonal. Sets which lanes converged. */
+INLINE void sweep_until_diagonal(const band_problem *b, int groups, bool is_bidiagonal, int64_t below,
+                                 flag *has_converged)
+{
+    record r;
+    r.count = 0;
+    r.below = below;
     real sweeps[2] = {0}; /* since a value last converged */
     real bottoms[2] = {REAL(b->n), REAL(b->n)};
     for (int64_t end = b->n - 1;;) {
@@ -141,6 +153,8 @@ INLINE void sweep_until_diagonal(const band_problem *b, int groups, bool is_bidi
             start = MIN(start, top[lane]);
             last = MAX(last, bottom[lane]);
         }
+        if (start >= last || r.count == RECORDED_SWEEPS)
+            replay_all(b, groups, &r);
         if (start >= last)
             return;
         end = (int64_t)last;
@@ -148,8 +162,9 @@ INLINE void sweep_until_diagonal(const band_problem *b, int groups, bool is_bidi
         for (int64_t k = (int64_t)start; k < end; k++, row += 1) {
             UNROLL_LANES
             for (int g = 0; g < groups; g++)
-                take_step(&b[g], &own[g], &c[g], k, row, is_bidiagonal, groups == 1);
+                take_step(&b[g], &own[g], &c[g], k, row, is_bidiagonal, r.count);
         }
+        r.spans[r.count++] = (sweep_span){(int64_t)start, end};
     }
 }
 
@@ -166,6 +181,9 @@ INLINE void order_pair(const band_problem *b, int64_t i, int64_t j)
 {
     const flag swaps = b->is_bidiagonal ? b->values[i] < b->values[j] : b->values[i] > b->values[j];
     swap_where(swaps, &b->values[i], &b->values[j], 1);
+    if (!b->vectors[0] ||
+        (b->is_bidiagonal && !is_in_any_lane(swaps))) /* singular values are nearly in order */
+        return;
     for (int side = 0; side < 2 && b->vectors[side]; side++)
         swap_where(swaps, b->vectors[side] + i * b->pitch, b->vectors[side] + j * b->pitch, b->n);
 }
@@ -200,26 +218,27 @@ INLINE real store_band(const band_problem *b, const problem *p, int64_t first, r
     return poison;
 }
 
-/* Solves the bands of so many groups, and stores their info and values. Returns the last one's poison. */
-INLINE real solve_bands(const band_problem *b, int64_t groups, bool is_bidiagonal, const problem *p,
-                        int64_t first)
+/* Solves the bands of so many groups, and stores their info and values. Sets the poisons for their vectors.
+ */
+INLINE void solve_bands(const band_problem *b, int64_t groups, bool is_bidiagonal, const problem *p,
+                        int64_t first, real *poisons)
 {
     real undo[2];
-    for (int64_t g = 0; g < groups; g++)
+    for (int64_t g = 0; g < groups; g++) {
         undo[g] = normalize_band(&b[g], b[g].is_finite);
-    for (int side = 0; side < 2 && b->vectors[side]; side++)
-        for (int64_t j = 0; j < b->n; j++)
-            for (int64_t i = 0; i < b->n; i++)
-                b->vectors[side][i + j * b->pitch] = REAL(i == j);
+        for (int side = 0; side < 2 && b[g].vectors[side]; side++) {
+            memset(b[g].vectors[side], 0, (size_t)(b->n * b->pitch) * sizeof(real));
+            for (int64_t j = 0; j < b->n; j++)
+                b[g].vectors[side][j + j * b->pitch] = REAL(1);
+        }
+    }
     flag has_converged[2];
     if (groups == 1)
-        sweep_until_diagonal(b, 1, is_bidiagonal, has_converged);
+        sweep_until_diagonal(b, 1, is_bidiagonal, 0, has_converged);
     else
-        sweep_until_diagonal(b, 2, is_bidiagonal, has_converged);
-    real poison = REAL(1);
+        sweep_until_diagonal(b, 2, is_bidiagonal, 0, has_converged);
     for (int64_t g = 0; g < groups; g++)
-        poison = store_band(&b[g], p, first + g * LANES, undo[g], has_converged[g]);
-    return poison;
+        poisons[g] = store_band(&b[g], p, first + g * LANES, undo[g], has_converged[g]);
 }
 
 /* How many groups a call takes from matrix `first` on. */
@@ -231,12 +250,14 @@ INLINE int64_t groups_from(const problem *p, int64_t first)
 /* y = Q [Z 0; 0 I], with `columns` columns, for the band's vectors Z on one side. Adding zero to Z clears the
  * signs of its zeros, which identity rotations on behalf of other lanes may have changed. */
 INLINE void back_transform(const band_problem *b, int side, reflectors h, group y, int64_t columns,
-                           real poison)
+                           real poison, lookahead *l)
 {
     for (int64_t j = 0; j < columns; j++)
         for (int64_t i = 0; i < h.rows; i++)
             column_of(y, j)[i] =
                 from_real(poison * (i < b->n && j < b->n ? b->vectors[side][i + j * b->pitch] + REAL(0)
                                                          : REAL(i == j)));
-    apply_reflectors(h, y, columns, false);
+    for (int64_t j = 0; j + TOGETHER <= h.count; j += TOGETHER)
+        couple_block(&h, j);
+    apply_reflectors(&h, y, columns, false, l);
 }

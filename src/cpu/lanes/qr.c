@@ -32,9 +32,9 @@ void CLASSED(lanes_qr)(const problem *p, int64_t first, arena *scratch)
     const int64_t m = p->a.rows;
     const int64_t n = p->a.columns;
     const int64_t k = MIN(m, n);
-    const group a = take_group(scratch, m, n);
+    const reflectors h = take_reflectors(scratch, m, n, 0);
+    const group a = h.vectors;
     const group q = take_group(scratch, m, p->left.columns);
-    const reflectors h = {a, take_group(scratch, k, 1).at, m, k, 0};
     real *undo = arena_take(scratch, (n + k) * (int64_t)sizeof(real));
     if (!scratch->memory)
         return;
@@ -47,14 +47,14 @@ void CLASSED(lanes_qr)(const problem *p, int64_t first, arena *scratch)
         return;
 
     real *betas = undo + n;
+    lookahead l = look_ahead(p, first, first + LANES);
     for (int64_t c = 0; c < n; c += TOGETHER) {
         const int64_t end = MIN(c + TOGETHER, n);
-        reflect_few(&h, 0, MIN(c, k) - 1, 1, column_of(a, c), a.pitch, end - c);
-        for (int64_t j = c; j < MIN(end, k); j++) {
-            prefetch_results(&p->left, first, j, k);
-            prefetch_results(&p->right, first, j, k);
+        reflect_few(&h, MIN(c, k), true, (group){column_of(a, c), a.pitch}, end - c, &l);
+        for (int64_t j = c; j < MIN(end, k); j++)
             betas[j] = eliminate_column(a, m, end, j, h.gammas);
-        }
+        if (c + TOGETHER <= k)
+            couple_block(&h, c);
     }
     if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
@@ -64,7 +64,7 @@ void CLASSED(lanes_qr)(const problem *p, int64_t first, arena *scratch)
             column_of(q, j)[i] = scale(poison, zero());
         column_of(q, j)[j] = from_real(j < k ? poison * diagonal_sign(betas[j]) : poison);
     }
-    apply_reflectors(h, q, p->left.columns, true);
+    apply_reflectors(&h, q, p->left.columns, true, &l);
     if (stops_before(p, STAGE_STORE))
         return;
 

@@ -3,37 +3,46 @@
 #include "cpu/lanes/iterate.h"
 #include "math/sign_rule.h"
 
-/* Removes row j right of the band: reflector j of P, from the conjugated row, and A22 -= (γ A22 u) uᴴ.
- * Returns β. */
-static real eliminate_row(group a, int64_t m, reflectors right, int64_t j, scalar *restrict sums)
+/* Y -= (γ Y u) uᴴ, for `count` rows and `length` columns. */
+INLINE void reflect_rows(scalar gamma, const scalar *u, int64_t length, group y, int count)
 {
-    const int64_t n = right.rows;
-    scalar *u = column_of(right.vectors, j);
-    for (int64_t c = j + 1; c < n; c++)
-        u[c] = conjugate(column_of(a, c)[j]);
-    const real beta = turn_into_reflector(u + j + 1, n - j - 1, &right.gammas[j]);
-
-    for (int64_t i = j + 1; i < m; i++)
-        sums[i] = mul(column_of(a, j + 1)[i], u[j + 1]);
-    for (int64_t c = j + 2; c < n; c++)
-        for (int64_t i = j + 1; i < m; i++)
-            sums[i] = add_product(sums[i], column_of(a, c)[i], u[c]);
-    for (int64_t c = j + 1; c < n; c++) {
-        const scalar weight = mul(right.gammas[j], conjugate(u[c]));
-        scalar *restrict column = column_of(a, c);
-        for (int64_t i = j + 1; i < m; i++)
-            column[i] = subtract_product(column[i], sums[i], weight);
+    scalar sums[TOGETHER] = {0};
+    for (int64_t c = 0; c < length; c++)
+        for (int i = 0; i < count; i++)
+            sums[i] = add_product(sums[i], column_of(y, c)[i], u[c]);
+    for (int i = 0; i < count; i++)
+        sums[i] = mul(gamma, sums[i]);
+    for (int64_t c = 0; c < length; c++) {
+        const scalar u_c = conjugate(u[c]);
+        for (int i = 0; i < count; i++)
+            column_of(y, c)[i] = subtract_product(column_of(y, c)[i], sums[i], u_c);
     }
+}
+
+/* Removes row j right of the band, with reflector j of P, from the conjugated row. Returns β. */
+static real eliminate_row(group a, int64_t m, reflectors right, int64_t j)
+{
+    const int64_t length = right.rows - j - 1;
+    scalar *u = column_of(right.vectors, j) + j + 1;
+    scalar *row = column_of(a, j + 1) + j;
+    for (int64_t c = 0; c < length; c++)
+        u[c] = conjugate(row[c * a.pitch]);
+    const real beta = turn_into_reflector(u, length, &right.gammas[j]);
+    int64_t i = 1;
+    for (; j + i + TOGETHER <= m; i += TOGETHER)
+        reflect_rows(right.gammas[j], u, length, (group){row + i, a.pitch}, TOGETHER);
+    for (; j + i < m; i++)
+        reflect_rows(right.gammas[j], u, length, (group){row + i, a.pitch}, 1);
     return beta;
 }
 
-static void bidiagonalize(reflectors left, reflectors right, band_entry *band, scalar *sums)
+static void bidiagonalize(reflectors left, reflectors right, band_entry *band)
 {
     const int64_t n = right.rows;
     for (int64_t j = 0; j < n; j++) {
         band[j].diagonal = eliminate_column(left.vectors, left.rows, n, j, left.gammas);
         if (j + 1 < n)
-            band[j + 1].above = eliminate_row(left.vectors, left.rows, right, j, sums);
+            band[j + 1].above = eliminate_row(left.vectors, left.rows, right, j);
     }
 }
 
@@ -57,19 +66,22 @@ void CLASSED(lanes_svd)(const problem *p, int64_t first, arena *scratch)
 {
     const int64_t m = p->a.rows;
     const int64_t n = p->a.columns;
-    const group a = take_group(scratch, m, n);
-    const group u = take_group(scratch, m, MAX(p->left.columns, 1)); /* the reduction borrows a column */
+    const group u = take_group(scratch, m, p->left.columns);
     const group v = take_group(scratch, n, p->right.rows);
-    const group rows = take_group(scratch, n, n);
-    const reflectors left = {a, take_group(scratch, n, 1).at, m, n, 0};
-    const reflectors right = {rows, take_group(scratch, n, 1).at, n, n - 1, 1};
-    band_problem b[] = {take_band_problem(scratch, n, true, p->wants_vectors),
-                        take_band_problem(scratch, n, true, false)};
+    reflectors left[2];
+    reflectors right[2];
+    band_problem b[2];
+    for (int g = 0; g < 2; g++) {
+        left[g] = g && !p->wants_vectors ? left[0] : take_reflectors(scratch, m, n, 0);
+        right[g] = g && !p->wants_vectors ? right[0] : take_reflectors(scratch, n, n, 1);
+        b[g] = take_band_problem(scratch, n, true, p->wants_vectors);
+    }
     if (!scratch->memory)
         return;
 
     const int64_t groups = groups_from(p, first);
     for (int64_t g = 0; g < groups; g++) {
+        const group a = left[g].vectors;
         load_group(a, &p->a, first + g * LANES);
         flag magnitude = {0};
         for (int64_t j = 0; j < n; j++)
@@ -79,17 +91,21 @@ void CLASSED(lanes_svd)(const problem *p, int64_t first, arena *scratch)
         for (int64_t j = 0; j < n; j++)
             scale_column(1 / undo, column_of(a, j), m);
         if (!stops_before(p, ORTHON_STAGE_REDUCE))
-            bidiagonalize(left, right, b[g].band, u.at);
+            bidiagonalize(left[g], right[g], b[g].band);
     }
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return;
 
-    const real poison = solve_bands(b, groups, true, p, first);
+    real poisons[2];
+    solve_bands(b, groups, true, p, first, poisons);
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
 
-    back_transform(b, 0, left, u, p->left.columns, poison);
-    back_transform(b, 1, right, v, n, poison);
-    if (!stops_before(p, STAGE_STORE))
-        store_vectors(p, first, u, v);
+    for (int64_t g = 0; g < groups; g++) {
+        lookahead l = look_ahead(p, first + g * LANES, first + (g + groups) * LANES);
+        back_transform(&b[g], 0, left[g], u, p->left.columns, poisons[g], &l);
+        back_transform(&b[g], 1, right[g], v, n, poisons[g], &l);
+        if (!stops_before(p, STAGE_STORE))
+            store_vectors(p, first + g * LANES, u, v);
+    }
 }
