@@ -192,3 +192,17 @@ def test_two_stages_give_the_same_bits_in_a_graph(batch, n):
     a.copy_(a.roll((1, 1), (1, 2)))
     graph.replay()
     assert all(map(torch.equal, results, both()))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_two_stages_give_parts_of_a_spectrum(dtype):
+    a = hermitian(1, 1111, dtype)
+    bound = gate(a) * torch.linalg.matrix_norm(a)
+    values, vectors = orthon.eigh(a, subset_by_index=(500, 536), route="band")
+    assert torch.linalg.matrix_norm(a @ vectors - vectors * values) <= bound
+    assert (values - orthon.eigvalsh(a)[:, 500:537]).norm() <= bound
+    u, s, vh = orthon.svd(a, k=37, route="band")
+    assert torch.linalg.matrix_norm(a @ vh.mH - u * s) <= bound
+    assert (s - orthon.svdvals(a)[:, :37]).norm() <= bound
+    for x in (vectors, u, vh.mH):
+        assert torch.linalg.matrix_norm(x.mH @ x - torch.eye(37, device="cuda")) <= gate(a) * 37**0.5
