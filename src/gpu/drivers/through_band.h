@@ -1,5 +1,6 @@
 /* The stages for a chunk of square matrices past a warp's size: load, reduce to a band, solve that, transform
- * its vectors back, and store. */
+ * its vectors back, and store. That band is tridiagonal or bidiagonal, and may be reached through a wide one.
+ */
 #pragma once
 
 #include "core/workspace.h"

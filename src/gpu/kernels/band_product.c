@@ -322,7 +322,7 @@ INLINE void multiply_strip(const band_step *step)
     }
     const int64_t first = (int64_t)part * product_columns(step->lines, step->earlier, WIDTH) + column;
     if (has_lines)
-        store_sums((square_share *)step->parts + first * (WIDTH / SHARE * WARP), sums);
+        store_sums((square_share *)step->parts + first * WIDTH / SHARE * WARP, sums);
 }
 
 KERNEL(product_kernel, multiply_strip, band_step, THREADS, THREADS > 4 * WARP ? 2 : 3);

@@ -131,7 +131,7 @@ INLINE void add_up(const team_step *s, const square_share *parts, int count, int
         for (int part = at % t.lanes; part < count; part += t.lanes)
             total = plus(total, 1, parts[part * stride + number]);
         scalar *to =
-            matrix_at(&s->job->sums, s->index) + top + number / (SIDE * THREADS) * WARP + number % WARP;
+            matrix_at(&s->job->sums, s->index) + (top + number / (SIDE * THREADS) * WARP + number % WARP);
         UNROLL
         for (int i = 0; i < SHARE; i++) {
             const scalar sum = team_total(t, total.at[i]);
