@@ -206,3 +206,8 @@ def test_two_stages_give_parts_of_a_spectrum(dtype):
     assert (s - orthon.svdvals(a)[:, :37]).norm() <= bound
     for x in (vectors, u, vh.mH):
         assert torch.linalg.matrix_norm(x.mH @ x - torch.eye(37, device="cuda")) <= gate(a) * 37**0.5
+
+
+def test_two_stages_of_a_large_constant_matrix():
+    """The roundings of equal terms do not cancel, and double precision has the longest sums."""
+    assert_svd_within_gate(torch.full((1, 8192, 8192), 0.7, dtype=torch.float64, device="cuda"), "band")

@@ -137,20 +137,23 @@ INLINE void prepare_chunk(chunk_memory *memory)
     (void)memory;
 }
 
+/* The unit rounds after every term, and the roundings of equal terms do not cancel. So a chunk is summed
+ * apart. */
 INLINE void multiply_lines(line_sums sums, pack lines[2][RUN], const pack *all_v)
 {
     UNROLL
     for (int j = 0; j < WIDTH / 8; j++) {
         const pack v[] = {all_v[place_in_v(j)], all_v[place_in_v(j) ^ 4]};
+        scalar part[] = {zero(), zero(), zero(), zero()};
         UNROLL
-        for (int at = 0; at < PACK * RUN; at += 2) {
-            const int k = at / RUN;
-            const int i = at % RUN;
-            const scalar a[] = {lines[0][i].at[k], lines[0][i + 1].at[k], lines[1][i].at[k],
-                                lines[1][i + 1].at[k]};
+        for (int k = 0; k < PACK; k++) {
+            const scalar a[] = {lines[0][0].at[k], lines[0][1].at[k], lines[1][0].at[k], lines[1][1].at[k]};
             const scalar b[] = {conjugate(v[0].at[k]), conjugate(v[1].at[k])};
-            multiply_scalars(sums[i / 2][j], a, b);
+            multiply_scalars(part, a, b);
         }
+        UNROLL
+        for (int e = 0; e < 4; e++)
+            sums[0][j][e] = add(sums[0][j][e], part[e]);
     }
 }
 #else
