@@ -10,4 +10,7 @@ if(CMAKE_CUDA_COMPILER_LOADED)
                      SOURCES gpu_peers.c vendor.c OPTIONS CUDA::toolkit)
     target_link_libraries(orthon-bench PRIVATE orthon_empty_launch CUDA::cusolver CUDA::cublas)
     target_compile_definitions(orthon-bench PRIVATE WITH_CUDA)
+
+    add_executable(bench-chase chase.c)
+    target_link_libraries(bench-chase PRIVATE orthon_real orthon_chase_stage)
 endif()
