@@ -43,7 +43,7 @@ extern const chase_kernel EACH_TYPE(chase_bulges);
  * step for each tile of sweeps that the first of them has, from the last. */
 enum { BUNDLE = 16 };
 
-#define BUNDLE_ELEMENTS(type) (2 * BUNDLE * (CHASE_WIDTH(type) + BUNDLE))
+#define BUNDLE_ELEMENTS(type) ((int64_t)2 * BUNDLE * (CHASE_WIDTH(type) + BUNDLE))
 #define PASS_TILES(type) (CHASE_PASS_WINDOWS(type) * CHASE_WIDTH(type) / BUNDLE)
 
 typedef struct {
