@@ -8,25 +8,15 @@
  *
  * Registers cannot be indexed at run time, so the tile slides up or left whenever its first row or column is
  * finished in all threads. Until then those take part, with zeros in the vectors. */
+#define ALONE_CLASSES 3
+#define ALONE_SHAPE_0 BY_ELEMENT(TILE(8, 4, 8, 20), TILE(8, 4, 8, 12), TILE(4, 4, 8, 12))
+#define ALONE_SHAPE_1 BY_ELEMENT(TILE(8, 8, 8, 16), TILE(8, 4, 16, 12), TILE(4, 4, 16, 12))
+#define ALONE_SHAPE_2 BY_ELEMENT(TILE(16, 8, 16, 8), TILE(8, 8, 16, 8), TILE(8, 4, 16, 8))
+
 #include "gpu/stages/row_sum.h"
 #include "gpu/stages/tiling.h"
 
-/* The classes: R, C, the lanes of a group, and the warps for which a multiprocessor has registers. The first
- * three are for one block. */
 enum {
-    SHAPE_0 = BY_ELEMENT(TILE(8, 4, 8, 20), TILE(8, 4, 8, 12), TILE(4, 4, 8, 12)),
-    SHAPE_1 = BY_ELEMENT(TILE(8, 8, 8, 16), TILE(8, 4, 16, 12), TILE(4, 4, 16, 12)),
-    SHAPE_2 = BY_ELEMENT(TILE(16, 8, 16, 8), TILE(8, 8, 16, 8), TILE(8, 4, 16, 8)),
-    SHAPE_3 = BY_ELEMENT(TILE(4, 8, 32, 16), TILE(4, 8, 32, 8), TILE(2, 4, 32, 12)),
-    SHAPE_4 = BY_ELEMENT(TILE(8, 8, 32, 8), TILE(8, 8, 32, 8), TILE(4, 4, 32, 8)),
-    SHAPE_5 = BY_ELEMENT(TILE(16, 8, 32, 8), TILE(12, 6, 32, 8), TILE(8, 4, 32, 8)),
-    SHAPE = JOIN(SHAPE, SIZE_CLASS),
-    R = SHAPE / 1000000,
-    C = SHAPE / 10000 % 100,
-    LANES = SHAPE / 100 % 100,
-    WARPS = SHAPE % 100,
-    IS_ALONE = SIZE_CLASS < 3,
-    SUMS = R == 12 ? 16 : R,                              /* a power of two */
     MAX_TEAMS = IS_ALONE ? C * LANES / R : RESIDENT_WARPS /* of LANES, in a block */
 };
 
@@ -379,10 +369,8 @@ static orthon_status launch(const queue *q, const resident_job *job)
     const resident_shape *s = &job->shape;
     const relay by = relay_for(job->r.matrix.rows * (int64_t)sizeof(scalar), s->blocks);
     const arguments p = {*job, by, MAX(window_packs(s), by.row_packs)};
-    const launch_shape shape = {job->r.matrix.batch * s->blocks, s->warps * WARP, shared_bytes(s),
-                                s->kind == IN_CLUSTER ? s->blocks : 1, s->kind == IN_GRID};
-    return gpu_launch(q, &resident_kernel, shape, &p);
+    return gpu_launch(q, &resident_kernel, resident_launch_shape(job, shared_bytes(s)), &p);
 }
 
 const resident_class CLASSED(resident_bidiagonal) = {
-    R, C, LANES, 2048 / WARPS / 8 * 8, IS_ALONE, HAS_CLUSTER_CODE, shared_bytes, launch};
+    R, C, LANES, REGISTERS, IS_ALONE, HAS_CLUSTER_CODE, shared_bytes, launch};

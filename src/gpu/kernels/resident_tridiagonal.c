@@ -8,27 +8,19 @@
  * Registers cannot be indexed at run time, so the tile slides left whenever its first column is finished in
  * all threads. Finished rows and columns take part to the end, with zeros in the vectors. The caller hands
  * the matrix on to a smaller team before that wastes much. */
+
+/* Small tiles make for short steps, and large ones for many matrices at once. */
+#define ALONE_CLASSES 4
+#define ALONE_SHAPE_0 BY_ELEMENT(TILE(8, 4, 8, 16), TILE(8, 4, 8, 12), TILE(4, 4, 8, 8))
+#define ALONE_SHAPE_1 BY_ELEMENT(TILE(4, 4, 16, 16), TILE(4, 4, 16, 16), TILE(2, 2, 16, 16))
+#define ALONE_SHAPE_2 BY_ELEMENT(TILE(16, 4, 16, 16), TILE(16, 4, 16, 8), TILE(4, 4, 16, 8))
+#define ALONE_SHAPE_3 BY_ELEMENT(TILE(16, 8, 16, 8), TILE(16, 4, 32, 8), TILE(8, 4, 16, 8))
+
 #include "gpu/stages/exchange.h"
 #include "gpu/stages/tiling.h"
 #include "gpu/stages/two_sided.h"
 
-/* The classes: R, C, the lanes of a group, and the warps for which a multiprocessor has registers. The first
- * four are for one block. Small tiles make for short steps, and large ones for many matrices at once. */
 enum {
-    SHAPE_0 = BY_ELEMENT(TILE(8, 4, 8, 16), TILE(8, 4, 8, 12), TILE(4, 4, 8, 8)),
-    SHAPE_1 = BY_ELEMENT(TILE(4, 4, 16, 16), TILE(4, 4, 16, 16), TILE(2, 2, 16, 16)),
-    SHAPE_2 = BY_ELEMENT(TILE(16, 4, 16, 16), TILE(16, 4, 16, 8), TILE(4, 4, 16, 8)),
-    SHAPE_3 = BY_ELEMENT(TILE(16, 8, 16, 8), TILE(16, 4, 32, 8), TILE(8, 4, 16, 8)),
-    SHAPE_4 = BY_ELEMENT(TILE(4, 8, 32, 16), TILE(4, 8, 32, 8), TILE(2, 4, 32, 12)),
-    SHAPE_5 = BY_ELEMENT(TILE(8, 8, 32, 8), TILE(8, 8, 32, 8), TILE(4, 4, 32, 8)),
-    SHAPE_6 = BY_ELEMENT(TILE(16, 8, 32, 8), TILE(12, 6, 32, 8), TILE(8, 4, 32, 8)),
-    SHAPE = JOIN(SHAPE, SIZE_CLASS),
-    R = SHAPE / 1000000,
-    C = SHAPE / 10000 % 100,
-    LANES = SHAPE / 100 % 100,
-    WARPS = SHAPE % 100,
-    IS_ALONE = SIZE_CLASS < 4,
-    SUMS = R == 12 ? 16 : R, /* a power of two */
     NEWS_WORDS = sizeof(row_news) / sizeof(uint64_t),
     MAX_ROWS = IS_ALONE ? C * LANES : RESIDENT_WARPS * R, /* of a block */
     PART_PITCH = MAX_ROWS / 2                             /* a block with spans has no more rows */
@@ -392,10 +384,8 @@ static orthon_status launch(const queue *q, const resident_job *job)
 {
     const resident_shape *s = &job->shape;
     const arguments p = {*job, box_length(s)};
-    const launch_shape shape = {job->r.matrix.batch * s->blocks, s->warps * WARP, shared_bytes(s),
-                                s->kind == IN_CLUSTER ? s->blocks : 1, s->kind == IN_GRID};
-    return gpu_launch(q, &resident_kernel, shape, &p);
+    return gpu_launch(q, &resident_kernel, resident_launch_shape(job, shared_bytes(s)), &p);
 }
 
 const resident_class CLASSED(resident) = {
-    R, C, LANES, 2048 / WARPS / 8 * 8, IS_ALONE, HAS_CLUSTER_CODE, shared_bytes, launch};
+    R, C, LANES, REGISTERS, IS_ALONE, HAS_CLUSTER_CODE, shared_bytes, launch};
