@@ -128,7 +128,7 @@ function(orthon_add_gpu_sources target platform language)
     target_sources(${target} PRIVATE ${band_route})
     orthon_add_typed(${target} to_band ${platform} SOURCES ${to_band} OPTIONS ${ARGN})
     orthon_sources(svd_routes gpu/routes/bidiag.c gpu/drivers/bidiagonalize.c gpu/drivers/part.c)
-    orthon_sources(svd_typed gpu/kernels/bidiagonal_panel.c gpu/kernels/load_square.c)
+    orthon_sources(svd_typed gpu/kernels/bidiagonal_panel.c gpu/kernels/load_square.c gpu/kernels/packed_svd.c)
     orthon_sources(svd_real gpu/kernels/merge_bidiagonal.c gpu/kernels/solve_bidiagonal_leaves.c)
     orthon_sources(svd_resident gpu/kernels/resident_bidiagonal.c)
     set_source_files_properties(${svd_typed} ${svd_real} ${svd_resident} PROPERTIES LANGUAGE ${language})
@@ -139,9 +139,9 @@ function(orthon_add_gpu_sources target platform language)
     orthon_sources(typed
         gpu/kernels/cyclic_qr.c gpu/kernels/factor_in_teams.c
         gpu/kernels/copy_view.c gpu/kernels/factor_slabs.c gpu/kernels/load_triangle.c gpu/kernels/multiply_right.c
-        gpu/kernels/packed_eigh.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c
+        gpu/kernels/packed_columns.c gpu/kernels/packed_eigh.c gpu/kernels/panel_factors.c gpu/kernels/panel_gram.c gpu/kernels/qr_passes.c gpu/kernels/reflect_columns.c
         gpu/kernels/narrow_qr.c gpu/kernels/skinny_qr.c gpu/kernels/store_vectors.c gpu/kernels/tridiagonal_panel.c)
-    orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/packed_leaves.c gpu/kernels/solve_leaves.c)
+    orthon_sources(real gpu/kernels/merge_halves.c gpu/kernels/multisect.c gpu/kernels/solve_leaves.c)
     orthon_sources(single gpu/kernels/convert.c gpu/kernels/split_product.c)
     orthon_sources(sums gpu/kernels/sum_parts.c)
     orthon_sources(resident gpu/kernels/resident_tridiagonal.c)

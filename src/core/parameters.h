@@ -8,7 +8,8 @@ enum {
     BY_RELAY = 1 << 0, /* how QR finds its reflectors */
     BY_TEAMS = 1 << 1,
     IN_REGISTERS = 1 << 2, /* how reflectors are applied to vectors */
-    BY_PRODUCTS = 1 << 3
+    BY_PRODUCTS = 1 << 3,
+    WITHOUT_HALVES = 1 << 4 /* not for tuning: a route forbids split products, for its parts too */
 };
 
 static inline bool is_chosen(unsigned parameters, unsigned yes, unsigned no, bool by_rule)

@@ -158,7 +158,7 @@ orthon_status route_required(const orthon_context *context, const problem *p, re
 
 static queue with_parameters(queue q, const route *r)
 {
-    q.parameters = r->parameters;
+    q.parameters = r->parameters | (q.parameters & WITHOUT_HALVES);
     return q;
 }
 

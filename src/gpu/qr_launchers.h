@@ -26,18 +26,21 @@ factor_launcher EACH_TYPE(factor_slabs);
 typedef enum {
     MEASURE_COLUMNS, /* raises the magnitudes, which start as zeros */
     SCALE_COLUMNS,   /* sets `info`, and writes zeros as padding or for a matrix that failed */
-    FINISH_R,        /* from the factored matrix */
-    START_Q          /* the signs of its diagonal, or NaNs */
+    FINISH_R,        /* from the factored matrix, whose diagonal's signs it keeps */
+    START_Q          /* those signs times I, with the source, which may be empty, in its corner; or NaNs */
 } pass_kind;
 
 typedef struct {
     pass_kind kind;
     orthon_view target, source;
-    uint32_t
-        *magnitudes; /* for each matrix one that is set if it is not finite, and one for each of `columns` */
-    int64_t columns;
+    uint32_t *words; /* zeros at first: pass_words for each matrix */
+    int64_t columns; /* of the input */
     int32_t *info;
+    int first_column; /* of Q, at which the target starts: a multiple of WARP */
 } pass_job;
+
+/* A magnitude that is set if the matrix is not finite, one for each column, and a bit for each sign. */
+#define pass_words(columns) (1 + (columns) + DIVIDE_UP(columns, WARP))
 typedef orthon_status pass_launcher(const queue *q, const pass_job *job);
 pass_launcher EACH_TYPE(qr_pass);
 

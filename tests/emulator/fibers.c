@@ -6,6 +6,7 @@
 #include <ucontext.h>
 
 #include "front_barrier.h"
+#include "short_warps.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
@@ -33,6 +34,7 @@ typedef struct {
 /* Exchanges alternate between two sets of words, so that one barrier each is enough. */
 typedef struct {
     barrier meeting;
+    int lanes; /* that have not left */
     lane_bytes words[2][WARP];
 } warp;
 
@@ -229,6 +231,7 @@ static void start_block(int number, int64_t index)
         fiber *f = group.ready[group.ready_count] = &fibers[group.ready_count];
         group.ready_count++;
         b->warps[i / WARP].meeting = (barrier){NULL, 0};
+        b->warps[i / WARP].lanes = WARP;
         f->block = b;
         f->thread = i;
         f->exchanges = f->copy_count = 0;
@@ -298,11 +301,20 @@ void *at_rank(void *mine, int rank)
 
 void warp_barrier(void)
 {
-    barrier *b = &current->block->warps[current->thread / WARP].meeting;
-    join(b);
-    if (b->count == WARP)
-        release(b);
+    warp *w = &current->block->warps[current->thread / WARP];
+    join(&w->meeting);
+    if (w->meeting.count == w->lanes)
+        release(&w->meeting);
     yield();
+}
+
+void leave_warp(void)
+{
+    warp *w = &current->block->warps[current->thread / WARP];
+    for (int set = 0; set < 2; set++)
+        w->words[set][current->thread % WARP].at[0] = 0;
+    if (w->meeting.count == --w->lanes)
+        release(&w->meeting);
 }
 
 bool block_barrier_any(bool condition)

@@ -176,22 +176,19 @@ static void test_tridiag_workspace(void)
     }
 }
 
-/* 6k² + 2mn, and what grows only with k. A tall matrix may need more for its QR. */
+/* 6k² + 2mn, and what grows only with k. svd_workspace.c has the tall matrices. */
 static void test_bidiag_workspace(void)
 {
     const orthon_context context = {.route = "bidiag"};
-    for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 3 * 8; at++) {
-        const int64_t k = ((int64_t)128 << at / TYPE_COUNT / 3) + 1;
-        const int64_t m = at / TYPE_COUNT % 3 == 0 ? k : at / TYPE_COUNT % 3 == 1 ? k + 1 : 40 * k;
+    for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 2 * 8; at++) {
+        const int64_t k = ((int64_t)128 << at / TYPE_COUNT / 2) + 1;
+        const int64_t m = k + at / TYPE_COUNT % 2;
         const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1, m, k);
         orthon_plan plan;
-        orthon_plan qr;
-        CHECK(orthon_explain(&context, ORTHON_SVD_THIN, &a, &plan) == ORTHON_OK &&
-              orthon_explain(NULL, ORTHON_QR_REDUCED, &a, &qr) == ORTHON_OK);
+        CHECK(orthon_explain(&context, ORTHON_SVD_THIN, &a, &plan) == ORTHON_OK);
         const int64_t elements = (int64_t)plan.workspace_bytes / element_bytes(a.type);
-        const int64_t with_qr = m > k ? (int64_t)qr.workspace_bytes / element_bytes(a.type) : 0;
-        check(elements <= MAX(6 * k * k + 2 * m * k, with_qr) + 700 * k, "the SVD of %d x %d takes %.2f k²",
-              (int)m, (int)k, (double)elements / (double)(k * k));
+        check(elements <= 6 * k * k + 2 * m * k + 700 * k, "the SVD of %d x %d takes %.2f k²", (int)m, (int)k,
+              (double)elements / (double)(k * k));
     }
 }
 

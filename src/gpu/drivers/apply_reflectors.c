@@ -91,8 +91,8 @@ panel_set take_panels(arena *scratch, const reflectors *h, bool is_adjoint)
            2 * merged * v->columns / narrow <= widest + WARP)
         merged *= 2;
     const int64_t panels = narrow / merged;
-    panel_set p = {
-        *h, is_adjoint, panels, take_along_diagonal(scratch, v, v->batch * panels, v->columns / panels), {0}};
+    const orthon_view t = take_along_diagonal(scratch, v, v->batch * panels, v->columns / panels);
+    panel_set p = {*h, is_adjoint, panels, t, {0}, INT64_MAX};
     if (is_adjoint)
         p.y = arena_take_matrices(scratch, v->type, v->device, v->batch, v->rows, v->columns);
     return p;
@@ -136,7 +136,8 @@ static preparing_memory carve_for_preparing(const panel_set *p, arena *scratch)
 
 static arena take_room_for_y(arena *scratch, const panel_set *p)
 {
-    return gemm_take_room(scratch, p->is_adjoint ? large_gemm_bytes(&p->y, p->t.rows) : 0);
+    const size_t wanted = p->is_adjoint ? large_gemm_bytes(&p->y, p->t.rows) : 0;
+    return gemm_take_room(scratch, MIN(wanted, p->split_bytes));
 }
 
 size_t prepare_panels_bytes(const panel_set *p)
@@ -207,7 +208,9 @@ static applying_memory carve_for_applying(const panel_set *p, int64_t columns, a
     const int64_t rows = v->batch > 1 ? v->rows + WIDEST_PANEL : 7 * v->rows / 4 + (int64_t)3 * WIDEST_PANEL;
     const int64_t elements = v->batch * rows * columns - p->t.batch * p->t.batch_stride;
     const int64_t left = elements * element_bytes(v->type) - (int64_t)(scratch->used - start);
-    m.room = gemm_take_room(scratch, columns < WARP || left < 0 ? 0 : (size_t)left);
+    const size_t for_parts = gemm_parts_bytes(&m.sums, v->rows);
+    const size_t most = MAX(p->split_bytes, for_parts);
+    m.room = gemm_take_room(scratch, columns < WARP || left < 0 ? 0 : MIN((size_t)left, most));
     return m;
 }
 
@@ -232,7 +235,8 @@ orthon_status apply_panels(const queue *q, const panel_set *p, reflection how, o
     enum { LEAST_APART = 128 * PANEL_MICROSECONDS }; /* columns, for one more product to pay */
     const applying_memory m = carve_for_applying(p, x.columns, &scratch);
     const bool is_diagonal = how == BY_Q_ON_DIAGONAL;
-    int64_t filled_rows = is_diagonal ? MIN(x.rows, x.columns) : x.rows;
+    const int64_t top_rows = is_diagonal ? x.columns : MAX(x.columns, p->h.vectors.columns);
+    int64_t filled_rows = how == BY_Q ? x.rows : MIN(x.rows, top_rows);
     for (int64_t turn = 0; turn < p->panels; turn++) {
         const int64_t panel = p->is_adjoint ? turn : p->panels - 1 - turn;
         const int64_t first = panel * p->t.rows;

@@ -15,8 +15,8 @@ size_t apply_reflectors_bytes(const reflectors *h, int64_t columns);
 /* Whether this stage is quicker for so many columns than the kernels that take a reflector at a time. */
 bool products_pay(const reflectors *h, int64_t columns);
 
-/* X = Q X, or the same for a diagonal X. */
-typedef enum { BY_Q, BY_Q_ON_DIAGONAL } reflection;
+/* X = Q X. Also for a diagonal X, or one that has no more nonzero rows than columns or reflectors. */
+typedef enum { BY_Q, BY_Q_ON_DIAGONAL, BY_Q_ON_TOP } reflection;
 
 /* x is row-major or column-major. */
 orthon_status apply_reflectors(const queue *q, const reflectors *h, reflection how, orthon_view x,
@@ -25,10 +25,11 @@ orthon_status apply_reflectors(const queue *q, const reflectors *h, reflection h
 /* The same in two steps, for reflectors that are applied more than once. A panel's product is I - V T Vᴴ. */
 typedef struct {
     reflectors h;
-    bool is_adjoint; /* whether Qᴴ takes the place of Q */
-    int64_t panels;  /* of a matrix */
-    orthon_view t;   /* with a matrix for each panel */
-    orthon_view y;   /* V T, for the adjoint */
+    bool is_adjoint;    /* whether Qᴴ takes the place of Q */
+    int64_t panels;     /* of a matrix */
+    orthon_view t;      /* with a matrix for each panel */
+    orthon_view y;      /* V T, for the adjoint */
+    size_t split_bytes; /* the most room for split operands, which the caller may lower */
 } panel_set;
 
 panel_set take_panels(arena *scratch, const reflectors *h, bool is_adjoint);

@@ -6,7 +6,6 @@
 
 #include "core/parameters.h"
 #include "core/view.h"
-#include "gpu/drivers/apply_reflectors.h"
 #include "gpu/qr_launchers.h"
 
 /* The emulator's build has narrower ones, so that small matrices have several. */
@@ -77,14 +76,16 @@ qr_plan plan_qr(const queue *q, arena scratch, const orthon_view *a, int64_t q_c
     while (!plan.is_relayed && updates_by_products(a, plan.panels * plan.width, plan.width))
         plan.panels++;
     take_counts_and_reflectors(&plan, &scratch, a);
+    const int64_t k = MIN(a->rows, a->columns);
+    const int64_t slab = MIN(q_columns, ROUND_UP(MAX(k, LARGE_PANEL), WARP));
     plan.forms_by_products =
         q_columns &&
         (!fits_registers(a) || is_chosen(q->parameters, BY_PRODUCTS, IN_REGISTERS,
-                                         products_pay(&plan.h, q_columns - MIN(a->rows, a->columns) / 2)));
+                                         products_pay(&plan.h, q_columns - MIN(k, q_columns) / 2)));
+    plan.between = plan.forming = scratch;
     if (plan.forms_by_products)
-        plan.x = take_row_major(&scratch, a, q_columns);
+        plan.x = take_row_major(&plan.forming, a, slab);
 
-    plan.forming = scratch;
     if (plan.is_relayed) {
         plan.a = take_row_major(&scratch, a, a->columns);
     } else {
@@ -103,6 +104,21 @@ static reflectors reflectors_from(const qr_plan *plan, int64_t first, int64_t co
                         view_block(plan->h.gammas, first, 0, count, 1)};
 }
 
+/* Split operands of a tall matrix would take more room than all else, and save little time. */
+static panel_set take_frugal_panels(arena *scratch, const qr_plan *plan, const reflectors *h, bool is_adjoint)
+{
+    const orthon_view *a = &plan->a;
+    panel_set p = take_panels(scratch, h, is_adjoint);
+    p.split_bytes = (size_t)(3 * a->batch * a->columns * a->columns * element_bytes(a->type));
+    return p;
+}
+
+/* Looking ahead hides latency, which small panels cannot repay and tall ones have little of. */
+static bool looks_ahead(const qr_plan *plan)
+{
+    return plan->width == LARGE_PANEL && plan->a.rows <= 3 * plan->a.columns;
+}
+
 /* While one panel is applied, the next is prepared. */
 typedef struct {
     panel_set panels[2];
@@ -116,20 +132,32 @@ static update_memory carve_for_updates(const qr_plan *plan)
     arena scratch = plan->updating;
     const reflectors h = reflectors_from(plan, 0, plan->width);
     update_memory m;
-    m.panels[0] = take_panels(&scratch, &h, true);
-    m.panels[1] = take_panels(&scratch, &h, true);
+    m.panels[0] = take_frugal_panels(&scratch, plan, &h, true);
+    m.panels[1] = looks_ahead(plan) ? take_frugal_panels(&scratch, plan, &h, true) : m.panels[0];
     m.preparing = m.applying = scratch;
-    arena_take(&m.applying, (int64_t)prepare_panels_bytes(&m.panels[0]));
-    m.end = m.applying.used + apply_panels_bytes(&m.panels[0], plan->a.columns - plan->width);
+    arena_take(&scratch, (int64_t)prepare_panels_bytes(&m.panels[0]));
+    if (looks_ahead(plan))
+        m.applying = scratch;
+    const size_t applied = m.applying.used + apply_panels_bytes(&m.panels[0], plan->a.columns - plan->width);
+    m.end = MAX(scratch.used, applied);
     return m;
+}
+
+size_t forming_bytes(const qr_plan *plan)
+{
+    arena scratch = plan->forming;
+    if (!plan->forms_by_products)
+        return scratch.used;
+    const panel_set p = take_frugal_panels(&scratch, plan, &plan->h, false);
+    const size_t bytes[] = {prepare_panels_bytes(&p), apply_panels_bytes(&p, plan->x.columns)};
+    return scratch.used + MAX(bytes[0], bytes[1]);
 }
 
 size_t qr_bytes(const qr_plan *plan)
 {
-    const size_t forming =
-        plan->forms_by_products ? plan->forming.used + apply_reflectors_bytes(&plan->h, plan->q_columns) : 0;
     const size_t factoring = plan->panels ? carve_for_updates(plan).end : plan->updating.used;
-    return MAX(forming, factoring);
+    const size_t forming = forming_bytes(plan);
+    return MAX(factoring, forming);
 }
 
 /* Panel `number`, or after the last all that is left. */
@@ -195,15 +223,13 @@ static orthon_status look_ahead(const queue *q, const qr_plan *plan, const updat
     return status != ORTHON_OK ? status : joined;
 }
 
-/* Looking ahead hides latency, which small panels cannot repay and tall ones have little of. */
 static orthon_status factor_by_panels(const queue *q, const qr_plan *plan)
 {
     const update_memory m = carve_for_updates(plan);
-    const bool looks_ahead = plan->width == LARGE_PANEL && plan->a.rows <= 3 * plan->a.columns;
     TRY(factor_and_prepare(q, plan, &m, 0, plan->blocks));
     for (int64_t number = 0; number < plan->panels; number++) {
         const int64_t next = (number + 1) * plan->width;
-        if (number + 1 < plan->panels && looks_ahead) {
+        if (number + 1 < plan->panels && looks_ahead(plan)) {
             TRY(look_ahead(q, plan, &m, number));
             continue;
         }
@@ -224,11 +250,22 @@ orthon_status blocked_qr(const queue *q, const qr_plan *plan)
     return plan->panels ? factor_by_panels(q, plan) : factor_panel(q, plan, 0, plan->blocks);
 }
 
-orthon_status form_q(const queue *q, const qr_plan *plan, orthon_view x)
+orthon_status prepare_q(const queue *q, const qr_plan *plan)
+{
+    if (!plan->forms_by_products)
+        return ORTHON_OK;
+    arena scratch = plan->forming;
+    const panel_set p = take_frugal_panels(&scratch, plan, &plan->h, false);
+    return prepare_panels(q, &p, scratch);
+}
+
+orthon_status form_q(const queue *q, const qr_plan *plan, reflection how, orthon_view x)
 {
     static reflect_launcher *const reflect[] = {EACH_TYPE(reflect_columns)};
-    if (plan->forms_by_products)
-        return apply_reflectors(q, &plan->h, BY_Q_ON_DIAGONAL, x, plan->forming);
-    return reflect[x.type](q,
-                           &(reflect_job){plan->h, x, x, NULL, (int)MIN(x.rows, plan->a.columns), true, {0}});
+    const int count = (int)MIN(x.rows, plan->a.columns);
+    if (!plan->forms_by_products)
+        return reflect[x.type](q, &(reflect_job){plan->h, x, x, NULL, count, how == BY_Q_ON_DIAGONAL, {0}});
+    arena scratch = plan->forming;
+    const panel_set p = take_frugal_panels(&scratch, plan, &plan->h, false);
+    return apply_panels(q, &p, how, x, scratch);
 }

@@ -23,13 +23,14 @@ typedef struct {
     void *products;
 } memory;
 
-/* Large leaves save levels, but take long on an idle GPU. Where it adds few rows, their size keeps the
- * columns of all products aligned. */
+/* Large leaves save levels, but take long on an idle GPU, or with two sides in double precision. Where it
+ * adds few rows, their size keeps the columns of all products aligned. */
 static tree tree_for(const orthon_view *band, int sides)
 {
     enum { MANY_ROWS = 16384, ALIGNED_BYTES = 16 };
-    const int64_t largest = band->batch * band->columns >= MANY_ROWS ? LARGEST_LEAF : LARGEST_LEAF / 2;
-    const int levels = MAX(bits_for(DIVIDE_UP(band->columns, sides == 2 ? WARP : largest)), 1);
+    const bool are_large = band->batch * band->columns >= MANY_ROWS && sides * element_bytes(band->type) <= 8;
+    const int64_t largest = are_large ? LARGEST_LEAF : LARGEST_LEAF / 2;
+    const int levels = MAX(bits_for(DIVIDE_UP(band->columns, largest)), 1);
     const int64_t least = DIVIDE_UP(band->columns, (int64_t)1 << levels);
     const int leaf = (int)ROUND_UP(least, levels <= 2 ? ALIGNED_BYTES / element_bytes(band->type) : 1);
     return (tree){levels, leaf, leaf << levels};
@@ -101,7 +102,8 @@ orthon_status divide_and_conquer(const queue *q, const orthon_view *band, int si
 {
     static level_launcher *const solve[] = {EACH_REAL_TYPE(solve_leaves),
                                             EACH_REAL_TYPE(solve_bidiagonal_leaves)};
-    static level_launcher *const solve_packed[] = {EACH_REAL_TYPE(packed_leaves)};
+    static level_launcher *const solve_packed[] = {EACH_REAL_TYPE(packed_leaves),
+                                                   EACH_REAL_TYPE(packed_bidiagonal_leaves)};
     static level_launcher *const merge[] = {EACH_REAL_TYPE(merge_halves),
                                             EACH_REAL_TYPE(merge_bidiagonal_halves)};
     const int kind = 2 * (sides - 1) + (band->type == ORTHON_FLOAT64);

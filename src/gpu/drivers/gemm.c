@@ -1,5 +1,6 @@
 #include "gpu/drivers/gemm.h"
 
+#include "core/parameters.h"
 #include "core/view.h"
 #include "gpu/qr_launchers.h"
 
@@ -72,10 +73,10 @@ static bool is_aligned(const blas_product *p, operand x)
     return ((uintptr_t)x.data | (uintptr_t)((x.pitch | x.batch_stride) * element_bytes(p->type))) % 16 == 0;
 }
 
-static bool can_split(const blas_product *p)
+static bool can_split(const queue *q, const blas_product *p)
 {
-    return real_type(p->type) == ORTHON_FLOAT32 && is_aligned(p, p->a) && is_aligned(p, p->b) &&
-           is_aligned(p, p->c);
+    return !(q->parameters & WITHOUT_HALVES) && real_type(p->type) == ORTHON_FLOAT32 && is_aligned(p, p->a) &&
+           is_aligned(p, p->b) && is_aligned(p, p->c);
 }
 
 static int64_t reals_in(int64_t type)
@@ -93,7 +94,7 @@ static bool is_split(const queue *q, const blas_product *p)
 {
     enum { LEAST_SIDE = 96, LEAST_TERMS = 64 };
     const int64_t reals = reals_in(p->type);
-    return can_split(p) && MIN(p->m * reals, p->n) >= LEAST_SIDE && p->k * reals >= LEAST_TERMS &&
+    return can_split(q, p) && MIN(p->m * reals, p->n) >= LEAST_SIDE && p->k * reals >= LEAST_TERMS &&
            3 * tiles_in(p) >= q->gpu.multiprocessors;
 }
 
@@ -195,7 +196,7 @@ static int64_t parts_bytes(const blas_product *p, int64_t parts)
 /* The columns of C that a product that is split first can take at a time in this room, or 0 if too few. */
 static int64_t columns_at_a_time(const queue *q, const blas_product *p, arena room)
 {
-    if (!is_worth_splitting_first(p) || !can_split(p) || q->gpu.shared_bytes < SPLIT_RING_BYTES)
+    if (!is_worth_splitting_first(p) || !can_split(q, p) || q->gpu.shared_bytes < SPLIT_RING_BYTES)
         return 0;
     const int64_t down = take_halves(&room, p).tiles_of[0];
     if (room.used > room.size)
@@ -335,4 +336,9 @@ size_t large_gemm_bytes(const orthon_view *c, int64_t terms)
     take_halves(&counter, &p);
     const int64_t columns = MIN(p.n, MAX(p.n * SPLIT_TERMS / p.m, SPLIT_COLUMNS));
     return counter.used + (split_parts(&p) > 1 ? (size_t)(parts_bytes(&p, split_parts(&p)) * columns) : 0);
+}
+
+size_t gemm_parts_bytes(const orthon_view *c, int64_t terms)
+{
+    return side_by_side_bytes(&(blas_product){.type = c->type, c->batch, c->rows, c->columns, terms});
 }

@@ -47,5 +47,8 @@ int64_t short_sum_terms(int64_t terms);
 arena gemm_take_room(arena *scratch, size_t bytes);
 size_t large_gemm_bytes(const orthon_view *c, int64_t terms);
 
+/* The room in which gemm_in_parts can do its parts side by side, for a column-major C. */
+size_t gemm_parts_bytes(const orthon_view *c, int64_t terms);
+
 /* Adds up each matrix's neighbouring parts. Both views are column-major. */
 orthon_status add_up_parts(const queue *q, orthon_view target, orthon_view parts, bool adds_target);

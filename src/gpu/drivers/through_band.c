@@ -6,6 +6,7 @@
 #include "gpu/drivers/beside_chase.h"
 #include "gpu/drivers/divide_and_conquer.h"
 #include "gpu/drivers/reduction.h"
+#include "gpu/packed_launchers.h"
 
 /* What outlives a stage. The stages take the rest of the arena in turn. The SVD has two sides, and its
  * batches of reflectors and vectors have the right sides and then the left. */
@@ -129,10 +130,23 @@ size_t through_band_last_bytes(const queue *q, const band_method *method, const 
     return carve(q, method, p, (arena){NULL, 0, 0}).last_bytes;
 }
 
+/* Registers hold columns padded to a power of two. For many that are just past one, shared memory is quicker.
+ */
+static reflect_launcher *reflection_for(const queue *q, const problem *p)
+{
+    static reflect_launcher *const in_registers[] = {EACH_TYPE(reflect_columns)};
+    static reflect_launcher *const packed[] = {EACH_TYPE(packed_columns)};
+    static shared_need *const packed_bytes[] = {EACH_TYPE(packed_eigh_bytes)};
+    const int64_t n = p->a.rows;
+    const bool is_packed = n > TEAM_LIMIT && 8 * n <= (int64_t)5 << bits_for(n) && p->left.columns == n &&
+                           2 * p->a.batch > q->gpu.multiprocessors &&
+                           2 * packed_bytes[p->a.type](p) <= q->gpu.shared_bytes;
+    return (is_packed ? packed : in_registers)[p->a.type];
+}
+
 /* The rows of Vh are the columns of conj(P) Y. They go first, as they have the sign rule. */
 static orthon_status transform_back(const queue *q, const problem *p, const memory *m)
 {
-    static reflect_launcher *const reflect[] = {EACH_TYPE(reflect_columns)};
     static pair_launcher *const copy[] = {EACH_TYPE(copy_view)};
     static store_launcher *const store[] = {EACH_TYPE(store_vectors)};
     const int64_t type = p->a.type;
@@ -156,7 +170,8 @@ static orthon_status transform_back(const queue *q, const problem *p, const memo
         const int count = (int)p->a.rows - (side == 0 && !m->chase.n);
         const pairing pair = {m->phases, side == 1};
         if (is_in_registers)
-            TRY(reflect[type](q, &(reflect_job){h, target, source, m->load.magnitudes, count, false, pair}));
+            TRY(reflection_for(q, p)(
+                q, &(reflect_job){h, target, source, m->load.magnitudes, count, false, pair}));
         else
             TRY(store[type](q, &(store_job){target, source, m->load.magnitudes, pair}));
     }

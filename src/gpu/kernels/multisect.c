@@ -1,9 +1,6 @@
 /* The eigenvalues of large tridiagonal matrices by multisection: a team has a value, and each of its lanes
  * counts at another point of the bracket. Points are keys (sturm.h), with a sign. Where there are values
- * enough to fill the GPU, each has one lane, which bisects.
- *
- * The singular values of a bidiagonal matrix are the upper half of the eigenvalues of the tridiagonal one
- * that has a zero diagonal and d_0, e_0, d_1, ... beside it. */
+ * enough to fill the GPU, each has one lane, which bisects. */
 #include "gpu/bidiagonal_launchers.h"
 #include "gpu/stages/counts.h"
 #include "gpu/stages/spectrum.h"
@@ -28,8 +25,7 @@ INLINE band_entry term_for(const arguments *p, int index, int k, real factor)
 {
     const int row = k >> p->is_bidiagonal;
     const band_entry entry = band_at(&p->job.band, index, row);
-    const band_entry spread = {k % 2 ? entry.diagonal : entry.above, 0};
-    return sturm_term(p->is_bidiagonal ? spread : entry, factor, row >= p->job.band.columns);
+    return sturm_term(p->is_bidiagonal ? spread_entry(entry, k) : entry, factor, row >= p->job.band.columns);
 }
 
 /* A block for each matrix. The signs of a bidiagonal one do not matter, and its diagonal loses them. */

@@ -29,7 +29,7 @@ INLINE scalar *own_entry(const position *at, int i)
 INLINE int read_tile(const position *at)
 {
     const orthon_view *source = &at->job->source;
-    if (at->top >= source->rows)
+    if (at->top >= source->rows || at->left >= source->columns)
         return 0;
     const orthon_view part = part_of(source, at->index, at->top, at->left);
     warp_barrier();
@@ -59,6 +59,11 @@ INLINE uint32_t negative_rows(const position *at, int top)
     return warp_ballot(has_entry && diagonal_sign(real_part(*entry)) < 0);
 }
 
+INLINE uint32_t *kept_signs(const position *at)
+{
+    return at->magnitudes + 1 + at->job->columns + at->top / WARP;
+}
+
 INLINE uint32_t measure(const position *at, uint32_t magnitude)
 {
     const int rows = read_tile(at);
@@ -84,6 +89,8 @@ INLINE void finish_r(const position *at)
     const real factor = column_scaling(at).undo * poison;
     const bool is_below = at->top > at->left;
     const uint32_t negative = is_below ? 0 : negative_rows(at, at->top);
+    if (at->top == at->left && lane_index() == 0)
+        *kept_signs(at) = negative;
     const int rows = is_below ? 0 : read_tile(at);
     UNROLL_BY(8)
     for (int i = 0; i < WARP; i++) {
@@ -96,12 +103,14 @@ INLINE void finish_r(const position *at)
 INLINE void start_q(const position *at)
 {
     const real poison = unless_failed(info_for_magnitude(at->magnitudes[0]), 1);
-    const bool is_negative = at->top == at->left && negative_rows(at, at->top) >> lane_index() & 1;
+    const uint32_t negative = at->top < at->job->columns ? *kept_signs(at) : 0;
+    const int rows = read_tile(at);
+    const int column = at->job->first_column + at->left + lane_index();
     UNROLL_BY(8)
-    for (int i = 0; i < WARP; i++)
-        *own_entry(at, i) = from_real(poison * (at->top + i != at->left + lane_index() ? 0
-                                                : is_negative                          ? REAL(-1)
-                                                                                       : 1));
+    for (int i = 0; i < WARP; i++) {
+        const scalar entry = i < rows ? *own_entry(at, i) : from_real(REAL(at->top + i == column));
+        *own_entry(at, i) = add(scale(negative >> i & 1 ? -poison : poison, entry), zero());
+    }
 }
 
 INLINE void pass(const arguments *p)
@@ -119,7 +128,7 @@ INLINE void pass(const arguments *p)
                    index,
                    (int)(strip % p->turns) * WARP,
                    (int)(warp % p->across) * WARP,
-                   job->magnitudes + index * (job->columns + 1)};
+                   job->words + index * pass_words(job->columns)};
     if (job->kind == SCALE_COLUMNS && job->info && at.top == 0 && at.left == 0 && lane_index() == 0)
         job->info[index] = info_for_magnitude(at.magnitudes[0]);
 

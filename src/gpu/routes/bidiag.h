@@ -1,4 +1,5 @@
-/* The SVD of a chunk of any shape, with `method` for its squares. These are the parts of a chunk_solver. */
+/* The SVD of a chunk of any shape, with `method` for its squares, or with the route `packed` if that is NULL.
+ * These are the parts of a chunk_solver. */
 #pragma once
 
 #include "gpu/drivers/through_band.h"

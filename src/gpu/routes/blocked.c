@@ -1,24 +1,23 @@
 /* The route `blocked`: QR of any shape. */
+#include "gpu/routes/blocked.h"
+
 #include "core/route.h"
 #include "core/view.h"
-#include "gpu/drivers/blocked_qr.h"
 #include "gpu/drivers/chunks.h"
 #include "gpu/drivers/gemm.h"
 #include "gpu/qr_launchers.h"
 
 enum { MAX_SIDE = 1 << 30, MAX_OVERLAPPED_ROWS = 512 };
 
-typedef struct {
-    uint32_t *magnitudes;
-    qr_plan qr;
-} memory;
-
-static memory carve(const queue *q, const problem *p, arena scratch)
+static int64_t words_bytes(const problem *p)
 {
-    const orthon_view *a = &p->a;
-    memory m = {.magnitudes =
-                    arena_take(&scratch, a->batch * (a->columns + 1) * (int64_t)sizeof *m.magnitudes)};
-    m.qr = plan_qr(q, scratch, a, p->left.columns);
+    return p->a.batch * pass_words(p->a.columns) * (int64_t)sizeof(uint32_t);
+}
+
+blocked_memory carve_blocked(const queue *q, const problem *p, arena scratch)
+{
+    blocked_memory m = {.words = arena_take(&scratch, words_bytes(p))};
+    m.qr = plan_qr(q, scratch, &p->a, p->left.columns);
     return m;
 }
 
@@ -31,42 +30,62 @@ static int64_t matrix_bytes(const problem *p)
 
 static size_t chunk_bytes(const queue *q, const problem *p)
 {
-    const memory m = carve(q, p, (arena){NULL, 0, 0});
+    const blocked_memory m = carve_blocked(q, p, (arena){NULL, 0, 0});
     return qr_bytes(&m.qr);
 }
 
-static orthon_status pass(const queue *q, const problem *p, const memory *m, pass_kind kind,
-                          orthon_view target, orthon_view source)
+static orthon_status pass(const queue *q, const problem *p, const blocked_memory *m, pass_job job)
 {
     static pass_launcher *const launchers[] = {EACH_TYPE(qr_pass)};
-    return launchers[p->a.type](q, &(pass_job){kind, target, source, m->magnitudes, p->a.columns, p->info});
+    job.words = m->words;
+    job.columns = p->a.columns;
+    job.info = p->info;
+    return launchers[p->a.type](q, &job);
+}
+
+orthon_status factor_blocked(const queue *q, const problem *p, const blocked_memory *m)
+{
+    orthon_view padded = m->qr.a;
+    padded.rows = m->qr.is_relayed ? padded.rows : padded.column_stride;
+    TRY(gpu_clear(q, m->words, (size_t)words_bytes(p)));
+    TRY(pass(q, p, m, (pass_job){MEASURE_COLUMNS, padded, .source = p->a}));
+    TRY(pass(q, p, m, (pass_job){SCALE_COLUMNS, padded, .source = p->a}));
+    if (stops_before(p, ORTHON_STAGE_REDUCE))
+        return ORTHON_OK;
+
+    TRY(blocked_qr(q, &m->qr));
+    if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
+        return ORTHON_OK;
+    return pass(q, p, m, (pass_job){FINISH_R, p->right, .source = m->qr.a});
+}
+
+/* Products take a square Q in slabs, of which the first has all that is not from I. */
+orthon_status form_blocked(const queue *q, const problem *p, const blocked_memory *m, orthon_view corner)
+{
+    static pair_launcher *const copy[] = {EACH_TYPE(copy_view)};
+    const bool is_direct = !m->qr.forms_by_products || suits_products(p->left);
+    const int64_t width = m->qr.forms_by_products ? m->qr.x.columns : p->left.columns;
+    reflection how = corner.rows ? BY_Q_ON_TOP : BY_Q_ON_DIAGONAL;
+    TRY(prepare_q(q, &m->qr));
+    for (int64_t first = 0; first < p->left.columns; first += width, how = BY_Q, corner.rows = 0) {
+        const orthon_view slab =
+            view_block(p->left, 0, first, p->a.rows, MIN(width, p->left.columns - first));
+        const orthon_view x = is_direct ? slab : view_block(m->qr.x, 0, 0, slab.rows, slab.columns);
+        TRY(pass(q, p, m, (pass_job){START_Q, x, corner, .first_column = (int)first}));
+        TRY(form_q(q, &m->qr, how, x));
+        if (!is_direct && !stops_before(p, STAGE_STORE))
+            TRY(copy[x.type](q, &(view_pair){slab, x}));
+    }
+    return ORTHON_OK;
 }
 
 static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
 {
-    static pair_launcher *const copy[] = {EACH_TYPE(copy_view)};
-    const memory m = carve(q, p, scratch);
-    const orthon_view x = m.qr.forms_by_products && !suits_products(p->left) ? m.qr.x : p->left;
-    orthon_view padded = m.qr.a;
-    padded.rows = m.qr.is_relayed ? padded.rows : padded.column_stride;
-    TRY(gpu_clear(q, m.magnitudes, (size_t)(p->a.batch * (p->a.columns + 1)) * sizeof *m.magnitudes));
-    TRY(pass(q, p, &m, MEASURE_COLUMNS, padded, p->a));
-    TRY(pass(q, p, &m, SCALE_COLUMNS, padded, p->a));
-    if (stops_before(p, ORTHON_STAGE_REDUCE))
+    const blocked_memory m = carve_blocked(q, p, scratch);
+    TRY(factor_blocked(q, p, &m));
+    if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
-
-    TRY(blocked_qr(q, &m.qr));
-    if (stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
-        return ORTHON_OK;
-
-    if (p->wants_vectors)
-        TRY(pass(q, p, &m, START_Q, x, m.qr.a));
-    TRY(pass(q, p, &m, FINISH_R, p->right, m.qr.a));
-    if (p->wants_vectors)
-        TRY(form_q(q, &m.qr, x));
-    if (stops_before(p, STAGE_STORE) || x.data == p->left.data)
-        return ORTHON_OK;
-    return copy[x.type](q, &(view_pair){p->left, x});
+    return form_blocked(q, p, &m, (orthon_view){0});
 }
 
 static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, MAX_OVERLAPPED_ROWS};
@@ -89,7 +108,7 @@ static const char *refusal(const queue *q, const problem *p)
     const problem chunks[] = {first_chunk(p, chunk_matrices(&solver, p)),
                               last_chunk(p, chunk_matrices(&solver, p))};
     for (int i = 0; i < COUNT(chunks); i++) {
-        const qr_plan plan = carve(q, &chunks[i], (arena){NULL, 0, 0}).qr;
+        const qr_plan plan = carve_blocked(q, &chunks[i], (arena){NULL, 0, 0}).qr;
         if (plan.panels || plan.forms_by_products)
             obstacle = gpu_products_obstacle();
     }

@@ -23,6 +23,14 @@ INLINE scaling sturm_scaling(uint32_t magnitude)
     return s;
 }
 
+/* The singular values of a bidiagonal matrix are the upper half of the eigenvalues of the tridiagonal one
+ * that has a zero diagonal and d_0, e_0, d_1, ... beside it. This is its entry k, from the band's k / 2. */
+INLINE band_entry spread_entry(band_entry entry, int k)
+{
+    const band_entry spread = {k % 2 ? entry.diagonal : entry.above, 0};
+    return spread;
+}
+
 INLINE band_entry sturm_term(band_entry entry, real factor, bool is_padding)
 {
     const band_entry term = {floored_square(entry.above * factor),
