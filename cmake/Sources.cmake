@@ -114,7 +114,7 @@ function(orthon_add_gpu_sources target platform language)
         gpu/routes/packed.c gpu/routes/ql.c gpu/routes/qr_first.c gpu/routes/thread.c gpu/routes/through_host.c gpu/routes/tridiag.c
         gpu/drivers/apply_reflectors.c gpu/drivers/blocked_qr.c gpu/drivers/divide_and_conquer.c gpu/drivers/gemm.c
         gpu/drivers/chunks.c gpu/drivers/reduction.c gpu/drivers/resident_plan.c gpu/drivers/through_band.c gpu/drivers/tridiagonalize.c)
-    orthon_sources(jacobi gpu/kernels/jacobi_blocked.c gpu/kernels/jacobi_whole.c)
+    orthon_sources(jacobi gpu/kernels/jacobi_blocked.c gpu/kernels/jacobi_verdict.c gpu/kernels/jacobi_whole.c)
     set_source_files_properties(${jacobi} PROPERTIES LANGUAGE ${language})
     target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src/gpu/routes/jacobi.c)
     orthon_add_typed(${target} jacobi ${platform} SOURCES ${jacobi} OPTIONS ${ARGN})

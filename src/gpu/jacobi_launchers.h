@@ -38,6 +38,7 @@ typedef struct {
     void *grams;          /* SVD with several slices: GRAM_ENTRIES elements for each slice of each pair */
     void *rotations;      /* eigh: for each pair, two matrices of SWEPT_SIZE in double precision */
     uint32_t *is_rotated; /* eigh: two for each pair */
+    const uint32_t *is_settled; /* NULL, or whether the matrix is to be left alone */
     int a_rows;
     int pairs;  /* of blocks of columns */
     int slices; /* blocks of threads that share a pair */
@@ -48,5 +49,14 @@ typedef struct {
 /* With several blocks for a matrix, there must be a multiprocessor for every block of the batch. */
 typedef orthon_status jacobi_launcher(const queue *q, const jacobi_job *job);
 jacobi_launcher EACH_TYPE(jacobi_blocked);
+
+/* For the SVD of a tall matrix's R: whether the errors of the QR leave every value its relative accuracy. */
+typedef struct {
+    problem square;       /* solved, with vectors */
+    double *squares;      /* scratch: one for each column of each matrix */
+    uint32_t *is_settled; /* gets the answer for each matrix */
+} verdict_job;
+typedef orthon_status verdict_launcher(const queue *q, const verdict_job *job);
+verdict_launcher EACH_TYPE(judge_qr_first);
 
 END_C

@@ -9,6 +9,7 @@
 #include "support/arguments.h"
 #include "support/call.h"
 #include "support/check.h"
+#include "support/families.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "the reference needs more digits than double has");
 
@@ -108,15 +109,25 @@ static double scale_of(grading how, int64_t i, int64_t n, int64_t k)
     return pow(10, -ORDERS * depth);
 }
 
-/* A matrix with a condition of up to 4, with its columns or its rows scaled, or if Hermitian both. */
+/* With a condition of up to about 4. In a wide matrix, the columns that become large must span its range, and
+ * matrix_rotate sees to that only for few rows. */
+static matrix well_conditioned(call_shape s)
+{
+    if (s.m > 32 && s.n >= 4 * s.m)
+        return family_member(GAUSSIAN, (family_shape){s.type, s.m, s.n, false}, &g);
+    const matrix a = matrix_new(s.m, s.n);
+    for (int64_t i = 0; i < MIN(s.m, s.n); i++)
+        AT(a, i, i) = 1 + 3 * uniform(&g);
+    matrix_rotate(a, is_eigh(s.operation), type_is_complex(s.type), &g);
+    return a;
+}
+
+/* Such a matrix with its columns or its rows scaled, or if Hermitian both. */
 static matrix graded(call_shape s, grading how, bool scales_rows)
 {
     const bool is_hermitian = is_eigh(s.operation);
     const int64_t k = MIN(s.m, s.n);
-    const matrix a = matrix_new(s.m, s.n);
-    for (int64_t i = 0; i < k; i++)
-        AT(a, i, i) = 1 + 3 * uniform(&g);
-    matrix_rotate(a, is_hermitian, type_is_complex(s.type), &g);
+    const matrix a = well_conditioned(s);
     const int64_t lines = scales_rows ? s.m : s.n;
     for (int64_t line = 0; line < lines; line++) {
         const double scale = scale_of(how, line, lines, k);
@@ -201,9 +212,10 @@ static void test_options(int64_t device)
 int main(int argc, char **argv)
 {
     static const char *const places[] = {"host", "gpu"};
-    static const int64_t shapes[][2] = {{2, 2},    {7, 7},     {16, 16},  {29, 29},  {12, 5},   {5, 12},
-                                        {150, 9},  {9, 150},   {35, 35},  {70, 34},  {34, 70},  {3000, 4},
-                                        {4, 3000}, {100, 100}, {900, 70}, {70, 900}, {260, 260}};
+    static const int64_t shapes[][2] = {{2, 2},    {7, 7},     {16, 16},  {29, 29},  {12, 5},    {5, 12},
+                                        {150, 9},  {9, 150},   {35, 35},  {70, 34},  {34, 70},   {3000, 4},
+                                        {4, 3000}, {100, 100}, {900, 70}, {70, 900}, {260, 260}, {136, 33},
+                                        {33, 136}, {2000, 33}, {33, 2000}};
     if (argc != 3 && argc != 4)
         give_up("usage: test-relative host|gpu MAX_SIZE [TYPE]");
     const int64_t device = parse_name("device", argv[1], places, COUNT(places));

@@ -252,6 +252,8 @@ INLINE void solve(const jacobi_job *job, bool is_svd)
 {
     block_memory *memory = (block_memory *)shared_memory();
     crew c = join_crew(job, memory->slots);
+    if (job->is_settled && job->is_settled[c.index])
+        return;
     const entry_range range = measure_matrix(&c);
     load_matrix(&c, range);
     if (stops_before(&job->p, ORTHON_STAGE_SOLVE))

@@ -5,6 +5,7 @@
  * its rotations from Xᴴ X, which is computed anew for each. A block sweeps until all its matrices have
  * converged. */
 #include "gpu/stages/jacobi_sweep.h"
+#include "gpu/stages/tile.h"
 #include "math/sign_rule.h"
 
 enum { MAX_THREADS = WORKERS + MAX_ROTATORS };
@@ -152,23 +153,37 @@ INLINE void order_columns(const member *m, entry_range range, int info)
         p->info[m->index] = info;
 }
 
+/* From the tile, with neighbouring workers at entries that are near each other in the output. */
+INLINE void store_v(const member *m, bool is_svd, real poison)
+{
+    const problem *p = m->p;
+    const bool along_rows = is_svd ? !rows_are_contiguous(&p->right) : rows_are_contiguous(&p->left);
+    UNROLL
+    for (int e = 0; e < SEGMENT; e++) {
+        const int line = e * (m->size / SEGMENT) + (m->s.number >> m->s.bits);
+        const int i = along_rows ? line : m->s.number & (m->size - 1);
+        const int j = along_rows ? m->s.number & (m->size - 1) : line;
+        if (m->stores && MAX(i, j) < p->a.columns)
+            store_in_v(p, m->index, i, m->memory->places[m->s.matrix * m->size + j],
+                       scale(poison, tile_column(m, j)[i]));
+    }
+}
+
 INLINE void store_vectors(const member *m, bool is_svd, int info, const scalar x[SEGMENT])
 {
     const problem *p = m->p;
     const real poison = unless_failed(info, 1);
     const int i = segment_row(&m->s);
     block_barrier();
+    store_v(m, is_svd, poison);
     UNROLL
     for (int e = 0; e < SEGMENT; e++) {
         const int j = column_of(m, e);
-        if (!m->stores || j >= p->a.columns)
+        if (!is_svd || !m->stores || j >= p->a.columns || i >= p->a.rows)
             break;
         const int place = m->memory->places[m->s.matrix * m->size + j];
         const scalar factor = scale(poison, m->memory->factors[m->s.matrix * m->size + j]);
-        if (i < p->a.columns)
-            store_in_v(p, m->index, i, place, scale(poison, tile_column(m, j)[i]));
-        if (is_svd && i < p->a.rows)
-            store_entry(&p->left, m->index, i, place, mul(factor, x[e]));
+        store_entry(&p->left, m->index, i, place, mul(factor, x[e]));
     }
 }
 

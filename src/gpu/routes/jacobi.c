@@ -1,12 +1,23 @@
 /* The route `jacobi` for device arrays: two-sided Jacobi for eigh, and one-sided Jacobi for the SVD. That
  * ends with orthogonal columns in A V. U is their Q, which unlike the normalized columns is orthonormal at
- * any rank. */
+ * any rank.
+ *
+ * A large tall matrix is first tried as A = Q R, with the sweeps on R, and A V = Q (R V). Where that has cost
+ * relative accuracy, the sweeps on A itself follow, and for the other matrices their kernel returns at once.
+ */
+#include "core/parameters.h"
 #include "core/route.h"
 #include "core/view.h"
 #include "gpu/drivers/chunks.h"
 #include "gpu/drivers/part.h"
 #include "gpu/jacobi_launchers.h"
 #include "gpu/products.h"
+#include "gpu/routes/blocked.h"
+
+/* Of a chunk. The emulator's build lowers it. */
+#ifndef QR_FIRST_BYTES
+#define QR_FIRST_BYTES (1 << 20)
+#endif
 
 /* Up to here the square of a lifted matrix's norm is a float, and a crew's arrivals are an int. */
 enum { MAX_COLUMNS = 32768, MAX_ROWS = 1 << 30 };
@@ -71,7 +82,7 @@ static bool needs_qr(const problem *p)
 }
 
 /* A V is factored where U goes. Returns where the workspace ends. */
-static size_t plan_qr(const queue *q, const problem *p, part *qr, arena scratch)
+static size_t plan_last_qr(const queue *q, const problem *p, part *qr, arena scratch)
 {
     const int64_t n = p->a.columns;
     const orthon_view rotated = p->left.data ? view_block(p->left, 0, 0, p->a.rows, n) : p->a;
@@ -80,6 +91,57 @@ static size_t plan_qr(const queue *q, const problem *p, part *qr, arena scratch)
     qr->p.left = p->left;
     qr->p.right = orthon_row_major(r, p->a.type, q->device, p->a.batch, n, n);
     return plan_part(q, qr, scratch);
+}
+
+static bool tries_qr_first(const problem *p)
+{
+    const orthon_view *a = &p->a;
+    return a->columns > SWEPT_SIZE && a->rows >= 4 * a->columns &&
+           a->batch * a->rows * a->columns * element_bytes(a->type) >= QR_FIRST_BYTES;
+}
+
+typedef struct {
+    problem qr;
+    blocked_memory blocked;
+    verdict_job verdict;
+    arena sweeping;
+    size_t bytes;
+} first_try;
+
+static orthon_view take_squares(arena *scratch, const orthon_view *a)
+{
+    return arena_take_matrices(scratch, a->type, a->device, a->batch, a->columns, a->columns);
+}
+
+/* The verdicts outlive it, and are taken from the caller's arena. They need V, even for the values alone. */
+static first_try plan_first_try(const queue *q, const problem *p, arena *lasting)
+{
+    const orthon_view *a = &p->a;
+    first_try t = {.qr = problem_for(p->wants_vectors ? ORTHON_QR_REDUCED : ORTHON_QR_R, a)};
+    t.verdict.is_settled = arena_take(lasting, a->batch * (int64_t)sizeof *t.verdict.is_settled);
+    arena scratch = *lasting;
+    t.verdict.squares = arena_take(&scratch, a->batch * a->columns * (int64_t)sizeof *t.verdict.squares);
+    problem *square = &t.verdict.square;
+    *square = *p;
+    square->wants_vectors = true;
+    square->a = t.qr.right = take_squares(&scratch, a);
+    if (p->wants_vectors) {
+        t.qr.left = p->left;
+        t.qr.left.columns = a->columns;
+    }
+    t.blocked = carve_blocked(q, &t.qr, scratch);
+    t.sweeping = t.blocked.qr.between;
+    if (!p->wants_vectors)
+        square->right = take_squares(&t.sweeping, a);
+
+    /* R V lies past all that is in use from its store on. */
+    arena last = t.sweeping;
+    plan_blocked(q, square, &last);
+    const size_t ends[] = {forming_bytes(&t.blocked.qr), qr_bytes(&t.blocked.qr)};
+    last.used = MAX(last.used, ends[0]);
+    square->left = take_squares(&last, a);
+    t.bytes = MAX(last.used, ends[1]);
+    return t;
 }
 
 static int64_t matrix_bytes(const problem *p)
@@ -92,41 +154,64 @@ static size_t chunk_bytes(const queue *q, const problem *p)
 {
     const arena empty = {NULL, 0, 0};
     arena sweeping = empty;
+    const size_t trying = tries_qr_first(p) ? plan_first_try(q, p, &sweeping).bytes : 0;
     if (!is_whole(p))
         plan_blocked(q, p, &sweeping);
     part qr;
-    const size_t factoring = needs_qr(p) ? plan_qr(q, p, &qr, empty) : 0;
-    return MAX(sweeping.used, factoring);
+    const size_t factoring = needs_qr(p) ? plan_last_qr(q, p, &qr, empty) : 0;
+    return MAX(trying, MAX(sweeping.used, factoring));
 }
 
-static orthon_status rotate(const queue *q, const problem *p, arena scratch)
+static orthon_status rotate(const queue *q, const problem *p, const uint32_t *is_settled, arena scratch)
 {
     static launcher *const whole[] = {EACH_TYPE(jacobi_whole)};
     static jacobi_launcher *const blocked[] = {EACH_TYPE(jacobi_blocked)};
     if (is_whole(p))
         return whole[p->a.type](q, p);
-    const jacobi_job job = plan_blocked(q, p, &scratch);
+    jacobi_job job = plan_blocked(q, p, &scratch);
+    job.is_settled = is_settled;
     TRY(gpu_clear(q, job.states, (size_t)p->a.batch * sizeof *job.states));
     return blocked[p->a.type](q, &job);
 }
 
+static orthon_status rotate_after_qr(const queue *q, const problem *p, arena scratch)
+{
+    static verdict_launcher *const judge[] = {EACH_TYPE(judge_qr_first)};
+    const first_try t = plan_first_try(q, p, &scratch);
+    const problem *square = &t.verdict.square;
+    TRY(factor_blocked(q, &t.qr, &t.blocked));
+    TRY(rotate(q, square, NULL, t.sweeping));
+    if (stops_before(p, STAGE_STORE))
+        return ORTHON_OK;
+    TRY(judge[p->a.type](q, &t.verdict));
+    if (p->wants_vectors)
+        TRY(form_blocked(q, &t.qr, &t.blocked, square->left));
+    return rotate(q, p, t.verdict.is_settled, scratch);
+}
+
+/* Split products are accurate only next to their largest entries. */
 static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch)
 {
-    TRY(rotate(q, p, scratch));
+    queue exact = *q;
+    exact.parameters |= WITHOUT_HALVES;
+    TRY(tries_qr_first(p) ? rotate_after_qr(&exact, p, scratch) : rotate(q, p, NULL, scratch));
     if (!needs_qr(p) || stops_before(p, STAGE_STORE))
         return ORTHON_OK;
     part qr;
-    plan_qr(q, p, &qr, scratch);
-    return run_part(q, qr);
+    plan_last_qr(q, p, &qr, scratch);
+    return run_part(&exact, qr);
 }
 
 static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, 0};
 
-static bool qr_waits(const queue *q, problem chunk)
+static bool needs_products(const queue *q, problem chunk)
 {
+    arena counter = {NULL, 0, 0};
+    if (!needs_qr(&chunk))
+        return tries_qr_first(&chunk) && plan_first_try(q, &chunk, &counter).blocked.qr.panels > 0;
     part qr;
-    plan_qr(q, &chunk, &qr, (arena){NULL, 0, 0});
-    return !qr.by;
+    plan_last_qr(q, &chunk, &qr, counter);
+    return !qr.by || tries_qr_first(&chunk);
 }
 
 static const char *refusal(const queue *q, const problem *p)
@@ -135,9 +220,9 @@ static const char *refusal(const queue *q, const problem *p)
         return "the shorter side must be at most 32768, the longer at most 2^30, and their product at most "
                "2^34";
     const int64_t count = chunk_matrices(&solver, p);
-    const bool waits =
-        needs_qr(p) && (qr_waits(q, first_chunk(p, count)) || qr_waits(q, last_chunk(p, count)));
-    return waits ? gpu_products_obstacle() : NULL;
+    const bool multiplies =
+        needs_products(q, first_chunk(p, count)) || needs_products(q, last_chunk(p, count));
+    return multiplies ? gpu_products_obstacle() : NULL;
 }
 
 static size_t workspace_size(const queue *q, const problem *p)
