@@ -12,7 +12,7 @@ static bool fits_registers(const problem *p)
 /* Smaller ones have too few rows to share out. */
 static bool is_narrow(const problem *p)
 {
-    enum { LEAST_BYTES = 256 };
+    enum { LEAST_BYTES = 512 };
     const bool is_small = p->a.rows * p->a.columns * element_bytes(p->a.type) < LEAST_BYTES;
     return p->a.columns >= 1 && p->a.columns <= NARROW_COLUMNS && p->a.rows <= NARROW_ROWS &&
            p->right.rows == p->a.columns && p->left.columns <= p->a.columns &&

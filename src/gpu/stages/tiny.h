@@ -42,9 +42,43 @@ INLINE scalar *own_tile(void)
     return warp_tiles() + (ptrdiff_t)(thread_index() % WARP * TINY_PITCH);
 }
 
+INLINE void move_entry(scalar *shared, scalar *global, bool is_load)
+{
+    if (is_load)
+        start_copy(shared, global, sizeof(scalar));
+    else
+        *global = *shared;
+}
+
+/* Whether the warp's matrices lie in the view as they do in shared memory. */
+INLINE bool lies_like_tiles(const orthon_view *view)
+{
+    return TINY_PITCH == T * T && view->rows == T && view->columns == T && view->column_stride == 1 &&
+           view->row_stride == T && view->batch_stride == TINY_PITCH;
+}
+
+/* Every lane moves an entry each time, and so whole sectors are moved. */
+INLINE void move_tiles(const orthon_view *view, bool is_load)
+{
+    const int lane = thread_index() % WARP;
+    const int count = matrices_of_warp(view->batch) * TINY_PITCH - lane;
+    if (count <= 0)
+        return;
+    scalar *global = matrix_at(view, first_of_warp()) + lane;
+    scalar *shared = warp_tiles() + lane;
+    UNROLL
+    for (int at = 0; at < WARP * TINY_PITCH; at += WARP)
+        if (at < count)
+            move_entry(shared + at, global + at, is_load);
+}
+
 INLINE void move_matrices(const orthon_view *view, bool is_load)
 {
     enum { AT_ONCE = WARP / (T * T) };
+    if (lies_like_tiles(view)) {
+        move_tiles(view, is_load);
+        return;
+    }
     const int lane = thread_index() % WARP;
     const int i = lane / T % T;
     const int j = lane % T;
@@ -58,10 +92,8 @@ INLINE void move_matrices(const orthon_view *view, bool is_load)
     scalar *shared = warp_tiles() + (first * TINY_PITCH + i * T + j);
     UNROLL
     for (int matrix = 0; matrix < WARP; matrix += AT_ONCE) {
-        if (matrix < count && is_load)
-            start_copy(shared + (ptrdiff_t)(matrix * TINY_PITCH), global, sizeof(scalar));
-        else if (matrix < count)
-            *global = shared[(ptrdiff_t)(matrix * TINY_PITCH)];
+        if (matrix < count)
+            move_entry(shared + (ptrdiff_t)(matrix * TINY_PITCH), global, is_load);
         global += AT_ONCE * view->batch_stride;
     }
 }
