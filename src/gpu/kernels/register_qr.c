@@ -114,7 +114,7 @@ INLINE void form_q_slot(qr_state *s, int first, int slots)
     }
 }
 
-INLINE void qr_in_registers(const qr_arguments *arguments, int slots)
+INLINE void qr_in_registers(const qr_arguments *arguments, int slots, bool wants_q)
 {
     const problem *p = &arguments->p;
     qr_state s;
@@ -124,7 +124,7 @@ INLINE void qr_in_registers(const qr_arguments *arguments, int slots)
     s.k = MIN(s.m, s.n);
     s.reflectors.memory =
         (reflector_memory *)(shared_memory() + (ptrdiff_t)(s.t.number * arguments->team_bytes));
-    s.reflectors.keeps = p->wants_vectors;
+    s.reflectors.keeps = wants_q;
     const tile staging = {(scalar *)(s.reflectors.memory + 1), slots * s.t.lanes + 1, 1};
     const int info = load_scaled(&s, slots, &p->a, staging);
     store_info(s.t, p, info);
@@ -140,7 +140,7 @@ INLINE void qr_in_registers(const qr_arguments *arguments, int slots)
     for (int i = s.k; i < p->right.rows; i++)
         write_row(&s, &r, i, slots, empty_row);
     finish_writing(s.t, &p->right, staging);
-    if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
+    if (!wants_q || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return;
 
     warp_barrier();
@@ -160,16 +160,28 @@ INLINE void qr_in_registers(const qr_arguments *arguments, int slots)
 
 INLINE void with_one_column(const qr_arguments *arguments)
 {
-    qr_in_registers(arguments, 1);
+    qr_in_registers(arguments, 1, true);
 }
 
 INLINE void with_two_columns(const qr_arguments *arguments)
 {
-    qr_in_registers(arguments, FITS_TWO ? 2 : 1);
+    qr_in_registers(arguments, FITS_TWO ? 2 : 1, true);
+}
+
+INLINE void r_with_one_column(const qr_arguments *arguments)
+{
+    qr_in_registers(arguments, 1, false);
+}
+
+INLINE void r_with_two_columns(const qr_arguments *arguments)
+{
+    qr_in_registers(arguments, FITS_TWO ? 2 : 1, false);
 }
 
 KERNEL(one_column_kernel, with_one_column, qr_arguments, 4 * WARP, BLOCKS);
 KERNEL(two_column_kernel, with_two_columns, qr_arguments, 4 * WARP, BLOCKS);
+KERNEL(one_column_r_kernel, r_with_one_column, qr_arguments, 4 * WARP, BLOCKS);
+KERNEL(two_column_r_kernel, r_with_two_columns, qr_arguments, 4 * WARP, BLOCKS);
 
 orthon_status CLASSED(register_qr)(const queue *q, const problem *p)
 {
@@ -177,7 +189,9 @@ orthon_status CLASSED(register_qr)(const queue *q, const problem *p)
     const int column_bits = bits_for(MAX(MAX(p->a.columns, p->left.columns), N / 4));
     const bool is_busy = p->a.batch << column_bits > (int64_t)BUSY_WARPS * WARP * q->gpu.multiprocessors;
     const bool has_two = is_busy && FITS_TWO && 1 << column_bits > N / 4;
-    kernel *k = has_two ? &two_column_kernel : &one_column_kernel;
+    kernel *const kernels[2][2] = {{&one_column_r_kernel, &two_column_r_kernel},
+                                   {&one_column_kernel, &two_column_kernel}};
+    kernel *k = kernels[p->wants_vectors][has_two];
 
     const bool has_tile = needs_tile(&p->a) || needs_tile(&p->right) || needs_tile(&p->left);
     const size_t tile_bytes = has_tile ? sizeof(scalar) * (size_t)(p->a.rows * ((1 << column_bits) + 1)) : 0;
