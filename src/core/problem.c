@@ -55,6 +55,8 @@ void problem_normalize(problem *p, orthon_triangle triangle)
     tame_unused_strides(&p->left);
     tame_unused_strides(&p->values);
     tame_unused_strides(&p->right);
+    if (p->kind == SYSTEM && MIN(p->a.rows, p->a.columns) == 0)
+        p->a.rows = p->a.columns = p->right.rows = p->right.columns = 0;
     if (p->kind == EIGH && triangle == ORTHON_UPPER) {
         /* The upper triangle of A is the lower one of Aᵀ = conj(A). */
         p->a = view_transposed(p->a);

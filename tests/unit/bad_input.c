@@ -211,6 +211,8 @@ static void test_functions(int64_t device)
     CHECK(orthon_partial_eigh(NULL, a, ORTHON_LOWER, 3, &two, NULL, NULL) == ORTHON_OK);
     CHECK(orthon_partial_svd(NULL, a, NULL, &two, NULL, NULL) == ORTHON_OK);
     CHECK(is_untouched(&c.left));
+    const orthon_view empty = orthon_row_major(NULL, a->type, device, a->batch, 5, 0);
+    CHECK(orthon_lu_factor(NULL, &empty, &empty, NULL, NULL) == ORTHON_OK);
     CHECK(orthon_solve(NULL, a, a, x, NULL) == ORTHON_OK);
     CHECK(orthon_polar(NULL, a, 1, x, NULL, NULL) == ORTHON_OK);
     call_free(&c);
