@@ -63,6 +63,30 @@ INLINE void sum_lanes(element *totals, real *x, int count)
     }
 }
 
+/* choose_real for a condition that is used many times, where GCC would make two instructions of each. */
+INLINE real blend(flag condition, real yes, real no)
+{
+#if SIZE_CLASS == 512
+    typedef int words __attribute__((vector_size(64)));
+    return (real)__builtin_ia32_pternlogd512_mask((words)condition, (words)yes, (words)no, 0xCA, -1);
+#else
+    return choose_real(condition, yes, no);
+#endif
+}
+
+/* Of numbers without a sign, by their bits, so that NaN is above all. */
+INLINE real higher(real x, real y)
+{
+#if SIZE_CLASS == 512 && IS_DOUBLE
+    typedef long long bits __attribute__((vector_size(64)));
+    return (real)__builtin_ia32_pmaxsq512_mask((bits)x, (bits)y, (bits)x, -1);
+#elif SIZE_CLASS == 512
+    return (real)__builtin_ia32_pmaxsd512_mask((flag)x, (flag)y, (flag)x, -1);
+#else
+    return choose_real((flag)x > (flag)y, x, y);
+#endif
+}
+
 INLINE bool is_in_any_lane(flag x)
 {
     UNROLL_LANES

@@ -14,12 +14,7 @@ typedef signed_element_bits flag __attribute__((vector_size(SIZE_CLASS / 8)));
 
 INLINE real choose_real(flag condition, real yes, real no)
 {
-#if SIZE_CLASS == 512 /* GCC makes two instructions of the other form. */
-    typedef int words __attribute__((vector_size(64)));
-    return (real)__builtin_ia32_pternlogd512_mask((words)condition, (words)yes, (words)no, 0xCA, -1);
-#else
     return (real)((condition & (flag)yes) | (~condition & (flag)no));
-#endif
 }
 
 INLINE real absolute(real x)

@@ -29,9 +29,3 @@ INLINE scalar spread(const element *scalars, int64_t i)
 {
     return make_scalar(REAL(scalars[PARTS * i]), REAL(scalars[PARTS * i + IS_COMPLEX]));
 }
-
-/* Of numbers without a sign, by their bits, so that NaN is above all. */
-INLINE real higher(real x, real y)
-{
-    return choose_real((flag)x > (flag)y, x, y);
-}

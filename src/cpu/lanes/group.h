@@ -189,16 +189,11 @@ INLINE void store_info(const problem *p, int64_t first, flag is_finite, flag has
 }
 
 /* As in math/scaling.h, a magnitude is the bits of |x|, which order as the numbers do, with NaN above all. */
-INLINE flag higher(flag x, flag y)
-{
-    return (flag)choose_real(y > x, (real)y, (real)x);
-}
-
 INLINE flag include_magnitudes(flag magnitude, const scalar *x, int64_t count)
 {
     const real *parts = (const real *)x;
     for (int64_t i = 0; i < PARTS * count; i++)
-        magnitude = higher(magnitude, (flag)absolute(parts[i]));
+        magnitude = (flag)higher((real)magnitude, absolute(parts[i]));
     return magnitude;
 }
 

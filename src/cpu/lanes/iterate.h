@@ -66,14 +66,14 @@ INLINE block find_blocks(const band_problem *b, int64_t end, real floor, bool is
         const real before = b->band[k - 1].diagonal;
         const flag is_coupled = absolute(entry.above) > split_threshold(entry.diagonal, floor, is_bidiagonal);
         const flag starts = is_coupled & ~was_coupled;
-        b->band[k].above = choose_real(is_coupled, entry.above, REAL(0));
-        found.top = choose_real(starts, row, found.top);
-        found.first = choose_real(starts, before, found.first);
-        found.beside = choose_real(starts, entry.above, found.beside);
-        found.bottom = choose_real(is_coupled, row + 1, found.bottom);
-        found.before_last = choose_real(is_coupled, before, found.before_last);
-        found.last.above = choose_real(is_coupled, entry.above, found.last.above);
-        found.last.diagonal = choose_real(is_coupled, entry.diagonal, found.last.diagonal);
+        b->band[k].above = blend(is_coupled, entry.above, REAL(0));
+        found.top = blend(starts, row, found.top);
+        found.first = blend(starts, before, found.first);
+        found.beside = blend(starts, entry.above, found.beside);
+        found.bottom = blend(is_coupled, row + 1, found.bottom);
+        found.before_last = blend(is_coupled, before, found.before_last);
+        found.last.above = blend(is_coupled, entry.above, found.last.above);
+        found.last.diagonal = blend(is_coupled, entry.diagonal, found.last.diagonal);
         was_coupled = is_coupled;
     }
     return found;
@@ -82,13 +82,13 @@ INLINE block find_blocks(const band_problem *b, int64_t end, real floor, bool is
 INLINE void record_rotation(rotation *turns, int64_t at, flag is_inside, rotation g)
 {
     if (turns)
-        turns[at] = (rotation){choose_real(is_inside, g.c, REAL(1)), choose_real(is_inside, g.s, REAL(0))};
+        turns[at] = (rotation){blend(is_inside, g.c, REAL(1)), blend(is_inside, g.s, REAL(0))};
 }
 
 INLINE void set_where(flag condition, band_entry *entry, band_entry value)
 {
-    entry->above = choose_real(condition, value.above, entry->above);
-    entry->diagonal = choose_real(condition, value.diagonal, entry->diagonal);
+    entry->above = blend(condition, value.above, entry->above);
+    entry->diagonal = blend(condition, value.diagonal, entry->diagonal);
 }
 
 INLINE void take_step(const band_problem *b, const block *own, chase *c, int64_t k, real row,
@@ -97,10 +97,10 @@ INLINE void take_step(const band_problem *b, const block *own, chase *c, int64_t
     const flag is_inside = (row >= own->top) & (row < own->bottom);
     chase moved = *c;
     chase_step step = advance_chase(&moved, b->band[k + 1].diagonal, b->band[k + 2].above, is_bidiagonal);
-    c->f = choose_real(is_inside, moved.f, c->f);
-    c->bulge = choose_real(is_inside, moved.bulge, c->bulge);
-    c->upper = choose_real(is_inside, moved.upper, c->upper);
-    c->beside = choose_real(is_inside, moved.beside, c->beside);
+    c->f = blend(is_inside, moved.f, c->f);
+    c->bulge = blend(is_inside, moved.bulge, c->bulge);
+    c->upper = blend(is_inside, moved.upper, c->upper);
+    c->beside = blend(is_inside, moved.beside, c->beside);
 
     step.done.above = choose_real(row == own->top, REAL(0), step.done.above);
     set_where(is_inside, &b->band[k], step.done);
@@ -172,8 +172,8 @@ INLINE void swap_where(flag condition, real *restrict x, real *restrict y, int64
 {
     for (int64_t i = 0; i < count; i++) {
         const real old_x = x[i];
-        x[i] = choose_real(condition, y[i], old_x);
-        y[i] = choose_real(condition, old_x, y[i]);
+        x[i] = blend(condition, y[i], old_x);
+        y[i] = blend(condition, old_x, y[i]);
     }
 }
 

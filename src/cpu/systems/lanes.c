@@ -54,7 +54,8 @@ static void load_matrices(lane_system *s)
         if (has_unit_triangle(steps) || steps.factors == BY_CHOLESKY)
             column[j] = from_real(steps.factors == BY_CHOLESKY ? real_part(column[j]) : REAL(1));
         const int64_t top = steps.entries == LOWER_ENTRIES ? j : 0;
-        magnitude = higher(magnitude, include_magnitudes((flag){0}, column + top, s->m - top));
+        magnitude =
+            (flag)higher((real)magnitude, (real)include_magnitudes((flag){0}, column + top, s->m - top));
     }
     note_failure(s, ~is_finite_magnitude(magnitude), ORTHON_INFO_NOT_FINITE);
     s->root_of_scale = steps.factors == NOT_FACTORED ? REAL(1) : root_of_system_scale((real)magnitude);

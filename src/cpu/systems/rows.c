@@ -140,7 +140,7 @@ static bool load_a(row_system *s)
                        from_real(is_cholesky ? real_part(row[i / LANES]) : REAL(1)), row[i / LANES]);
         for (int64_t v = 0; IS_COMPLEX && s->t->p.conjugated && !is_cholesky && v < s->of_a; v++)
             row[v] = conjugate(row[v]);
-        magnitudes = higher(magnitudes, include_magnitudes((flag){0}, row, s->of_a));
+        magnitudes = (flag)higher((real)magnitudes, (real)include_magnitudes((flag){0}, row, s->of_a));
     }
     signed_element_bits most = 0;
     for (int lane = 0; lane < LANES; lane++)
