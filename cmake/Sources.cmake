@@ -148,9 +148,11 @@ function(orthon_add_gpu_sources target platform language)
     orthon_sources(tiny gpu/kernels/thread_eigh.c gpu/kernels/thread_qr.c gpu/kernels/thread_svd.c)
     orthon_sources(classed gpu/kernels/register_qr.c gpu/kernels/small_eigh.c gpu/kernels/small_svd.c)
     set_source_files_properties(${tiny} ${classed} PROPERTIES COMPILE_DEFINITIONS IS_GATED=0)
-    orthon_sources(system_routes gpu/routes/panels.c gpu/routes/small_systems.c)
-    orthon_sources(systems gpu/kernels/entries.c gpu/kernels/pivot_panel.c gpu/kernels/shared_system.c gpu/kernels/substitute.c
-        gpu/kernels/system_passes.c gpu/kernels/thread_system.c)
+    orthon_sources(system_routes gpu/routes/panels.c gpu/routes/small_systems.c gpu/drivers/cholesky.c gpu/drivers/lu.c
+        gpu/drivers/sweeps.c)
+    orthon_sources(systems gpu/kernels/entries.c gpu/kernels/relay_cholesky.c gpu/kernels/relay_lu.c gpu/kernels/relay_sweep.c
+        gpu/kernels/settle_rows.c gpu/kernels/shared_system.c gpu/kernels/substitute.c
+        gpu/kernels/system_passes.c gpu/kernels/team_system.c gpu/kernels/thread_system.c)
     list(APPEND routes ${system_routes})
     list(APPEND typed ${systems})
     set_source_files_properties(${typed} ${tiny} ${classed} ${real} ${single} ${sums} ${resident} PROPERTIES LANGUAGE ${language})

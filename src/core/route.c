@@ -29,6 +29,7 @@ static const route *const table[] = {
     &cores_through_host_route,
     &through_host_route,
     &thread_system_route,
+    &team_route,
     &shared_route,
     &panels_route,
     &composed_route,

@@ -33,8 +33,8 @@ extern const route thread_route, divide_route, ql_route, golub_kahan_route, hous
     tridiag_route, blocked_route, gram_route, bidiag_route, cores_through_host_route, through_host_route,
     lanes_route, cores_route, lapack_route;
 extern const route band_route, cyclic_route, jacobi_route, host_jacobi_route;
-extern const route thread_system_route, shared_route, panels_route, composed_route, waiting_composed_route,
-    host_composed_route;
+extern const route thread_system_route, team_route, shared_route, panels_route, composed_route,
+    waiting_composed_route, host_composed_route;
 extern const route rows_route, staged_route, combined_route;
 
 enum { MAX_ROUTES = 48 };

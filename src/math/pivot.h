@@ -68,14 +68,18 @@ INLINE divisor divisor_for(scalar pivot)
 }
 
 /* x / x is exactly 1, so that a matrix with two equal rows is found singular. For a real x the correction
- * sees to that. */
+ * sees to that. A complex one gets most of a large pivot's scale afterwards, or a subnormal quotient would be
+ * rounded six times. */
 INLINE scalar quotient(scalar x, divisor d)
 {
-    const scalar scaled = scale(d.to_unit, x);
+    const real before = IS_COMPLEX ? larger(d.to_unit, REAL(0x1p-8)) : d.to_unit;
+    const scalar scaled = scale(before, x);
     const scalar guess = mul(scaled, d.inverse);
     const scalar corrected = add_product(guess, subtract_product(scaled, guess, d.value), d.inverse);
-    const flag is_pivot = pivot_size(add(scaled, negate(d.value))) == 0;
-    return IS_COMPLEX ? choose(is_pivot, from_real(REAL(1)), corrected) : corrected;
+    if (!IS_COMPLEX)
+        return corrected;
+    const flag is_pivot = pivot_size(add(scale(d.to_unit, x), negate(d.value))) == 0;
+    return choose(is_pivot, from_real(REAL(1)), scale(d.to_unit * over_binade(before), corrected));
 }
 
 /* Elimination forms no squares, so a matrix is scaled only if its largest entry is near an end of the range.
@@ -143,6 +147,8 @@ INLINE void store_determinant(const task *t, int64_t index, element re, element 
 }
 
 #ifndef IN_LANES
+#include "math/scaling.h"
+
 typedef struct {
     real root, inverse;
 } pivot_root;
@@ -153,6 +159,48 @@ INLINE pivot_root root_of_pivot(real pivot)
     const real up = pivot < ROOT_OF_MIN ? REAL(0x1p32) : 1;
     const pivot_root r = {root(up * up * pivot) * over_binade(up), up * inverse_root(up * up * pivot)};
     return r;
+}
+
+/* A diagonal entry on its way to being Cholesky's pivot. Its terms all have one sign, and may be far smaller
+ * than it or cancel nearly all of it, so it keeps what rounding leaves (math/long_sum.h). */
+typedef struct {
+    real total, rest;
+} long_pivot;
+
+INLINE long_pivot long_pivot_from(real entry)
+{
+    const long_pivot p = {entry, 0};
+    return p;
+}
+
+INLINE long_pivot with_square_pending(long_pivot p, scalar x)
+{
+    p.rest = fused(-real_part(x), real_part(x), p.rest);
+    p.rest = IS_COMPLEX ? fused(-imaginary_part(x), imaginary_part(x), p.rest) : p.rest;
+    return p;
+}
+
+INLINE long_pivot less_square(long_pivot p, scalar x)
+{
+    const real rest = with_square_pending(p, x).rest;
+    const real total = p.total + rest;
+    const long_pivot less = {total, rest + (p.total - total)};
+    return less;
+}
+
+INLINE long_pivot less_squares(long_pivot p, scalar x, scalar y)
+{
+    return less_square(with_square_pending(p, x), y);
+}
+
+/* The power of two near the root of A's diagonal entry i. Large matrices have row and column i divided by it
+ * for Cholesky. That is exact, and lets products have an error relative to their largest terms. */
+INLINE real diagonal_root(const task *t, int64_t index, int64_t i)
+{
+    const orthon_view *a = &t->p.a;
+    const scalar *entry = matrix_at(a, index) + MIN(i, a->rows - 1) * (a->row_stride + a->column_stride);
+    const int exponent = (int)(top_word(binade_of(absolute(real_part(*entry)))) >> EXPONENT_SHIFT);
+    return power_of_two((exponent - EXPONENT_BIAS) / 2);
 }
 
 /* store_determinant from the factors of the scaled matrix, whose diagonal entries are `step` apart. */

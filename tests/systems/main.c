@@ -1,8 +1,9 @@
 /* Holds every route for linear systems to LAPACK's backward errors, on the gate's families and the data.
  *
- *     test-systems host|gpu TYPE|all SAMPLE SIZE|data...
+ *     test-systems host|gpu TYPE|all SAMPLE SIZE|ROWSxCOLUMNS|data...
  *
- * Each call has every SAMPLE-th family. Layouts, triangles and the number of right-hand sides take turns. */
+ * Each call has every SAMPLE-th family. Layouts, triangles and the number of right-hand sides take turns.
+ * Only lu_factor gets the matrices that are not square. */
 #include <glob.h>
 #include <math.h>
 #include <stdio.h>
@@ -36,11 +37,12 @@ static bool is_nearly_singular(const system_call *c, int64_t index)
 {
     int exponent = 0;
     const matrix a = system_matrix(c, index, &exponent);
-    double *values = malloc((size_t)a.rows * sizeof *values);
-    const orthon_view in = orthon_column_major(a.at, ORTHON_COMPLEX128, ORTHON_HOST, 1, a.rows, a.rows);
-    const orthon_view out = orthon_column_major(values, ORTHON_FLOAT64, ORTHON_HOST, 1, a.rows, 1);
+    const int64_t k = MIN(a.rows, a.columns);
+    double *values = malloc((size_t)k * sizeof *values);
+    const orthon_view in = orthon_column_major(a.at, ORTHON_COMPLEX128, ORTHON_HOST, 1, a.rows, k);
+    const orthon_view out = orthon_column_major(values, ORTHON_FLOAT64, ORTHON_HOST, 1, k, 1);
     CHECK(orthon_svd(NULL, &in, NULL, &out, NULL, NULL) == ORTHON_OK);
-    const double least = values[a.rows - 1];
+    const double least = values[k - 1];
     const double largest = type_is_double(c->shape.type) ? 0x1p1020 : 0x1p124;
     const bool inverse_overflows = c->shape.operation == ORTHON_INV && ldexp(least, exponent) * largest < 1;
     const bool is_singular = least <= 4 * (double)a.rows * type_epsilon(c->shape.type) * values[0];
@@ -118,6 +120,7 @@ static void check_failure(const system_call *intact, const samples *from)
 {
     const system_shape s = intact->shape;
     system_call c = system_call_new(s, from->sources, (uint64_t)turn);
+    memcpy(c.a.mirror, intact->a.mirror, c.a.bytes); /* BLAS need not make the same bits twice */
     const int64_t j = (int64_t)turn * 7 % s.n;
     const matrix a = array_get(&c.a, 0);
     int32_t expected = s.operation >= ORTHON_DET ? 0 : (int32_t)j + 1;
@@ -156,7 +159,7 @@ static void try_route(system_shape s, const samples *from)
     s.output_layout = (layout)(uniform(&random_numbers) * LAYOUT_COUNT);
     s.triangle = uniform(&random_numbers) < 0.5 ? ORTHON_UPPER : ORTHON_LOWER;
     s.unit_diagonal = s.operation == ORTHON_SOLVE_TRIANGULAR && uniform(&random_numbers) < 0.4;
-    const orthon_view like = orthon_row_major(NULL, s.type, s.device, s.batch, s.n, s.n);
+    const orthon_view like = orthon_row_major(NULL, s.type, s.device, s.batch, s.n + s.extra_rows, s.n);
     while (orthon_explain_solve(&(orthon_context){.route = s.route}, s.operation, &like, s.columns,
                                 &(orthon_plan){0}) != ORTHON_OK)
         s.columns /= 2;
@@ -175,7 +178,7 @@ static void try_route(system_shape s, const samples *from)
     CHECK(system_call_run(&other) == ORTHON_OK);
     for (int index = 0; status == ORTHON_OK && index < from->count; index++)
         check_matrix(&c, &other, index, from->names[index]);
-    if (s.n > 0 && from->count > 1)
+    if (s.n > 0 && s.extra_rows == 0 && from->count > 1)
         check_failure(&c, from);
     system_call_free(&other);
     system_call_free(&c);
@@ -183,9 +186,12 @@ static void try_route(system_shape s, const samples *from)
 
 static void try_all(int64_t type, int64_t device, samples *from)
 {
-    const int64_t n = from->sources[0].rows;
-    const orthon_view like = orthon_row_major(NULL, type, device, from->count, n, n);
+    const int64_t m = from->sources[0].rows;
+    const int64_t n = from->sources[0].columns;
+    const orthon_view like = orthon_row_major(NULL, type, device, from->count, m, n);
     for (orthon_operation operation = ORTHON_CHOLESKY; operation <= ORTHON_SLOGDET; operation++) {
+        if (m != n && operation != ORTHON_LU_FACTOR)
+            continue;
         int routes = 0;
         const char *name = NULL;
         for (int i = 0; (name = orthon_route_name(operation, i)); i++) {
@@ -193,7 +199,9 @@ static void try_all(int64_t type, int64_t device, samples *from)
             if (orthon_explain_solve(&(orthon_context){.route = name}, operation, &like, 1, &plan) !=
                 ORTHON_OK)
                 continue;
-            try_route((system_shape){operation, type, device, from->count, n, .route = name}, from);
+            try_route(
+                (system_shape){operation, type, device, from->count, n, .route = name, .extra_rows = m - n},
+                from);
             routes++;
         }
         check(routes > 0, "no route takes %s of %d rows", system_name(operation), (int)n);
@@ -202,14 +210,19 @@ static void try_all(int64_t type, int64_t device, samples *from)
         matrix_free(from->sources[--from->count]);
 }
 
-static void try_families(int64_t type, int64_t device, int64_t n, int sample)
+static void try_families(int64_t type, int64_t device, const char *size, int sample)
 {
+    char *end = NULL;
+    const int64_t m = strtol(size, &end, 10);
+    const int64_t n = *end == 'x' ? parse_count("the columns", end + 1) : m;
+    if (m < 0 || (*end && *end != 'x'))
+        give_up("a size is a number, ROWSxCOLUMNS or \"data\", not \"%s\"", size);
     samples from = {.count = 0};
     for (int family = sample >= family_count() ? GAUSSIAN : turn % sample; family < family_count();
          family += sample) {
         from.names[from.count] = family_name(family);
         from.sources[from.count++] =
-            family_member(family, (family_shape){type, n, n, false}, &random_numbers);
+            family_member(family, (family_shape){type, m, n, false}, &random_numbers);
     }
     try_all(type, device, &from);
 }
@@ -247,8 +260,7 @@ int main(int count, char **words)
             if (strcmp(words[i], "data") == 0)
                 try_data(type, c.device, c.sample);
             else
-                try_families(type, c.device, strcmp(words[i], "0") == 0 ? 0 : parse_count("size", words[i]),
-                             c.sample);
+                try_families(type, c.device, words[i], c.sample);
         }
     }
     printf("worst share of the limit: %.2f\n", worst_share);

@@ -93,7 +93,7 @@ static matrix input_from(system_shape s, matrix source)
         normalize(a);
     const bool is_factor = s.operation >= ORTHON_CHOLESKY_SOLVE && s.operation <= ORTHON_SOLVE_TRIANGULAR;
     for (int64_t j = 0; j < s.n; j++) {
-        for (int64_t i = 0; i < s.n; i++) {
+        for (int64_t i = 0; i < a.rows; i++) {
             if (!is_read(s, i, j))
                 AT(a, i, j) = (double)NAN;
             else if (is_factor && i != j)
@@ -121,14 +121,15 @@ system_call system_call_new(system_shape s, const matrix *sources, uint64_t seed
 {
     const bool is_scalar = s.operation >= ORTHON_DET;
     const bool has_pivots = s.operation == ORTHON_LU_FACTOR || s.operation == ORTHON_LU_SOLVE;
+    const int64_t m = s.n + s.extra_rows;
     s.columns = is_scalar ? 1 : has_b(s.operation) ? s.columns : s.n;
     const system_call c = {
         s,
-        array_new(s.type, s.device, s.batch, s.n, s.n, s.input_layout),
+        array_new(s.type, s.device, s.batch, m, s.n, s.input_layout),
         array_new(s.type, s.device, s.batch, s.n, has_b(s.operation) ? s.columns : 0, s.input_layout),
-        array_new(s.type, s.device, s.batch, is_scalar ? 1 : s.n, s.columns, s.output_layout),
+        array_new(s.type, s.device, s.batch, is_scalar ? 1 : m, s.columns, s.output_layout),
         array_new(real_type(s.type), s.device, s.batch, s.operation == ORTHON_SLOGDET, 1, s.output_layout),
-        array_new(ORTHON_FLOAT32, s.device, s.batch, has_pivots ? s.n : 0, 1, ROW_MAJOR),
+        array_new(ORTHON_FLOAT32, s.device, s.batch, has_pivots ? MIN(m, s.n) : 0, 1, ROW_MAJOR),
         array_new(ORTHON_FLOAT32, s.device, s.batch, 1, 1, ROW_MAJOR)};
     generator g = {seed};
     for (int64_t index = 0; index < s.batch; index++) {
@@ -207,21 +208,23 @@ orthon_status system_call_run(const system_call *c)
 /* Pᵀ L U, times 2^-exponent. `size` gets the product of the factors' norms. */
 static matrix lu_product(matrix lu, const system_call *c, int64_t index, int exponent, double *size)
 {
-    const int64_t n = lu.rows;
-    const matrix l = matrix_new(n, n);
-    const matrix u = matrix_new(n, n);
-    const matrix a = matrix_new(n, n);
-    for (int64_t j = 0; j < n; j++) {
-        for (int64_t i = 0; i < n; i++)
+    const int64_t m = lu.rows;
+    const int64_t n = lu.columns;
+    const int64_t k = MIN(m, n);
+    const matrix l = matrix_new(m, k);
+    const matrix u = matrix_new(k, n);
+    const matrix a = matrix_new(m, n);
+    for (int64_t j = 0; j < n; j++)
+        for (int64_t i = 0; i < m; i++)
             AT(i > j ? l : u, i, j) = AT(lu, i, j);
+    for (int64_t j = 0; j < k; j++)
         AT(l, j, j) = 1;
-    }
     matrix_scale(u, -exponent);
     matrix_add_product(a, 1, 'N', l, 'N', u);
     *size = matrix_norm(l) * matrix_norm(u);
     for (int64_t j = 0; j < n; j++) {
-        for (int64_t i = n - 1; i >= 0; i--) {
-            const int64_t other = MIN(MAX(integer_at(&c->pivots, index, i), 1), n) - 1;
+        for (int64_t i = k - 1; i >= 0; i--) {
+            const int64_t other = MIN(MAX(integer_at(&c->pivots, index, i), 1), m) - 1;
             const double complex displaced = AT(a, i, j);
             AT(a, i, j) = AT(a, other, j);
             AT(a, other, j) = displaced;
@@ -240,12 +243,49 @@ static matrix cholesky_product(matrix factor, orthon_triangle triangle)
     return a;
 }
 
+/* Leaves in x what lies below the leading bits of its largest entry, and returns the rest. */
+static matrix split_off_leading_bits(matrix x)
+{
+    enum { BITS = 19 };
+    const double shift = ldexp(1.5, matrix_exponent(x) - BITS + 52);
+    const matrix leading = matrix_copy(x);
+    for (int64_t at = 0; at < 2 * x.rows * x.columns; at++) {
+        double *part = (double *)leading.at + at;
+        *part = (*part + shift) - shift;
+        ((double *)x.at)[at] -= *part;
+    }
+    return leading;
+}
+
+/* C -= α A B. In double precision a plain product's roundings are as large as the errors sought, and favour a
+ * routine that sums in the same order. So the leading bits, whose product is exact, go first. */
+static void subtract_product(int64_t type, matrix c, double alpha, matrix a, matrix b)
+{
+    if (!type_is_double(type)) {
+        matrix_add_product(c, -alpha, 'N', a, 'N', b);
+        return;
+    }
+    const matrix rests[] = {matrix_copy(a), matrix_copy(b)};
+    const matrix leads[] = {split_off_leading_bits(rests[0]), split_off_leading_bits(rests[1])};
+    const matrix exact = matrix_new(c.rows, c.columns);
+    matrix_add_product(exact, alpha, 'N', leads[0], 'N', leads[1]);
+    for (int64_t at = 0; at < c.rows * c.columns; at++)
+        c.at[at] -= exact.at[at];
+    matrix_add_product(c, -alpha, 'N', leads[0], 'N', rests[1]);
+    matrix_add_product(c, -alpha, 'N', rests[0], 'N', b);
+    matrix_free(exact);
+    for (int i = 0; i < 2; i++) {
+        matrix_free(rests[i]);
+        matrix_free(leads[i]);
+    }
+}
+
 static matrix sized_matrix(const system_call *c, int64_t index, int *exponent, double *size)
 {
     const system_shape s = c->shape;
     const matrix given = array_get(&c->a, index);
     for (int64_t j = 0; j < s.n; j++)
-        for (int64_t i = 0; i < s.n; i++)
+        for (int64_t i = 0; i < given.rows; i++)
             if (!is_read(s, i, j))
                 AT(given, i, j) = s.operation == ORTHON_CHOLESKY ? conj(AT(given, j, i)) : i == j;
     *exponent = s.operation == ORTHON_LU_SOLVE ? 0 : normalize(given);
@@ -273,9 +313,9 @@ static bool has_form_of_factors(const system_call *c, int64_t index, matrix x)
     for (int64_t j = 0; j < s.n; j++) {
         if (s.operation == ORTHON_CHOLESKY)
             is_right &= creal(AT(x, j, j)) > 0 && cimag(AT(x, j, j)) == 0;
-        else
-            is_right &= integer_at(&c->pivots, index, j) > j && integer_at(&c->pivots, index, j) <= s.n;
-        for (int64_t i = 0; i < s.n; i++) {
+        else if (j < x.rows)
+            is_right &= integer_at(&c->pivots, index, j) > j && integer_at(&c->pivots, index, j) <= x.rows;
+        for (int64_t i = 0; i < x.rows; i++) {
             const double limit = s.operation == ORTHON_CHOLESKY ? (is_read(s, i, j) ? (double)INFINITY : 0)
                                  : i > j                        ? (type_is_complex(s.type) ? 2.001 : 1.001)
                                                                 : (double)INFINITY;
@@ -292,14 +332,20 @@ static double error_of_factors(const system_call *c, int64_t index, matrix a, in
         return (double)NAN;
     double size = 0;
     const bool is_lu = c->shape.operation == ORTHON_LU_FACTOR;
-    matrix_scale(x, is_lu ? 0 : -exponent / 2);
-    const matrix rebuilt =
-        is_lu ? lu_product(x, c, index, exponent, &size) : cholesky_product(x, c->shape.triangle);
-    matrix_scale(rebuilt, is_lu ? 0 : -exponent % 2);
-    for (int64_t at = 0; at < a.rows * a.rows; at++)
-        rebuilt.at[at] -= a.at[at];
-    const double error = matrix_norm(rebuilt);
-    matrix_free(rebuilt);
+    const matrix rest = is_lu ? lu_product(x, c, index, exponent, &size) : matrix_copy(a);
+    if (is_lu) {
+        for (int64_t at = 0; at < a.rows * a.columns; at++)
+            rest.at[at] -= a.at[at];
+    } else {
+        const bool is_lower = c->shape.triangle == ORTHON_LOWER;
+        matrix_scale(x, -exponent / 2);
+        const matrix adjoint = matrix_adjoint(x);
+        subtract_product(c->shape.type, rest, ldexp(1, -exponent % 2), is_lower ? x : adjoint,
+                         is_lower ? adjoint : x);
+        matrix_free(adjoint);
+    }
+    const double error = matrix_norm(rest);
+    matrix_free(rest);
     return error == 0 ? 0 : error / matrix_norm(a);
 }
 
@@ -319,7 +365,7 @@ double backward_error(const system_call *c, int64_t index)
         const int of_x = normalize(x);
         matrix_scale(b, -exponent - of_x);
         const double of_b = matrix_norm(b);
-        matrix_add_product(b, -1, 'N', a, 'N', x);
+        subtract_product(c->shape.type, b, 1, a, x);
         error = matrix_norm(b) / (size * matrix_norm(x) + of_b);
         matrix_free(b);
     }

@@ -18,6 +18,7 @@ typedef struct {
     orthon_triangle triangle;
     bool unit_diagonal;
     const char *route;
+    int64_t extra_rows; /* for lu_factor, A has n + so many rows, which may be negative */
 } system_shape;
 
 /* `pivots` and `info` hold int32_t. Arrays that the operation lacks are empty. */

@@ -4,7 +4,7 @@
  *
  * A squad's shared memory is its tile, its pivots and its board. */
 #include "gpu/stages/eliminate.h"
-#include "gpu/stages/tile.h"
+#include "gpu/stages/square.h"
 #include "gpu/system_launchers.h"
 
 enum {
@@ -16,7 +16,6 @@ enum {
 
 typedef struct {
     task t;
-    bool is_part;
     int threads, span, team_bits, squads; /* the last in a block */
     int n, slab, pitch, bytes;
     int64_t slabs;
@@ -79,8 +78,7 @@ INLINE void move_units(const system_state *y, const orthon_view *view, int64_t f
 INLINE void move(const system_state *y, const orthon_view *view, int64_t first_column, int columns, int left,
                  direction way)
 {
-    const uint64_t offsets = (uint64_t)(view->batch_stride | view->row_stride | columns) * sizeof(scalar);
-    if (PACK > 1 && view->column_stride == 1 && (offsets | (uintptr_t)view->data) % PACK_BYTES == 0)
+    if (PACK > 1 && has_aligned_rows(view))
         move_units(y, view, first_column, columns, left, way, PACK);
     else
         move_units(y, view, first_column, columns, left, way, 1);
@@ -132,9 +130,8 @@ INLINE uint32_t complete_a(const system_state *y)
         UNROLL
         for (int k = 0; k < QUAD; k++) {
             const bool is_read = c + k >= first_read && c + k < end_read;
-            const bool is_real = c + k == i && steps.factors == BY_CHOLESKY;
             const real im = y->t->p.conjugated ? -imaginary_part(x.at[k]) : imaginary_part(x.at[k]);
-            const scalar read = choose(is_read, make_scalar(real_part(x.at[k]), is_real ? 0 : im), zero());
+            const scalar read = choose(is_read, make_scalar(real_part(x.at[k]), im), zero());
             magnitude = include_magnitude(magnitude, read);
             x.at[k] = choose(!is_read && c + k == i, from_real(1), read);
         }
@@ -187,27 +184,15 @@ INLINE int first_bad_pivot(const system_state *y)
     return from_end ? y->n - from_end + 1 : ORTHON_INFO_OK;
 }
 
-/* Clears what is above a Cholesky factor, undoes the scaling, and spoils the results of a matrix that failed.
- */
+/* Undoes the scaling, and spoils the results of a matrix that failed. */
 INLINE void finish_results(const system_state *y)
 {
     const squad *s = &y->s;
-    const factoring factors = y->t->steps.factors;
     const real undo = y->t->p.right.rows > 0 ? over_binade(y->root_of_scale) : 1;
-    const real of_upper = y->poison * (factors == BY_LU ? undo * undo : undo);
-    const real of_lower = factors == BY_LU ? y->poison : of_upper;
-    const bool changes = (factors == BY_CHOLESKY || of_upper != 1) && s->row < y->n;
+    const real of_upper = y->poison * undo * undo;
     UNROLL_BY(1)
-    for (int c = QUAD * s->part; changes && c < s->columns; c += QUAD * s->parts) {
-        quad x = *quad_at(s, s->row, c);
-        UNROLL
-        for (int k = 0; k < QUAD; k++) {
-            const scalar entry = y->t->p.conjugated ? conjugate(x.at[k]) : x.at[k];
-            x.at[k] = scale(c + k < s->row ? of_lower : of_upper,
-                            choose(factors == BY_CHOLESKY && c + k > s->row, zero(), entry));
-        }
-        *quad_at(s, s->row, c) = x;
-    }
+    for (int c = s->part; of_upper != 1 && s->row < y->n && c < s->columns; c += s->parts)
+        *entry_at(s, s->row, c) = scale(c < s->row ? y->poison : of_upper, *entry_at(s, s->row, c));
     squad_barrier(s);
 }
 
@@ -266,38 +251,33 @@ INLINE void solve_in_shared(const arguments *p)
     const squad *s = &y.s;
     const system_steps steps = p->t.steps;
     const bool has_bad_pivot = load(&y);
-    const uint32_t own_magnitude = p->is_part && y.n == s->n ? 0 : complete_a(&y);
+    const uint32_t own_magnitude = complete_a(&y);
     complete_b(&y);
     squad_barrier(s);
     int info = ORTHON_INFO_OK;
-    if (!p->is_part) {
-        const uint32_t magnitude = squad_max(s, own_magnitude);
-        if (reads_pivots(y.t) && squad_max(s, has_bad_pivot))
-            info = ORTHON_INFO_BAD_PIVOTS;
-        info = is_finite_magnitude(magnitude) ? info : ORTHON_INFO_NOT_FINITE;
-        if (steps.factors != NOT_FACTORED)
-            y.root_of_scale = root_of_system_scale(from_top_word(magnitude));
-        if (y.root_of_scale != 1)
-            rescale(&y);
-        squad_barrier(s);
-    }
+    const uint32_t magnitude = squad_max(s, own_magnitude);
+    if (reads_pivots(y.t) && squad_max(s, has_bad_pivot))
+        info = ORTHON_INFO_BAD_PIVOTS;
+    info = is_finite_magnitude(magnitude) ? info : ORTHON_INFO_NOT_FINITE;
+    if (steps.factors != NOT_FACTORED)
+        y.root_of_scale = root_of_system_scale(from_top_word(magnitude));
+    if (y.root_of_scale != 1)
+        rescale(&y);
+    squad_barrier(s);
 
-    if (steps.factors == BY_CHOLESKY)
-        factor_cholesky(s);
-    else if (steps.factors == BY_LU || steps.forward != NO_SWEEP)
+    if (steps.factors == BY_LU || steps.forward != NO_SWEEP)
         go_forward(s, steps.factors == BY_LU, steps.factors == BY_LU ? UNIT_SWEEP : steps.forward);
     if (steps.backward != NO_SWEEP && steps.entries == LOWER_ENTRIES)
         mirror(s);
     if (steps.backward != NO_SWEEP)
         go_backward(s, steps.backward);
 
-    if (!p->is_part && !steps.is_determinant) {
+    if (!steps.is_determinant) {
         const int at_pivot = first_bad_pivot(&y);
         info = info ? info : at_pivot;
         y.poison = spoils_results(y.t, info) ? NOT_A_NUMBER : 1;
     }
-    if (!p->is_part)
-        finish_results(&y);
+    finish_results(&y);
     if (y.stores)
         store(&y, info);
 }
@@ -329,12 +309,11 @@ bool TYPED(shared_system_fits)(const queue *q, const task *t)
     return t->p.a.rows <= MAX_THREADS && (size_t)smallest_layout(t).bytes <= q->gpu.shared_bytes;
 }
 
-orthon_status TYPED(shared_system)(const queue *q, const task *t, bool is_part)
+orthon_status TYPED(shared_system)(const queue *q, const task *t)
 {
     const int64_t columns = right_hand_sides(t);
     const int64_t filling = (int64_t)2 * q->gpu.multiprocessors;
     arguments p = smallest_layout(t);
-    p.is_part = is_part;
     if (columns > WARP && p.n > WARP && t->p.a.batch * DIVIDE_UP(columns, p.n) >= filling) {
         arguments wider = p;
         lay_out(&wider, DIVIDE_UP(columns, DIVIDE_UP(columns, p.n)));

@@ -1,6 +1,7 @@
 /* X = T⁻¹ X for a triangle in shared memory, with no barrier between its steps. A team of lanes has two
  * columns of X, and each lane four of their rows. In a step, one lane solves with its diagonal block and
- * passes the result on, and the later lanes subtract their multiples.
+ * passes the result on, and the later lanes subtract their multiples, summed first: the roundings of equal
+ * terms would add up otherwise.
  *
  * The launcher reverses an upper triangle into a lower one. The tile is column-major. What is not loaded
  * there reaches only rows that are not stored. */
@@ -66,14 +67,19 @@ INLINE void substitute(team t, const scalar *own, int pitch, int steps, bool div
                 for (int i = k + 1; i < QUAD; i++)
                     solved.at[i] = subtract_product(solved.at[i], block[k].at[i], solved.at[k]);
             }
+            quad sums = {{zero()}};
             UNROLL
             for (int k = 0; k < QUAD; k++) {
                 const scalar passed = from_lane(solved.at[k], step, t.lanes);
                 UNROLL
                 for (int i = 0; i < QUAD; i++)
-                    if (t.lane > step)
-                        x[c].at[i] = subtract_product(x[c].at[i], block[k].at[i], passed);
+                    sums.at[i] =
+                        k ? add_product(sums.at[i], block[k].at[i], passed) : mul(block[k].at[i], passed);
             }
+            UNROLL
+            for (int i = 0; i < QUAD; i++)
+                if (t.lane > step)
+                    x[c].at[i] = add(x[c].at[i], negate(sums.at[i]));
             if (t.lane == step)
                 x[c] = solved;
         }
@@ -129,23 +135,10 @@ INLINE void sweep_with_diagonal(const arguments *p)
 KERNEL(unit_kernel, sweep_with_ones, arguments, WARPS *WARP, IS_COMPLEX ? 1 : 2);
 KERNEL(dividing_kernel, sweep_with_diagonal, arguments, WARPS *WARP, IS_COMPLEX ? 1 : 2);
 
-static void reverse_rows(orthon_view *view)
-{
-    view->data = (scalar *)view->data + (view->rows - 1) * view->row_stride;
-    view->row_stride = -view->row_stride;
-}
-
 orthon_status TYPED(substitute)(const queue *q, const substitution_job *job)
 {
     const int64_t n = job->x.rows;
-    arguments p = {*job, bits_for(DIVIDE_UP(n, QUAD)), 0, 0, 0};
-    if (job->is_upper) {
-        orthon_view *t = &p.job.triangle;
-        reverse_rows(&p.job.x);
-        reverse_rows(t);
-        t->data = (scalar *)t->data + (n - 1) * t->column_stride;
-        t->column_stride = -t->column_stride;
-    }
+    arguments p = {as_lower(*job), bits_for(DIVIDE_UP(n, QUAD)), 0, 0, 0};
     p.pitch = (QUAD << p.team_bits) + PACK;
     const int64_t at_once = (int64_t)COLUMNS * (WARPS * WARP >> p.team_bits);
     const int64_t rounds = DIVIDE_UP(job->x.columns, at_once);

@@ -2,16 +2,14 @@
  * reads along the source's smaller stride and writes along the target's. The triangle of A that is not read
  * stays unwritten, and JUDGE has a block for each matrix.
  *
- * For LU, A and B are scaled as math/pivot.h says. For Cholesky, row and column i are scaled by a power of
- * two that takes their diagonal entry near 1. That is exact, and lets products have an error relative to
- * their largest terms. */
+ * A and B are scaled as math/pivot.h says. */
 #include "core/view.h"
 #include "gpu/stages/block.h"
 #include "gpu/stages/tile.h"
 #include "gpu/system_launchers.h"
 #include "math/pivot.h"
 
-enum { WARPS = 4, EACH = WARP / WARPS };
+enum { WARPS = 4, EACH = WARP / WARPS, JUDGING_WARPS = 32 };
 
 typedef struct {
     system_memory m;
@@ -31,14 +29,6 @@ INLINE real root_of_scale(const system_memory *m, int64_t index)
     return m->t.steps.factors == BY_LU ? root_of_system_scale(from_top_word(m->magnitudes[index])) : 1;
 }
 
-/* The power of two near the root of A's diagonal entry i. */
-INLINE real diagonal_root(const task *t, int64_t index, int64_t i)
-{
-    const orthon_view *a = &t->p.a;
-    const scalar *entry = matrix_at(a, index) + MIN(i, a->rows - 1) * (a->row_stride + a->column_stride);
-    return power_of_two((int)exponent_of(binade_of(absolute(real_part(*entry)))) / 2);
-}
-
 /* By the first warp. */
 INLINE void prepare_lines(const arguments *p, tile_memory *s, int64_t index, int top, int left)
 {
@@ -49,9 +39,8 @@ INLINE void prepare_lines(const arguments *p, tile_memory *s, int64_t index, int
     real of_row = p->pass == RESCALE_A || p->pass == LOAD_B ? root * root : 1;
     real of_column = 1;
     if (t->steps.factors == BY_CHOLESKY) {
-        of_row = diagonal_root(t, index, i);
-        of_row = p->pass == LOAD_A ? over_binade(of_row) : of_row;
-        of_column = p->pass == LOAD_A ? over_binade(diagonal_root(t, index, left + lane_index())) : 1;
+        of_row = over_binade(diagonal_root(t, index, i));
+        of_column = over_binade(diagonal_root(t, index, left + lane_index()));
     }
     if (p->pass >= STORE_FACTORS && spoils_results(t, p->m.info[index]))
         of_row = NOT_A_NUMBER;
@@ -89,16 +78,14 @@ INLINE scalar as_task_sees(const arguments *p, scalar x, int below_diagonal)
 }
 
 /* Returns the magnitude of this thread's entries. */
-INLINE uint32_t read_tile(const arguments *p, tile_memory *s, int64_t index, int top, int left, walk w,
-                          bool is_zero)
+INLINE uint32_t read_tile(const arguments *p, tile_memory *s, int64_t index, int top, int left, walk w)
 {
     const task *t = &p->m.t;
     const orthon_view *source = &p->source;
     const bool is_exchanged = p->pass == LOAD_B && reads_pivots(t);
-    const bool is_changed =
-        top == left && (p->pass == LOAD_A || p->pass == STORE_FACTORS || source->columns == 0);
+    const bool is_changed = top == left && (p->pass == LOAD_A || source->columns == 0);
     const bool conjugates = p->pass == LOAD_A && t->p.conjugated && t->steps.factors == NOT_FACTORED;
-    const int count = is_zero || source->columns == 0 ? 0 : w.count;
+    const int count = source->columns == 0 ? 0 : w.count;
     const int64_t step = w.down * source->row_stride + w.across * source->column_stride;
     int64_t at = index * source->batch_stride + (top + w.i) * source->row_stride +
                  (left + w.j) * source->column_stride;
@@ -127,10 +114,8 @@ INLINE void copy_tile(const arguments *p, int64_t index, int top, int left)
 {
     tile_memory *s = (tile_memory *)shared_memory();
     const orthon_view *target = &p->target;
-    const entry_set entries =
-        p->pass == LOAD_A || p->pass == STORE_FACTORS ? p->m.t.steps.entries : ALL_ENTRIES;
-    const bool is_outside = entries == LOWER_ENTRIES ? left > top : entries == UPPER_ENTRIES && left < top;
-    if (is_outside && p->pass == LOAD_A)
+    const entry_set entries = p->pass == LOAD_A ? p->m.t.steps.entries : ALL_ENTRIES;
+    if (entries == LOWER_ENTRIES ? left > top : entries == UPPER_ENTRIES && left < top)
         return;
     const int rows = MIN((int)target->rows - top, WARP);
     const int columns = MIN((int)target->columns - left, WARP);
@@ -138,8 +123,8 @@ INLINE void copy_tile(const arguments *p, int64_t index, int top, int left)
         prepare_lines(p, s, index, top, left);
     if (p->pass == LOAD_B)
         block_barrier();
-    const uint32_t magnitude = block_max(
-        read_tile(p, s, index, top, left, walk_along(&p->source, rows, columns), is_outside), s->slots);
+    const uint32_t magnitude =
+        block_max(read_tile(p, s, index, top, left, walk_along(&p->source, rows, columns)), s->slots);
     if (p->pass == LOAD_A && thread_index() == 0)
         raise_to(&p->m.magnitudes[index], magnitude);
 
@@ -181,12 +166,12 @@ INLINE void judge(const system_memory *m)
 {
     const task *t = &m->t;
     const int64_t index = block_index();
-    const int n = (int)t->p.a.rows;
+    const int n = (int)MIN(t->p.a.rows, t->p.a.columns);
     const scalar *diagonal = matrix_at(&m->a, index);
-    const int64_t step = m->a.row_stride + 1;
+    const int64_t step = m->a.row_stride + m->a.column_stride;
     uint32_t worst = 0; /* above n for a row number out of range, and otherwise counted from the end */
     for (int j = thread_index(); j < n; j += block_threads()) {
-        if (!t->steps.is_determinant && is_bad_pivot(t, diagonal[j * step]))
+        if (!t->steps.is_determinant && !has_unit_triangle(t->steps) && is_bad_pivot(t, diagonal[j * step]))
             worst = MAX(worst, (uint32_t)(n - j));
         if (reads_pivots(t) && is_bad_row_number(t->pivots[index * n + j], n))
             worst = UINT32_MAX;
@@ -204,18 +189,17 @@ INLINE void judge(const system_memory *m)
 }
 
 KERNEL(copy_kernel, copy_tiles, arguments, WARPS *WARP, IS_COMPLEX ? 6 : 10);
-KERNEL(judge_kernel, judge, system_memory, WARPS *WARP, 1);
+KERNEL(judge_kernel, judge, system_memory, JUDGING_WARPS *WARP, 1);
 
 orthon_status TYPED(pass_over_systems)(const queue *q, const system_memory *m, system_pass pass)
 {
     const task *t = &m->t;
+    const int judges = (int)MIN(DIVIDE_UP(m->a.rows, 2 * (int64_t)WARP), JUDGING_WARPS);
     if (pass == JUDGE)
-        return gpu_launch(q, &judge_kernel, independent_blocks(m->a.batch, WARPS, WARPS * sizeof(uint32_t)),
-                          m);
-    const bool turns = t->steps.factors == BY_CHOLESKY;
-    const orthon_view a = turns ? view_transposed(m->a) : m->a;
-    const orthon_view sources[] = {t->p.a, a, t->b, a, a, m->b};
-    const orthon_view targets[] = {a, a, m->b, a, t->p.right, t->p.left};
+        return gpu_launch(q, &judge_kernel,
+                          independent_blocks(m->a.batch, judges, sizeof(uint32_t[JUDGING_WARPS])), m);
+    const orthon_view sources[] = {t->p.a, m->a, t->b, m->a, m->a, m->b};
+    const orthon_view targets[] = {m->a, m->a, m->b, m->a, t->p.right, t->p.left};
     const arguments p = {*m, pass, sources[pass], targets[pass]};
     const int64_t tiles = p.target.batch * DIVIDE_UP(p.target.rows, WARP) *
                           (pass == RESCALE_A ? 1 : DIVIDE_UP(p.target.columns, WARP));

@@ -112,13 +112,17 @@ INLINE void lu_step(system_state *s, int side, int j)
 
 INLINE void cholesky_step(system_state *s, int side, int j)
 {
-    const pivot_root r = root_of_pivot(real_part(s->a[j][j]));
+    long_pivot pivot = long_pivot_from(real_part(s->a[j][j]));
+    UNROLL
+    for (int c = 0; c < j; c++)
+        pivot = less_square(pivot, s->a[j][c]);
+    const pivot_root r = root_of_pivot(pivot.total);
     s->a[j][j] = from_real(r.root);
     UNROLL
     for (int i = j + 1; i < side; i++) {
         s->a[i][j] = scale(r.inverse, s->a[i][j]);
         UNROLL
-        for (int c = j + 1; c <= i; c++)
+        for (int c = j + 1; c < i; c++)
             s->a[i][c] = subtract_product(s->a[i][c], s->a[i][j], conjugate(s->a[c][j]));
     }
 }

@@ -1,43 +1,18 @@
-/* The routes `thread` and `shared` for linear systems, which are one kernel each. */
+/* The routes `thread`, `team` and `shared` for linear systems, which are one kernel each. */
 #include "core/route.h"
 #include "gpu/system_launchers.h"
-
-static const char *refusal(const queue *q, const problem *p)
-{
-    static system_test *const fits[] = {EACH_TYPE(shared_system_fits)};
-    if (p->a.rows != p->a.columns)
-        return "the matrix must be square";
-    return fits[p->a.type](q, task_of(p)) ? NULL : "the matrix does not fit in shared memory";
-}
-
-static orthon_status run(const queue *q, const problem *p, arena *scratch)
-{
-    static shared_system_launcher *const launchers[] = {EACH_TYPE(shared_system)};
-    (void)scratch;
-    return launchers[p->a.type](q, task_of(p), false);
-}
-
-const route shared_route = {
-    .name = "shared",
-    .method = "Elimination in the GPU's shared memory, with a thread for each row",
-    .decompositions = 1U << SYSTEM,
-    .arrays = ON_GPU,
-    .refusal = refusal,
-    .run = run,
-};
 
 static const char *thread_refusal(const queue *q, const problem *p)
 {
     static system_test *const fits[] = {EACH_TYPE(thread_system_fits)};
-    if (p->a.rows != p->a.columns)
-        return "the matrix must be square";
-    return fits[p->a.type](q, task_of(p)) ? NULL
-                                          : "it takes up to 8 rows and right-hand sides, or 4 if complex";
+    return p->a.rows == p->a.columns && fits[p->a.type](q, task_of(p))
+               ? NULL
+               : "it takes square matrices of up to 8 rows and right-hand sides, or 4 if complex";
 }
 
 static orthon_status run_in_threads(const queue *q, const problem *p, arena *scratch)
 {
-    static thread_system_launcher *const launchers[] = {EACH_TYPE(thread_system)};
+    static system_launcher *const launchers[] = {EACH_TYPE(thread_system)};
     (void)scratch;
     return launchers[p->a.type](q, task_of(p));
 }
@@ -49,4 +24,54 @@ const route thread_system_route = {
     .arrays = ON_GPU,
     .refusal = thread_refusal,
     .run = run_in_threads,
+};
+
+static const char *team_refusal(const queue *q, const problem *p)
+{
+    (void)q;
+    return p->a.rows == p->a.columns && p->a.rows <= WARP && p->left.columns <= 1 << 30
+               ? NULL
+               : "it takes square matrices of up to 32 rows, and 2^30 right-hand sides";
+}
+
+static orthon_status run_in_teams(const queue *q, const problem *p, arena *scratch)
+{
+    static system_launcher *const launchers[] = {EACH_TYPE(team_system)};
+    (void)scratch;
+    return launchers[p->a.type](q, task_of(p));
+}
+
+const route team_route = {
+    .name = "team",
+    .method = "Elimination with a row in the registers of each lane of a GPU's warp",
+    .decompositions = 1U << SYSTEM,
+    .arrays = ON_GPU,
+    .refusal = team_refusal,
+    .run = run_in_teams,
+};
+
+static const char *shared_refusal(const queue *q, const problem *p)
+{
+    static system_test *const fits[] = {EACH_TYPE(shared_system_fits)};
+    if (task_of(p)->steps.factors == BY_CHOLESKY)
+        return "it solves with Cholesky's factors, but does not make them";
+    return p->a.rows == p->a.columns && fits[p->a.type](q, task_of(p))
+               ? NULL
+               : "it takes square matrices that fit in shared memory";
+}
+
+static orthon_status run_in_shared(const queue *q, const problem *p, arena *scratch)
+{
+    static system_launcher *const launchers[] = {EACH_TYPE(shared_system)};
+    (void)scratch;
+    return launchers[p->a.type](q, task_of(p));
+}
+
+const route shared_route = {
+    .name = "shared",
+    .method = "Elimination in the GPU's shared memory, with a thread for each row",
+    .decompositions = 1U << SYSTEM,
+    .arrays = ON_GPU,
+    .refusal = shared_refusal,
+    .run = run_in_shared,
 };

@@ -20,19 +20,34 @@ INLINE real_bits pivot_key(bool is_open, scalar x)
     return is_open ? bits_of(absolute(pivot_size(x))) + 1 : 0;
 }
 
+/* The halves of a warp each have the whole warp's instruction, which is quicker than four shuffles. */
 INLINE uint32_t largest_word(team t, uint32_t word)
 {
-    return t.lanes == WARP ? warp_max_word(word) : team_max(t, word);
+    if (t.lanes != WARP / 2)
+        return t.lanes == WARP ? warp_max_word(word) : team_max(t, word);
+    const bool is_upper = lane_index() >= WARP / 2;
+    const uint32_t of_lower = warp_max_word(is_upper ? 0 : word);
+    const uint32_t of_upper = warp_max_word(is_upper ? word : 0);
+    return is_upper ? of_upper : of_lower;
 }
 
-/* The first lane with the largest key. */
-INLINE int best_lane(team t, real_bits key)
+INLINE bool has_largest_key(team t, real_bits key)
 {
     const uint32_t top = top_word(from_bits(key));
-    bool is_best = top == largest_word(t, top);
-    if (IS_DOUBLE)
-        is_best &= (uint32_t)key == largest_word(t, is_best ? (uint32_t)key : 0);
-    return trailing_zeros(team_ballot(t, is_best));
+    const bool is_best = top == largest_word(t, top);
+    return IS_DOUBLE ? is_best & ((uint32_t)key == largest_word(t, is_best ? (uint32_t)key : 0)) : is_best;
+}
+
+/* Whether this is the first lane with the largest key. */
+INLINE bool is_best_lane(team t, real_bits key)
+{
+    return (team_ballot(t, has_largest_key(t, key)) & ((2U << t.lane) - 1)) == 1U << t.lane;
+}
+
+/* The warp's first lane with the largest key. */
+INLINE int best_lane(real_bits key)
+{
+    return (int)~warp_max_word(has_largest_key(whole_warp(), key) ? ~(uint32_t)lane_index() : 0);
 }
 
 typedef struct {
@@ -80,7 +95,7 @@ INLINE quad *quad_at(const squad *s, int i, int j)
 INLINE void offer_pivot(const squad *s, const quad *x, int j, int k)
 {
     const real_bits key = pivot_key(s->row >= j && s->row < s->n, x->at[k]);
-    if (best_lane(s->t, key) == s->t.lane) {
+    if (is_best_lane(s->t, key)) {
         pivot_offer *offer = &s->board->offers[s->row / WARP * 2 + k % 2];
         offer->entries = *x;
         offer->key = key;
@@ -95,7 +110,7 @@ INLINE void eliminate_by_best(const squad *s, quad *x, int j, int k)
     const pivot_offer *best = &s->board->offers[k % 2];
     if (s->span > WARP) {
         const int warp = MIN(s->t.lane, s->span / WARP - 1);
-        best += (ptrdiff_t)2 * best_lane(s->t, best[(ptrdiff_t)2 * warp].key);
+        best += (ptrdiff_t)2 * best_lane(best[(ptrdiff_t)2 * warp].key);
     }
     const quad u = best->entries;
     if (s->row == best->row)
@@ -147,42 +162,6 @@ INLINE void exchange_rows(const squad *s, int first)
     }
 }
 
-/* Entry k of a row of L, from those before it and from row k of the diagonal block. */
-INLINE scalar cholesky_entry(const quad *row, const quad *row_k, int k)
-{
-    scalar x = row->at[k];
-    UNROLL
-    for (int c = 0; c < k; c++)
-        x = subtract_product(x, row->at[c], conjugate(row_k->at[c]));
-    return x;
-}
-
-/* Every thread factors the diagonal block for itself. Lᴴ goes above it, as U would. */
-INLINE void factor_cholesky_quad(const squad *s, int first)
-{
-    const bool holds_row = s->part == 0 && s->row >= first && s->row < s->n;
-    quad x = *quad_at(s, MIN(s->row, s->n - 1), first);
-    quad block[QUAD];
-    UNROLL
-    for (int k = 0; k < QUAD; k++)
-        block[k] = *quad_at(s, first + k, first);
-    squad_barrier(s);
-    if (!holds_row)
-        return;
-    UNROLL
-    for (int k = 0; k < QUAD; k++) {
-        const pivot_root r = root_of_pivot(real_part(cholesky_entry(&block[k], &block[k], k)));
-        UNROLL
-        for (int i = k + 1; i < QUAD; i++)
-            block[i].at[k] = scale(r.inverse, cholesky_entry(&block[i], &block[k], k));
-        x.at[k] =
-            s->row == first + k ? from_real(r.root) : scale(r.inverse, cholesky_entry(&x, &block[k], k));
-        if (s->row >= first + QUAD)
-            *entry_at(s, first + k, s->row) = conjugate(x.at[k]);
-    }
-    *quad_at(s, s->row, first) = x;
-}
-
 /* Solves with the triangle of the diagonal block at `first`, in that block's rows of the columns from `from`
  * on. A thread has the same columns as in exchange_rows. */
 INLINE void solve_quad(const squad *s, int first, sweep_kind kind, bool is_forward, int from)
@@ -211,17 +190,17 @@ INLINE void solve_quad(const squad *s, int first, sweep_kind kind, bool is_forwa
     }
 }
 
-/* Takes from this thread's row, in columns `from` to before `end`, its multiples of the four rows at `first`.
- * Cholesky's diagonal is large, and is rounded less often if the terms are summed first. LU takes them in the
- * order of solve_quad, so that a row that equals a pivot's becomes zero. */
-INLINE void update_row(const squad *s, int first, int from, int end, bool sums_first)
+/* Takes from this thread's row, in the columns from `from` on, its multiples of the four rows at `first`.
+ * Sweeps sum the terms first, as the roundings of equal ones would add up. LU takes them in the order of
+ * solve_quad, so that a row that equals a pivot's becomes zero. */
+INLINE void update_row(const squad *s, int first, int from, bool sums_first)
 {
     const quad l = *quad_at(s, s->row, first);
     const int stride = QUAD * s->parts;
     const int start = from + QUAD * s->part;
     const scalar *above = entry_at(s, first, start);
     UNROLL_BY(1)
-    for (scalar *own = entry_at(s, s->row, start); own < entry_at(s, s->row, end);
+    for (scalar *own = entry_at(s, s->row, start); own < entry_at(s, s->row, s->columns);
          own += stride, above += stride) {
         const quad before = *(quad *)own;
         quad x;
@@ -241,18 +220,6 @@ INLINE void update_row(const squad *s, int first, int from, int end, bool sums_f
     }
 }
 
-INLINE void factor_cholesky(const squad *s)
-{
-    UNROLL_BY(1)
-    for (int first = 0; first < s->n; first += QUAD) {
-        factor_cholesky_quad(s, first);
-        squad_barrier(s);
-        if (s->row >= first + QUAD && s->row < s->n)
-            update_row(s, first, first + QUAD, s->row + 1, true);
-        squad_barrier(s);
-    }
-}
-
 /* Sweeps B forward, and with `factors` makes the LU factors on the way. */
 INLINE void go_forward(const squad *s, bool factors, sweep_kind kind)
 {
@@ -267,7 +234,7 @@ INLINE void go_forward(const squad *s, bool factors, sweep_kind kind)
         solve_quad(s, first, kind, true, from);
         squad_barrier(s);
         if (s->row >= first + QUAD && s->row < s->n)
-            update_row(s, first, from, s->columns, false);
+            update_row(s, first, from, !factors);
         squad_barrier(s);
     }
 }
@@ -279,7 +246,7 @@ INLINE void go_backward(const squad *s, sweep_kind kind)
         solve_quad(s, first, kind, false, s->n);
         squad_barrier(s);
         if (s->row < first)
-            update_row(s, first, s->n, s->columns, false);
+            update_row(s, first, s->n, true);
         squad_barrier(s);
     }
 }

@@ -12,6 +12,7 @@
  * whenever a box is used again. Boxes start as zeros, and the first tag is 1. */
 #pragma once
 
+#include "front_barrier.h"
 #include "gpu/stages/block.h"
 #include "word_pairs.h"
 
@@ -222,4 +223,74 @@ INLINE letter await_letter(const word_pair *box, letter seen, int pairs, int ste
             await_news();
     }
     return opened(seen, pairs);
+}
+
+/* The same for two counts at once. Returns the lesser. */
+INLINE int await_both(const uint32_t *first, const uint32_t *second, int needed, uint32_t slots[2])
+{
+    const int which = thread_index();
+    while (which < 2 && (int)(slots[which] = read_count(which ? second : first)) < needed)
+        await_news();
+    block_barrier();
+    return (int)MIN(slots[0], slots[1]);
+}
+
+/* report_progress by way of a courier: a warp with no other work, so that the others need not wait for the
+ * fence. They hand over once for each count that it delivers. */
+INLINE void hand_to_courier(void)
+{
+    block_barrier_any(false);
+}
+
+INLINE void deliver_progress(uint32_t *progress)
+{
+    block_barrier_any(false);
+    if (lane_index() == 0)
+        count_up(progress);
+}
+
+/* A barrier for the first `threads` of some blocks that run at once. `needed` counts all their arrivals so
+ * far.
+ */
+INLINE void meet_in_front(uint32_t *arrivals, int needed, int threads)
+{
+    front_barrier(threads);
+    if (thread_index() == 0)
+        count_up(arrivals);
+    while (thread_index() == 0 && (int)read_count(arrivals) < needed)
+        await_news();
+    front_barrier(threads);
+}
+
+/* A note carries one number of any value, once, and starts as zeros. Each word has 32 bits of it and a tag.
+ */
+typedef struct {
+    word_pair parts[1 + IS_COMPLEX];
+} note;
+
+INLINE void post_note(note *to, scalar x)
+{
+    UNROLL
+    for (int i = 0; i <= IS_COMPLEX; i++) {
+        const uint64_t bits = bits_of(i ? imaginary_part(x) : real_part(x));
+        post_two_words(to->parts[i].words, MAIL_TAG | (uint32_t)bits, MAIL_TAG | bits >> 32);
+    }
+}
+
+INLINE scalar await_note(const note *from)
+{
+    real parts[2] = {0, 0};
+    for (;;) {
+        uint64_t tags = MAIL_TAG;
+        UNROLL
+        for (int i = 0; i <= IS_COMPLEX; i++) {
+            uint64_t words[2];
+            peek_words(words, from->parts[i].words);
+            tags &= words[0] & words[1];
+            parts[i] = from_bits((real_bits)(words[1] << 32 | (uint32_t)words[0]));
+        }
+        if (tags)
+            return make_scalar(parts[0], parts[1]);
+        await_news();
+    }
 }
