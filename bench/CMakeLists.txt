@@ -1,4 +1,4 @@
-add_executable(orthon-bench contender.c cpu_peers.c main.c)
+add_executable(orthon-bench contender.c cpu_peers.c factorizations.c main.c)
 target_link_libraries(orthon-bench PRIVATE orthon_real)
 
 if(CMAKE_CUDA_COMPILER_LOADED)

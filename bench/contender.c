@@ -4,14 +4,31 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "support/check.h"
 #include "support/gate.h"
 #include "support/lapack_loop.h"
+
+#ifdef WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
 
 enum { MIN_RUNS = 3, MAX_RUNS = 401 };
 static const double WARM_UP_MS = 3;
 static const double BUDGET_MS = 25;
 
 bool wants_errors = true;
+
+void finish_call(orthon_status status, int64_t device)
+{
+    if (status != ORTHON_OK)
+        give_up("%s", orthon_message());
+#ifdef WITH_CUDA
+    if (device != ORTHON_HOST && cudaStreamSynchronize(NULL) != cudaSuccess)
+        give_up("a kernel failed: %s", cudaGetErrorString(cudaGetLastError()));
+#else
+    (void)device;
+#endif
+}
 
 static double now_ms(void)
 {

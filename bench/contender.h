@@ -8,6 +8,9 @@ typedef struct contender {
     void (*run)(struct contender *self);   /* returns when the work is done */
 } contender;
 
+/* Waits for a call of the library, and gives up if it has failed. */
+void finish_call(orthon_status status, int64_t device);
+
 /* The median wall time of a run in ms, after warming up. */
 double median_ms(contender *c);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "factorizations.h"
 #include "peers.h"
 #include "support/arguments.h"
 #include "support/check.h"
@@ -18,7 +19,7 @@
 static const char usage[] =
     "usage: orthon-bench [options] OP TYPE BATCH ROWS COLUMNS\n"
     "       orthon-bench [options] < CASES       the same five words on each line; the rest is ignored\n"
-    "  OP              eigh, eigvalsh, svd, svd_full, svdvals, qr, qr_complete or qr_r\n"
+    "  OP              eigh, eigvalsh, svd, svd_full, svdvals, qr, qr_complete, qr_r, cholesky or lu\n"
     "  TYPE            f32, f64, c64 or c128\n"
     "  --cpu           host arrays on the CPU, or wherever --route takes them\n"
     "  --route NAME    force a route; on a GPU, jacobi has cuSOLVER's Jacobi routines as its peers\n"
@@ -50,12 +51,7 @@ typedef struct {
 static void run_orthon(contender *self)
 {
     const orthon_contender *o = (orthon_contender *)self;
-    if (call_run(o->c, &o->context) != ORTHON_OK)
-        give_up("%s", orthon_message());
-#ifdef WITH_CUDA
-    if (o->c->shape.device != ORTHON_HOST && cudaStreamSynchronize(NULL) != cudaSuccess)
-        give_up("a kernel failed: %s", cudaGetErrorString(cudaGetLastError()));
-#endif
+    finish_call(call_run(o->c, &o->context), o->c->shape.device);
 }
 
 #ifdef WITH_CUDA
@@ -97,6 +93,13 @@ static void print_measurement(measurement m)
     print_number("%.1f", m.gap);
 }
 
+static void print_peer(peer_result peer, double our_ms)
+{
+    print_measurement(peer.best);
+    print_number("%.4g", peer.approximate_ms);
+    print_number("%.2f", peer.best.ms / our_ms);
+}
+
 static void print_header(const settings *s)
 {
     printf("op\ttype\tbatch\trows\tcols\troute\tms\tresidual\torthogonality\tgap");
@@ -120,8 +123,33 @@ static void print_stages(orthon_contender o, double whole_ms)
     print_number("%.4f", whole_ms - before);
 }
 
+static void run_factorization(const settings *s, orthon_operation operation, char *const words[CASE_WORDS])
+{
+    if (s->wants_stages || s->family != GAUSSIAN)
+        give_up("%s takes neither --stages nor --family", words[0]);
+    const factorization_case c = {operation,
+                                  parse_name("type", words[1], type_names, TYPE_COUNT),
+                                  s->device,
+                                  parse_count("BATCH", words[2]),
+                                  parse_count("ROWS", words[3]),
+                                  parse_count("COLUMNS", words[4]),
+                                  s->layout};
+    const measurement ours = time_factorization(&c, &s->context, s->allocates);
+    printf("%s\t%s\t%s\t%s\t%s", words[0], words[1], words[2], words[3], words[4]);
+    print_measurement(ours);
+    if (s->wants_peers)
+        print_peer((peer_result){time_factorization_peers(&c), (double)NAN}, ours.ms);
+    printf("\n");
+    fflush(stdout);
+}
+
 static void run_case(const settings *s, char *const words[CASE_WORDS])
 {
+    const bool is_lu = strcmp(words[0], "lu") == 0;
+    if (is_lu || strcmp(words[0], "cholesky") == 0) {
+        run_factorization(s, is_lu ? ORTHON_LU_FACTOR : ORTHON_CHOLESKY, words);
+        return;
+    }
     const call_shape shape = {parse_name("operation", words[0], operation_names, OPERATION_COUNT),
                               parse_name("type", words[1], type_names, TYPE_COUNT),
                               s->device,
@@ -155,14 +183,10 @@ static void run_case(const settings *s, char *const words[CASE_WORDS])
 
     printf("%s\t%s\t%s\t%s\t%s", words[0], words[1], words[2], words[3], words[4]);
     print_measurement(ours);
-    if (s->wants_stages) {
+    if (s->wants_stages)
         print_stages(o, ours.ms);
-    } else if (s->wants_peers) {
-        const peer_result peer = time_peers(s, &c);
-        print_measurement(peer.best);
-        print_number("%.4g", peer.approximate_ms);
-        print_number("%.2f", peer.best.ms / ours.ms);
-    }
+    else if (s->wants_peers)
+        print_peer(time_peers(s, &c), ours.ms);
     printf("\n");
     fflush(stdout);
     array_free(&workspace);
