@@ -83,7 +83,7 @@ static void time_case(int64_t type, int sides, int64_t batch, int64_t n)
     setup s = {.q.device = ORTHON_CUDA(0)};
     if (n < 2 || sides > 2 || gpu_describe(s.q.device, &s.q.gpu) != ORTHON_OK)
         give_up("this needs a GPU, 1 or 2 sides, and 2 rows or more");
-    arena memory = {NULL, 0, 0};
+    arena memory = {nullptr, 0, 0};
     carve(&s, type, sides, batch, n, &memory);
     memory = (arena){device_allocate(memory.used), memory.used, 0};
     carve(&s, type, sides, batch, n, &memory);

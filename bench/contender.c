@@ -13,8 +13,8 @@
 #endif
 
 enum { MIN_RUNS = 3, MAX_RUNS = 401 };
-static const double WARM_UP_MS = 3;
-static const double BUDGET_MS = 25;
+constexpr double WARM_UP_MS = 3;
+constexpr double BUDGET_MS = 25;
 
 bool wants_errors = true;
 
@@ -23,7 +23,7 @@ void finish_call(orthon_status status, int64_t device)
     if (status != ORTHON_OK)
         give_up("%s", orthon_message());
 #ifdef WITH_CUDA
-    if (device != ORTHON_HOST && cudaStreamSynchronize(NULL) != cudaSuccess)
+    if (device != ORTHON_HOST && cudaStreamSynchronize(nullptr) != cudaSuccess)
         give_up("a kernel failed: %s", cudaGetErrorString(cudaGetLastError()));
 #else
     (void)device;

@@ -4,7 +4,7 @@
 #include "support/call.h"
 
 typedef struct contender {
-    void (*reset)(struct contender *self); /* before each run and not timed; may be NULL */
+    void (*reset)(struct contender *self); /* before each run and not timed; may be null */
     void (*run)(struct contender *self);   /* returns when the work is done */
 } contender;
 

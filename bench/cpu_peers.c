@@ -22,7 +22,7 @@ static measurement time_loop(const call *c, lapack_method method, int threads)
 {
     static const char *const names[][2] = {{"syevd", "syev"}, {"gesdd", "gesvd"}, {"geqrf", "geqrf"}};
     const orthon_operation operation = c->shape.operation;
-    lapack_contender l = {{NULL, run}, c, method};
+    lapack_contender l = {{nullptr, run}, c, method};
     measurement m;
     blas_set_threads(threads);
     m.ms = median_ms(&l.base);

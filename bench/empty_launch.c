@@ -5,9 +5,8 @@ typedef struct {
     void *unused;
 } no_arguments;
 
-INLINE void nothing(const no_arguments *p)
+INLINE void nothing(const no_arguments *)
 {
-    (void)p;
 }
 
 KERNEL(empty_kernel, nothing, no_arguments, WARP, 1);

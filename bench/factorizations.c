@@ -136,12 +136,12 @@ static void run_orthon(contender *self)
 
 measurement time_factorization(const factorization_case *c, const orthon_context *context, bool allocates)
 {
-    const orthon_view like = orthon_row_major(NULL, c->type, c->device, c->batch, c->m, c->n);
+    const orthon_view like = orthon_row_major(nullptr, c->type, c->device, c->batch, c->m, c->n);
     orthon_plan plan;
     if (orthon_explain_solve(context, c->operation, &like, 0, &plan) != ORTHON_OK)
         give_up("%s", orthon_message());
     factorization f = factorization_new(c, c->batch, c->layout);
-    char *workspace = allocates                  ? NULL
+    char *workspace = allocates                  ? nullptr
                       : c->device == ORTHON_HOST ? malloc(plan.workspace_bytes + 1)
                                                  : device_allocate(plan.workspace_bytes + 1);
     f.base.run = run_orthon;
@@ -186,7 +186,7 @@ static void restore_input(contender *self)
 
 static void finish_vendor_call(int status)
 {
-    if (status != 0 || cudaStreamSynchronize(NULL) != cudaSuccess)
+    if (status != 0 || cudaStreamSynchronize(nullptr) != cudaSuccess)
         give_up("cuSOLVER or cuBLAS failed");
 }
 

@@ -70,7 +70,7 @@ static void run(contender *self)
         select_matrix(c, index);
         c->has_failed |= c->routine->run(&c->arguments) != 0;
     }
-    if (cudaStreamSynchronize(NULL) != cudaSuccess)
+    if (cudaStreamSynchronize(nullptr) != cudaSuccess)
         give_up("%s failed on the GPU", c->routine->name);
 }
 

@@ -59,10 +59,10 @@ const void *empty_kernel_entry(void);
 
 static void run_empty_kernel(contender *self)
 {
-    const int32_t *no_gate = NULL;
+    const int32_t *no_gate = nullptr;
     void *parameters[] = {&self, (void *)&no_gate};
-    cudaLaunchKernel(empty_kernel_entry(), (dim3){1, 1, 1}, (dim3){1, 1, 1}, parameters, 0, NULL);
-    cudaStreamSynchronize(NULL);
+    cudaLaunchKernel(empty_kernel_entry(), (dim3){1, 1, 1}, (dim3){1, 1, 1}, parameters, 0, nullptr);
+    cudaStreamSynchronize(nullptr);
 }
 #endif
 
@@ -159,7 +159,8 @@ static void run_case(const settings *s, char *const words[CASE_WORDS])
                               s->layout,
                               s->layout,
                               ORTHON_LOWER};
-    const orthon_view like = orthon_row_major(NULL, shape.type, shape.device, shape.batch, shape.m, shape.n);
+    const orthon_view like =
+        orthon_row_major(nullptr, shape.type, shape.device, shape.batch, shape.m, shape.n);
     orthon_plan plan;
     if (orthon_explain(&s->context, shape.operation, &like, &plan) != ORTHON_OK)
         give_up("%s", orthon_message());
@@ -170,7 +171,7 @@ static void run_case(const settings *s, char *const words[CASE_WORDS])
         usleep(200000); /* OpenBLAS's threads spin for a while after it loads, and after a threaded call */
     array workspace = array_new(ORTHON_FLOAT32, shape.device, 1, 1,
                                 (int64_t)(plan.workspace_bytes / sizeof(float)), ROW_MAJOR);
-    orthon_contender o = {{NULL, run_orthon}, &c, s->context};
+    orthon_contender o = {{nullptr, run_orthon}, &c, s->context};
     if (!s->allocates) {
         o.context.workspace = workspace.view.data;
         o.context.workspace_bytes = plan.workspace_bytes;
@@ -196,12 +197,12 @@ static void run_case(const settings *s, char *const words[CASE_WORDS])
 /* Skips blank lines, comments and a header. */
 static void run_cases(const settings *s, FILE *file)
 {
-    char *line = NULL;
+    char *line = nullptr;
     size_t room = 0;
     for (int number = 1; getline(&line, &room, file) >= 0; number++) {
         char *words[CASE_WORDS];
         for (int i = 0; i < CASE_WORDS; i++)
-            words[i] = strtok(i == 0 ? line : NULL, " \t\r\n");
+            words[i] = strtok(i == 0 ? line : nullptr, " \t\r\n");
         if (!words[0] || words[0][0] == '#' || strcmp(words[0], "op") == 0)
             continue;
         if (!words[CASE_WORDS - 1])
@@ -214,20 +215,20 @@ static void run_cases(const settings *s, FILE *file)
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"cpu", no_argument, NULL, 'c'},
-        {"route", required_argument, NULL, 'r'},
-        {"threads", required_argument, NULL, 't'},
-        {"layout", required_argument, NULL, 'l'},
-        {"family", required_argument, NULL, 'f'},
-        {"no-peers", no_argument, NULL, 'n'},
-        {"stages", no_argument, NULL, 's'},
-        {"allocate", no_argument, NULL, 'a'},
-        {"no-errors", no_argument, NULL, 'e'},
-        {"help", no_argument, NULL, 'h'},
-        {NULL, 0, NULL, 0},
+        {"cpu", no_argument, nullptr, 'c'},
+        {"route", required_argument, nullptr, 'r'},
+        {"threads", required_argument, nullptr, 't'},
+        {"layout", required_argument, nullptr, 'l'},
+        {"family", required_argument, nullptr, 'f'},
+        {"no-peers", no_argument, nullptr, 'n'},
+        {"stages", no_argument, nullptr, 's'},
+        {"allocate", no_argument, nullptr, 'a'},
+        {"no-errors", no_argument, nullptr, 'e'},
+        {"help", no_argument, nullptr, 'h'},
+        {nullptr, 0, nullptr, 0},
     };
     settings s = {.device = ORTHON_CUDA(0), .family = GAUSSIAN, .wants_peers = true};
-    for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+    for (int option = 0; (option = getopt_long(argc, argv, "", options, nullptr)) != -1;) {
         if (option == 'c')
             s.device = ORTHON_HOST;
         else if (option == 'r')
@@ -262,7 +263,8 @@ int main(int argc, char **argv)
     const settings s = parse_options(argc, argv);
 #ifdef WITH_CUDA
     if (s.device != ORTHON_HOST)
-        fprintf(stderr, "an empty launch takes %.4g ms\n", median_ms(&(contender){NULL, run_empty_kernel}));
+        fprintf(stderr, "an empty launch takes %.4g ms\n",
+                median_ms(&(contender){nullptr, run_empty_kernel}));
 #endif
     print_header(&s);
     if (argc == optind)

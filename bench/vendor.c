@@ -135,7 +135,7 @@ static int gesvda(vendor_call *v)
                      &size);
     return SOLVER(gesvdaStridedBatched, gesvdaStridedBatched)(
         v->solver, v->job, v->n, v->m, v->n, v->a, v->m, a_stride, v->values, v->n, v->u, v->m, a_stride,
-        v->v, v->n, v_stride, v->work, work_size(v), v->info, NULL, v->batch);
+        v->v, v->n, v_stride, v->work, work_size(v), v->info, nullptr, v->batch);
 }
 
 /* Q is formed in a copy of the reflectors, as R would be lost otherwise. */
@@ -154,7 +154,7 @@ static int geqrf_and_orgqr(vendor_call *v)
     if (status != 0 || !wants_vectors(v))
         return status;
     cudaMemcpyAsync(v->u, v->a, (size_t)v->m * (size_t)v->k * sizeof(vendor_scalar), cudaMemcpyDeviceToDevice,
-                    NULL);
+                    nullptr);
     return SOLVER(orgqr, ungqr)(v->solver, v->m, v->left_columns, v->k, v->u, v->m, v->tau, v->work,
                                 work_size(v), v->info);
 }
@@ -190,22 +190,22 @@ static bool is_r_alone(call_shape s)
 
 const vendor_routine TYPED(vendor_routines)[] = {
     {"syevjBatched", ORTHON_EIGH, true, false, is_small, syevj_batched, VECTORS_IN_A},
-    {"XsyevBatched", ORTHON_EIGH, true, false, NULL, syev_batched, VECTORS_IN_A},
-    {"Xsyevd", ORTHON_EIGH, false, false, NULL, syevd, VECTORS_IN_A},
+    {"XsyevBatched", ORTHON_EIGH, true, false, nullptr, syev_batched, VECTORS_IN_A},
+    {"Xsyevd", ORTHON_EIGH, false, false, nullptr, syevd, VECTORS_IN_A},
     {"gesvdjBatched", ORTHON_SVD_THIN, true, false, is_small, gesvdj_batched, U_AND_V},
-    {"gesvdj", ORTHON_SVD_THIN, false, false, NULL, gesvdj, U_AND_V},
+    {"gesvdj", ORTHON_SVD_THIN, false, false, nullptr, gesvdj, U_AND_V},
     {"Xgesvdp", ORTHON_SVD_THIN, false, false, is_not_wide, gesvdp, U_AND_V},
     {"Xgesvd", ORTHON_SVD_THIN, false, false, is_not_wide, gesvd, U_AND_VH},
     {"gesvda", ORTHON_SVD_THIN, true, true, is_thin_and_not_wide, gesvda, U_AND_V},
-    {"geqrf", ORTHON_QR_REDUCED, false, false, NULL, geqrf_and_orgqr, R_IN_A},
+    {"geqrf", ORTHON_QR_REDUCED, false, false, nullptr, geqrf_and_orgqr, R_IN_A},
     {"geqrfBatched", ORTHON_QR_REDUCED, true, false, is_r_alone, geqrf_batched, R_IN_A},
-    {NULL, ORTHON_EIGH, false, false, NULL, NULL, VECTORS_IN_A},
+    {nullptr, ORTHON_EIGH, false, false, nullptr, nullptr, VECTORS_IN_A},
 };
 
 const vendor_routine TYPED(vendor_jacobi_routines)[] = {
     {"syevjBatched", ORTHON_EIGH, true, false, is_small, syevj_batched, VECTORS_IN_A},
-    {"syevj", ORTHON_EIGH, false, false, NULL, syevj, VECTORS_IN_A},
+    {"syevj", ORTHON_EIGH, false, false, nullptr, syevj, VECTORS_IN_A},
     {"gesvdjBatched", ORTHON_SVD_THIN, true, false, is_small, gesvdj_batched, U_AND_V},
-    {"gesvdj", ORTHON_SVD_THIN, false, false, NULL, gesvdj, U_AND_V},
-    {NULL, ORTHON_EIGH, false, false, NULL, NULL, VECTORS_IN_A},
+    {"gesvdj", ORTHON_SVD_THIN, false, false, nullptr, gesvdj, U_AND_V},
+    {nullptr, ORTHON_EIGH, false, false, nullptr, nullptr, VECTORS_IN_A},
 };

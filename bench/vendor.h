@@ -31,7 +31,7 @@ typedef cuDoubleComplex vendor_scalar;
 #define REAL_DATA_TYPE (IS_DOUBLE ? CUDA_R_64F : CUDA_R_32F)
 
 /* The arrays of one vendor call, column-major on the device. `u` and `v` have room for square factors where
- * a routine needs that. With `work` NULL, a routine only sets the two sizes. */
+ * a routine needs that. With `work` null, a routine only sets the two sizes. */
 typedef struct {
     cusolverDnHandle_t solver;
     cublasHandle_t blas;
@@ -54,7 +54,7 @@ typedef struct {
     const char *name;
     orthon_operation operation; /* the form with vectors; it may do the others too */
     bool is_batched, is_approximate;
-    bool (*takes)(call_shape shape); /* NULL for any */
+    bool (*takes)(call_shape shape); /* null for any */
     int (*run)(vendor_call *v);      /* 0 for success */
     vendor_output output;
 } vendor_routine;

@@ -1,8 +1,8 @@
 # Enables CUDA if it is wanted and there is an nvcc.
 
+# An nvcc that does not work, say for want of a host compiler that it knows, is an error and no reason to go without.
 if(ORTHON_CUDA)
-    include(CheckLanguage)
-    check_language(CUDA)
+    find_program(CMAKE_CUDA_COMPILER NAMES $ENV{CUDACXX} nvcc)
 endif()
 if(NOT ORTHON_CUDA OR NOT CMAKE_CUDA_COMPILER)
     message(STATUS "Orthon is built without its GPU routes")
@@ -13,16 +13,16 @@ endif()
 if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES "80-real;90")
 endif()
-set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_STANDARD 20) # the newest that nvcc has
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 
-# The kernels are C, so the library needs no C++ runtime.
+# The kernels are C, so the library needs no C++ runtime, and their enums are plain numbers.
 set(CMAKE_CUDA_IMPLICIT_LINK_LIBRARIES "")
 target_compile_options(orthon_options INTERFACE
-    "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics,-Wno-deprecated-enum-enum-conversion>")
 
 # nvcc has every file include <cmath>, whose unused special functions are a fifth of a small kernel's build time.
 target_compile_definitions(orthon_options INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:_GLIBCXX_BITS_SPECFUN_H>)

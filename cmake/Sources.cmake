@@ -74,11 +74,8 @@ function(orthon_add_cpu_sources target)
         cpu/cores/by_rows.c cpu/cores/chased.c cpu/cores/through_band.c)
     list(APPEND typed ${PROJECT_SOURCE_DIR}/src/cpu/systems/entries.c ${PROJECT_SOURCE_DIR}/src/cpu/systems/lapack.c)
     orthon_sources(real cpu/cores/bisect.c cpu/cores/combine.c cpu/cores/divide.c cpu/cores/merge.c)
-    orthon_sources(choosing core/choice.c core/rounds.c core/settings.c tuning/built_in.c tuning/source.c tuning/table.c
+    orthon_sources(choosing core/choice.c core/rounds.c core/settings.c tuning/source.c tuning/table.c
         tuning/text.c tuning/trial.c tuning/tune.c)
-    set(tables ${PROJECT_SOURCE_DIR}/tuning)
-    set_source_files_properties(${PROJECT_SOURCE_DIR}/src/tuning/built_in.c PROPERTIES
-                                COMPILE_DEFINITIONS TABLE_FOLDER="${tables}" OBJECT_DEPENDS "${tables}/cpu.txt;${tables}/gpu.txt")
     target_sources(${target} PRIVATE ${plain} ${choosing})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:orthon_options> $<BUILD_INTERFACE:orthon_lapack>
                                             Threads::Threads m ${ARGN})

@@ -37,11 +37,11 @@ static double decompose(arrays *data, int64_t device)
     const orthon_view values = orthon_row_major(data->values, ORTHON_FLOAT32, device, BATCH, N, 1);
     const orthon_view vectors = orthon_row_major(data->vectors, ORTHON_FLOAT32, device, BATCH, N, N);
     const double start = now_ms();
-    if (orthon_eigh(NULL, &a, ORTHON_LOWER, &values, &vectors, NULL) != ORTHON_OK)
+    if (orthon_eigh(nullptr, &a, ORTHON_LOWER, &values, &vectors, nullptr) != ORTHON_OK)
         fail(orthon_message());
 #ifdef WITH_CUDA
     if (device != ORTHON_HOST)
-        cudaStreamSynchronize(NULL);
+        cudaStreamSynchronize(nullptr);
 #endif
     return now_ms() - start;
 }
@@ -92,9 +92,9 @@ int main(void)
                 on_host.a[b][i][j] = on_host.a[b][j][i] = (float)(drand48() - 0.5);
 
     const int64_t device = orthon_gpu_count() > 0 ? ORTHON_CUDA(0) : ORTHON_HOST;
-    const orthon_view like = orthon_row_major(NULL, ORTHON_FLOAT32, device, BATCH, N, N);
+    const orthon_view like = orthon_row_major(nullptr, ORTHON_FLOAT32, device, BATCH, N, N);
     orthon_plan plan;
-    if (orthon_explain(NULL, ORTHON_EIGH, &like, &plan) != ORTHON_OK)
+    if (orthon_explain(nullptr, ORTHON_EIGH, &like, &plan) != ORTHON_OK)
         fail(orthon_message());
     const double ms = solve(device);
     const double error = residual(&on_host);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 enum { POINTS = 2000 };
-static const float RADIUS = 0.25F;
+constexpr float RADIUS = 0.25F;
 
 static float points[POINTS][3], covariances[POINTS][3][3], spreads[POINTS][3], axes[POINTS][3][3];
 
@@ -25,7 +25,7 @@ static void scan(void)
 static void find_covariance(const float centre[3], float covariance[3][3])
 {
     float count = 0;
-    float sum[3] = {0};
+    float sum[3] = {};
     for (int p = 0; p < POINTS; p++) {
         const float d[3] = {points[p][0] - centre[0], points[p][1] - centre[1], points[p][2] - centre[2]};
         if (d[0] * d[0] + d[1] * d[1] + d[2] * d[2] > RADIUS * RADIUS)
@@ -52,7 +52,7 @@ int main(void)
     const orthon_view a = orthon_row_major(covariances, ORTHON_FLOAT32, ORTHON_HOST, POINTS, 3, 3);
     const orthon_view values = orthon_row_major(spreads, ORTHON_FLOAT32, ORTHON_HOST, POINTS, 3, 1);
     const orthon_view vectors = orthon_column_major(axes, ORTHON_FLOAT32, ORTHON_HOST, POINTS, 3, 3);
-    if (orthon_eigh(NULL, &a, ORTHON_LOWER, &values, &vectors, NULL) != ORTHON_OK) {
+    if (orthon_eigh(nullptr, &a, ORTHON_LOWER, &values, &vectors, nullptr) != ORTHON_OK) {
         fprintf(stderr, "%s\n", orthon_message());
         return 1;
     }

@@ -40,7 +40,7 @@ int main(void)
     const orthon_view u = orthon_row_major(scores, ORTHON_FLOAT64, ORTHON_HOST, 1, SAMPLES, FEATURES);
     const orthon_view s = orthon_row_major(spread, ORTHON_FLOAT64, ORTHON_HOST, 1, FEATURES, 1);
     const orthon_view vh = orthon_row_major(components, ORTHON_FLOAT64, ORTHON_HOST, 1, FEATURES, FEATURES);
-    if (orthon_svd(NULL, &a, &u, &s, &vh, NULL) != ORTHON_OK) {
+    if (orthon_svd(nullptr, &a, &u, &s, &vh, nullptr) != ORTHON_OK) {
         fprintf(stderr, "%s\n", orthon_message());
         return 1;
     }

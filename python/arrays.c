@@ -1,6 +1,5 @@
 #include "arrays.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 enum { MAX_AXES = 64 };
@@ -90,7 +89,7 @@ static outcome make_view(const array *a, orthon_view *view)
 
 outcome read_input(PyObject *a, Py_buffer *buffer, orthon_view *view)
 {
-    array input = {.data = NULL};
+    array input = {.data = nullptr};
     outcome state = PyTuple_Check(a) ? read_tuple(a, &input) : read_buffer(a, buffer, &input);
     if (state == READY)
         state = count_strides_in_elements(&input);
@@ -99,11 +98,11 @@ outcome read_input(PyObject *a, Py_buffer *buffer, orthon_view *view)
 
 static void *memory_of(PyObject *result, PyObject *address_of)
 {
-    void *memory = NULL;
+    void *memory = nullptr;
     Py_buffer buffer;
     if (address_of != Py_None) {
-        PyObject *address = PyObject_CallFunctionObjArgs(address_of, result, NULL);
-        memory = address ? PyLong_AsVoidPtr(address) : NULL;
+        PyObject *address = PyObject_CallFunctionObjArgs(address_of, result, nullptr);
+        memory = address ? PyLong_AsVoidPtr(address) : nullptr;
         Py_XDECREF(address);
     } else if (PyObject_GetBuffer(result, &buffer, PyBUF_WRITABLE) == 0) {
         memory = buffer.buf; /* it stays, because no one else has the result yet */
@@ -119,8 +118,8 @@ PyObject *new_result(PyObject *plan, PyObject *empty, PyObject *address_of, orth
     PyObject *numbers = PyTuple_GetItem(plan, 1);
     for (size_t i = 0; numbers && i < sizeof members / sizeof *members; i++)
         *members[i] = PyLong_AsLongLong(PyTuple_GetItem(numbers, (Py_ssize_t)i));
-    PyObject *result = PyErr_Occurred() ? NULL : PyObject_CallObject(empty, PyTuple_GetItem(plan, 0));
-    view->data = result ? memory_of(result, address_of) : NULL;
+    PyObject *result = PyErr_Occurred() ? nullptr : PyObject_CallObject(empty, PyTuple_GetItem(plan, 0));
+    view->data = result ? memory_of(result, address_of) : nullptr;
     if (PyErr_Occurred())
         Py_CLEAR(result);
     return result;

@@ -1,7 +1,6 @@
 /* orthon._native: the library's calls for Python, over the stable ABI. _native.pyi has the arguments. */
 #include <Python.h>
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,27 +32,25 @@ typedef struct {
 } lender;
 
 /* If this fails, the framework's exception stays set. */
-static void *borrow(void *user, size_t bytes, int64_t device, void *stream)
+static void *borrow(void *user, size_t bytes, int64_t device, void *)
 {
-    (void)stream;
     lender *from = user;
     const PyGILState_STATE gil = PyGILState_Ensure();
     if (!from->loans)
         from->loans = PyList_New(0);
     PyObject *loan = from->loans
                          ? PyObject_CallFunction(from->allocate, "nL", (Py_ssize_t)bytes, (long long)device)
-                         : NULL;
-    PyObject *address = loan && PyList_Append(from->loans, loan) == 0 ? PyTuple_GetItem(loan, 0) : NULL;
-    void *memory = address ? PyLong_AsVoidPtr(address) : NULL;
+                         : nullptr;
+    PyObject *address = loan && PyList_Append(from->loans, loan) == 0 ? PyTuple_GetItem(loan, 0) : nullptr;
+    void *memory = address ? PyLong_AsVoidPtr(address) : nullptr;
     Py_XDECREF(loan);
     PyGILState_Release(gil);
     return memory;
 }
 
 /* Loans end when the call has the GIL again. */
-static void keep(void *user, void *memory, int64_t device, void *stream)
+static void keep(void *, void *, int64_t, void *)
 {
-    (void)user, (void)memory, (void)device, (void)stream;
 }
 
 /* The members of a framework's tuple. */
@@ -102,7 +99,7 @@ static PyObject *new_results(PyObject *plans, PyObject *framework, orthon_view v
 static bool read_context(PyObject *framework, PyObject *route, PyObject *stream, lender *workspace,
                          orthon_context *context)
 {
-    *workspace = (lender){PyTuple_GetItem(framework, ALLOCATE), NULL};
+    *workspace = (lender){PyTuple_GetItem(framework, ALLOCATE), nullptr};
     *context = (orthon_context){.stream = PyLong_AsVoidPtr(stream), .progress = heeding_signals};
     if (workspace->allocate != Py_None)
         context->allocator = (orthon_allocator){borrow, keep, workspace};
@@ -118,13 +115,12 @@ static PyObject *results_or_error(PyThreadState *thread, orthon_status status, P
     if (status == ORTHON_OK)
         return results;
     Py_DECREF(results);
-    return PyErr_Occurred() ? NULL : raise_for(status);
+    return PyErr_Occurred() ? nullptr : raise_for(status);
 }
 
-static PyObject *decompose(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+static PyObject *decompose(PyObject *, PyObject *const *arguments, Py_ssize_t count)
 {
     enum { INPUT, PLANS, FRAMEWORK, OPERATION, UPPER, ROUTE, STREAM, ARGUMENT_COUNT };
-    (void)module;
     if (count != ARGUMENT_COUNT)
         return PyErr_Format(PyExc_TypeError, "decompose takes %d arguments", ARGUMENT_COUNT);
     const long operation = PyLong_AsLong(arguments[OPERATION]);
@@ -132,17 +128,17 @@ static PyObject *decompose(PyObject *module, PyObject *const *arguments, Py_ssiz
     lender workspace;
     orthon_context context;
     if (!read_context(arguments[FRAMEWORK], arguments[ROUTE], arguments[STREAM], &workspace, &context))
-        return NULL;
+        return nullptr;
 
-    Py_buffer buffer = {0};
+    Py_buffer buffer = {};
     orthon_view views[LEFT + MAX_RESULTS];
     orthon_view *given[ARRAY_COUNT] = {[A] = &views[A]};
     const outcome state = read_input(arguments[INPUT], &buffer, given[A]);
     PyObject *results =
-        state == READY ? new_results(arguments[PLANS], arguments[FRAMEWORK], views + LEFT) : NULL;
+        state == READY ? new_results(arguments[PLANS], arguments[FRAMEWORK], views + LEFT) : nullptr;
     if (results) {
         for (int i = LEFT; i < ARRAY_COUNT; i++)
-            given[i] = PyTuple_GetItem(results, i - LEFT) == Py_None ? NULL : &views[i];
+            given[i] = PyTuple_GetItem(results, i - LEFT) == Py_None ? nullptr : &views[i];
         PyThreadState *thread = PyEval_SaveThread();
         results =
             results_or_error(thread, call_library(&context, operation, triangle, given), results, &workspace);
@@ -170,10 +166,9 @@ static bool is_contiguous(const orthon_view *pivots)
             (pivots->batch == 1 || pivots->batch_stride == pivots->columns));
 }
 
-static PyObject *compute(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+static PyObject *compute(PyObject *, PyObject *const *arguments, Py_ssize_t count)
 {
     enum { OPERATION, INPUTS, PLANS, OPTIONS, ROUTE, FRAMEWORK, STREAM, ARGUMENT_COUNT };
-    (void)module;
     if (count != ARGUMENT_COUNT)
         return PyErr_Format(PyExc_TypeError, "compute takes %d arguments", ARGUMENT_COUNT);
     const long operation = PyLong_AsLong(arguments[OPERATION]);
@@ -182,11 +177,11 @@ static PyObject *compute(PyObject *module, PyObject *const *arguments, Py_ssize_
     lender workspace;
     orthon_context context;
     if (!read_context(arguments[FRAMEWORK], arguments[ROUTE], arguments[STREAM], &workspace, &context))
-        return NULL;
+        return nullptr;
 
-    Py_buffer buffers[MAX_INPUTS] = {{0}};
-    orthon_view in[MAX_INPUTS] = {{0}};
-    orthon_view out[MAX_RESULTS] = {{0}};
+    Py_buffer buffers[MAX_INPUTS] = {};
+    orthon_view in[MAX_INPUTS] = {};
+    orthon_view out[MAX_RESULTS] = {};
     outcome state = READY;
     int read = 0;
     for (; state == READY && read < inputs && read < MAX_INPUTS; read++) {
@@ -194,7 +189,7 @@ static PyObject *compute(PyObject *module, PyObject *const *arguments, Py_ssize_
         if (state == READY && operation == ORTHON_LU_SOLVE && read == 1 && !is_contiguous(&in[read]))
             state = NEEDS_COPY;
     }
-    PyObject *results = state == READY ? new_results(arguments[PLANS], arguments[FRAMEWORK], out) : NULL;
+    PyObject *results = state == READY ? new_results(arguments[PLANS], arguments[FRAMEWORK], out) : nullptr;
     if (results) {
         PyThreadState *thread = PyEval_SaveThread();
         results = results_or_error(thread, call_function(&context, operation, options, in, out), results,
@@ -205,23 +200,22 @@ static PyObject *compute(PyObject *module, PyObject *const *arguments, Py_ssize_
     return state == NEEDS_COPY ? PyLong_FromLong(read - 1) : results;
 }
 
-static PyObject *explain(PyObject *module, PyObject *arguments)
+static PyObject *explain(PyObject *, PyObject *arguments)
 {
-    (void)module;
     int operation = 0;
     long long type = 0;
     long long device = 0;
     long long sizes[3];
-    PyObject *route = NULL;
+    PyObject *route = nullptr;
     int is_relative = 0;
     long long right_hand_sides = 0;
-    orthon_context context = {.stream = NULL};
+    orthon_context context = {.stream = nullptr};
     if (!PyArg_ParseTuple(arguments, "iLLLLLOpL", &operation, &type, &device, &sizes[0], &sizes[1], &sizes[2],
                           &route, &is_relative, &right_hand_sides) ||
         !read_route(route, &context))
-        return NULL;
+        return nullptr;
     context.accuracy = is_relative ? ORTHON_ACCURACY_RELATIVE : ORTHON_ACCURACY_NORM;
-    const orthon_view a = orthon_row_major(NULL, type, device, sizes[0], sizes[1], sizes[2]);
+    const orthon_view a = orthon_row_major(nullptr, type, device, sizes[0], sizes[1], sizes[2]);
     orthon_plan plan;
     const orthon_status status = orthon_explain_solve(&context, operation, &a, right_hand_sides, &plan);
     if (status != ORTHON_OK)
@@ -237,21 +231,19 @@ static PyObject *explain(PyObject *module, PyObject *arguments)
                          PyUnicode_DecodeUTF8(plan.origin, (Py_ssize_t)strlen(plan.origin), "replace"));
 }
 
-static PyObject *route_name(PyObject *module, PyObject *arguments)
+static PyObject *route_name(PyObject *, PyObject *arguments)
 {
-    (void)module;
     int operation = 0;
     int index = 0;
     if (!PyArg_ParseTuple(arguments, "ii", &operation, &index))
-        return NULL;
+        return nullptr;
     return Py_BuildValue("z", orthon_route_name(operation, index));
 }
 
-static PyObject *xla_handlers(PyObject *module, PyObject *unused)
+static PyObject *xla_handlers(PyObject *, PyObject *)
 {
-    (void)module, (void)unused;
-    return Py_BuildValue("{sNsN}", "cpu", PyCapsule_New(xla_on_host, NULL, NULL), "CUDA",
-                         PyCapsule_New(xla_on_cuda, NULL, NULL));
+    return Py_BuildValue("{sNsN}", "cpu", PyCapsule_New(xla_on_host, nullptr, nullptr), "CUDA",
+                         PyCapsule_New(xla_on_cuda, nullptr, nullptr));
 }
 
 static PyMethodDef methods[] = {
@@ -262,7 +254,7 @@ static PyMethodDef methods[] = {
     {"explain", explain, METH_VARARGS, "The members of an orthon_plan."},
     {"route_name", route_name, METH_VARARGS, "A route's name by its number, or None past the last."},
     {"xla_handlers", xla_handlers, METH_NOARGS, "The handler of XLA's FFI for each platform."},
-    {NULL, NULL, 0, NULL},
+    {nullptr, nullptr, 0, nullptr},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "orthon._native", .m_methods = methods};

@@ -1,8 +1,6 @@
 /* One form for all of the library's operations from ORTHON_CHOLESKY on. _functions.py has their table. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "orthon.h"
 
 enum { MAX_INPUTS = 3, MAX_RESULTS = 4 };
@@ -23,36 +21,36 @@ static inline orthon_status call_function(const orthon_context *c, long operatio
     case ORTHON_LU_FACTOR:
         return orthon_lu_factor(c, in, out, out[1].data, out[2].data);
     case ORTHON_CHOLESKY_SOLVE:
-        return orthon_cholesky_solve(c, in, triangle, in + 1, out, NULL);
+        return orthon_cholesky_solve(c, in, triangle, in + 1, out, nullptr);
     case ORTHON_LU_SOLVE:
-        return orthon_lu_solve(c, in, in[1].data, in + 2, out, NULL);
+        return orthon_lu_solve(c, in, in[1].data, in + 2, out, nullptr);
     case ORTHON_SOLVE_TRIANGULAR:
-        return orthon_solve_triangular(c, in, triangle, options.flag, in + 1, out, NULL);
+        return orthon_solve_triangular(c, in, triangle, options.flag, in + 1, out, nullptr);
     case ORTHON_SOLVE:
         return orthon_solve(c, in, in + 1, out, out[1].data);
     case ORTHON_INV:
         return orthon_inv(c, in, out, out[1].data);
     case ORTHON_DET:
-        return orthon_det(c, in, out, NULL);
+        return orthon_det(c, in, out, nullptr);
     case ORTHON_SLOGDET:
-        return orthon_slogdet(c, in, out, out + 1, NULL);
+        return orthon_slogdet(c, in, out, out + 1, nullptr);
     case ORTHON_HERMITIAN_POWER:
-        return orthon_hermitian_power(c, in, triangle, options.first, options.second, out, NULL);
+        return orthon_hermitian_power(c, in, triangle, options.first, options.second, out, nullptr);
     case ORTHON_POLAR:
-        return orthon_polar(c, in, options.flag, out, out + 1, NULL);
+        return orthon_polar(c, in, options.flag, out, out + 1, nullptr);
     case ORTHON_PINV:
-        return orthon_pinv(c, in, options.first, options.second, out, NULL);
+        return orthon_pinv(c, in, options.first, options.second, out, nullptr);
     case ORTHON_MATRIX_RANK:
-        return orthon_matrix_rank(c, in, options.first, options.second, out->data, NULL);
+        return orthon_matrix_rank(c, in, options.first, options.second, out->data, nullptr);
     case ORTHON_LSTSQ:
         return orthon_lstsq(c, in, in + 1, options.first, out, out + 1, out[2].data,
-                            options.flag ? NULL : out + 3, NULL);
+                            options.flag ? nullptr : out + 3, nullptr);
     case ORTHON_PARTIAL_EIGH:
-        return orthon_partial_eigh(c, in, triangle, (int64_t)options.first, out + 1, out, NULL);
+        return orthon_partial_eigh(c, in, triangle, (int64_t)options.first, out + 1, out, nullptr);
     case ORTHON_PARTIAL_SVD:
-        return orthon_partial_svd(c, in, out, out + 1, out + 2, NULL);
+        return orthon_partial_svd(c, in, out, out + 1, out + 2, nullptr);
     default:
         return orthon_generalized_eigh(c, in, in + 1, triangle, out,
-                                       operation == ORTHON_GENERALIZED_EIGH ? out + 1 : NULL, NULL);
+                                       operation == ORTHON_GENERALIZED_EIGH ? out + 1 : nullptr, nullptr);
     }
 }

@@ -1,7 +1,5 @@
 #include "tuning.h"
 
-#include <stdbool.h>
-
 PyObject *raise_for(orthon_status status)
 {
     PyObject *kind = status == ORTHON_OUT_OF_MEMORY  ? PyExc_MemoryError
@@ -10,30 +8,29 @@ PyObject *raise_for(orthon_status status)
                                                      : PyExc_RuntimeError;
     if (!PyErr_Occurred())
         PyErr_SetString(kind, orthon_message());
-    return NULL;
+    return nullptr;
 }
 
-/* `listener` is a function of `done` and `total`, or NULL. */
+/* `listener` is a function of `done` and `total`, or null. */
 static int report_progress(void *listener, int64_t done, int64_t total)
 {
     const PyGILState_STATE gil = PyGILState_Ensure();
     if (PyErr_CheckSignals() == 0 && listener)
         Py_XDECREF(PyObject_CallFunction(listener, "LL", (long long)done, (long long)total));
-    const bool has_raised = PyErr_Occurred() != NULL;
+    const bool has_raised = PyErr_Occurred() != nullptr;
     PyGILState_Release(gil);
     return has_raised;
 }
 
-const orthon_progress heeding_signals = {report_progress, NULL};
+const orthon_progress heeding_signals = {report_progress, nullptr};
 
-static PyObject *tune(PyObject *module, PyObject *arguments)
+static PyObject *tune(PyObject *, PyObject *arguments)
 {
-    (void)module;
     long long device = 0;
     int is_thorough = 0;
-    PyObject *listener = NULL;
+    PyObject *listener = nullptr;
     if (!PyArg_ParseTuple(arguments, "LpO", &device, &is_thorough, &listener))
-        return NULL;
+        return nullptr;
     const orthon_context context = {.progress = {report_progress, listener}};
     orthon_tuning_report report;
     PyThreadState *thread = PyEval_SaveThread();
@@ -42,16 +39,15 @@ static PyObject *tune(PyObject *module, PyObject *arguments)
     return status == ORTHON_OK ? PyUnicode_DecodeFSDefault(report.summary) : raise_for(status);
 }
 
-static PyObject *time_route(PyObject *module, PyObject *arguments)
+static PyObject *time_route(PyObject *, PyObject *arguments)
 {
-    (void)module;
     int operation = 0;
     long long n[5];
     orthon_context context = {.progress = heeding_signals};
     if (!PyArg_ParseTuple(arguments, "iLLLLLz", &operation, &n[0], &n[1], &n[2], &n[3], &n[4],
                           &context.route))
-        return NULL;
-    const orthon_view a = orthon_row_major(NULL, n[0], n[1], n[2], n[3], n[4]);
+        return nullptr;
+    const orthon_view a = orthon_row_major(nullptr, n[0], n[1], n[2], n[3], n[4]);
     double seconds = 0;
     PyThreadState *thread = PyEval_SaveThread();
     const orthon_status status = orthon_time(&context, operation, &a, &seconds);
@@ -59,16 +55,14 @@ static PyObject *time_route(PyObject *module, PyObject *arguments)
     return status == ORTHON_OK ? PyFloat_FromDouble(seconds) : raise_for(status);
 }
 
-static PyObject *set_placement(PyObject *module, PyObject *number)
+static PyObject *set_placement(PyObject *, PyObject *number)
 {
-    (void)module;
     const long placement = PyLong_AsLong(number);
-    return PyErr_Occurred() ? NULL : PyLong_FromLong(orthon_set_placement((orthon_placement)placement));
+    return PyErr_Occurred() ? nullptr : PyLong_FromLong(orthon_set_placement((orthon_placement)placement));
 }
 
-static PyObject *resources(PyObject *module, PyObject *unused)
+static PyObject *resources(PyObject *, PyObject *)
 {
-    (void)module, (void)unused;
     return Py_BuildValue("ii", orthon_threads(), orthon_gpu_count());
 }
 
@@ -77,5 +71,5 @@ PyMethodDef tuning_methods[] = {
     {"time", time_route, METH_VARARGS, "The seconds of a call on random matrices."},
     {"set_placement", set_placement, METH_O, "Returns the previous placement."},
     {"resources", resources, METH_NOARGS, "The numbers of CPU threads and of GPUs."},
-    {NULL, NULL, 0, NULL},
+    {nullptr, nullptr, 0, nullptr},
 };

@@ -8,7 +8,7 @@
 /* Cancels the call once a signal's handler has raised an exception, which stays set. */
 extern const orthon_progress heeding_signals;
 
-/* Sets the exception for a status, unless one is set already. Returns NULL. */
+/* Sets the exception for a status, unless one is set already. Returns null. */
 PyObject *raise_for(orthon_status status);
 
 extern PyMethodDef tuning_methods[];

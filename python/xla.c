@@ -1,7 +1,6 @@
 #include "xla.h"
 
 #include <fenv.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -65,8 +64,8 @@ static orthon_status call_with(const XLA_FFI_CallFrame *frame, const orthon_cont
     const int32_t operation = SCALAR(frame, int32_t, "operation");
     const bool upper = SCALAR(frame, bool, "upper");
     const int64_t batch_axes = ((const XLA_FFI_Buffer *)frame->args.args[0])->rank - 2;
-    orthon_view in[MAX_INPUTS] = {{0}};
-    orthon_view out[MAX_RESULTS] = {{0}};
+    orthon_view in[MAX_INPUTS] = {};
+    orthon_view out[MAX_RESULTS] = {};
     for (int i = 0; i < frame->args.size; i++)
         in[i] = view_of(frame->args.args[i], batch_axes, device);
     for (int i = 0; i < frame->rets.size; i++)
@@ -82,7 +81,7 @@ static orthon_status call_with(const XLA_FFI_CallFrame *frame, const orthon_cont
         [LEFT] = frame->rets.size > 1, [VALUES] = !is_qr, [RIGHT] = is_qr || frame->rets.size == 3};
     orthon_view *given[ARRAY_COUNT] = {[A] = in};
     for (int i = LEFT, result = 0; i < ARRAY_COUNT; i++)
-        given[i] = has[i] ? &out[result++] : NULL;
+        given[i] = has[i] ? &out[result++] : nullptr;
     return call_library(context, operation, upper ? ORTHON_UPPER : ORTHON_LOWER, given);
 }
 
@@ -101,7 +100,7 @@ static XLA_FFI_Error *decompose(const XLA_FFI_CallFrame *frame, orthon_context c
     fesetenv(FE_DFL_ENV);
     const orthon_status status = call_with(frame, &context, device);
     fesetenv(&of_xla);
-    return status == ORTHON_OK ? NULL : error_for(frame, status);
+    return status == ORTHON_OK ? nullptr : error_for(frame, status);
 }
 
 /* XLA's first call only asks which version of the interface this is. The handlers do not offer to run in a
@@ -112,14 +111,14 @@ static bool answer_query(const XLA_FFI_CallFrame *frame)
         return false;
     XLA_FFI_Metadata *metadata = ((XLA_FFI_Metadata_Extension *)frame->extension_start)->metadata;
     metadata->api_version =
-        (XLA_FFI_Api_Version){XLA_FFI_Api_Version_STRUCT_SIZE, NULL, XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR};
+        (XLA_FFI_Api_Version){XLA_FFI_Api_Version_STRUCT_SIZE, nullptr, XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR};
     metadata->traits = 0;
     return true;
 }
 
 XLA_FFI_Error *xla_on_host(XLA_FFI_CallFrame *frame)
 {
-    return answer_query(frame) ? NULL : decompose(frame, (orthon_context){.stream = NULL}, ORTHON_HOST);
+    return answer_query(frame) ? nullptr : decompose(frame, (orthon_context){.stream = nullptr}, ORTHON_HOST);
 }
 
 /* Workspace from XLA's allocator, which wants to be told the size again when it is freed. */
@@ -130,37 +129,35 @@ typedef struct {
 
 static void discard(const XLA_FFI_CallFrame *frame, XLA_FFI_Error *error)
 {
-    XLA_FFI_Error_Destroy_Args arguments = {XLA_FFI_Error_Destroy_Args_STRUCT_SIZE, NULL, error};
+    XLA_FFI_Error_Destroy_Args arguments = {XLA_FFI_Error_Destroy_Args_STRUCT_SIZE, nullptr, error};
     if (error)
         frame->api->XLA_FFI_Error_Destroy(&arguments);
 }
 
-static void *allocate(void *user, size_t bytes, int64_t device, void *stream)
+static void *allocate(void *user, size_t bytes, int64_t, void *)
 {
-    (void)device, (void)stream;
     loan *l = user;
     XLA_FFI_DeviceMemory_Allocate_Args request = {
-        XLA_FFI_DeviceMemory_Allocate_Args_STRUCT_SIZE, NULL, l->frame->ctx, bytes, 1, NULL};
+        XLA_FFI_DeviceMemory_Allocate_Args_STRUCT_SIZE, nullptr, l->frame->ctx, bytes, 1, nullptr};
     l->bytes = bytes;
     discard(l->frame, l->frame->api->XLA_FFI_DeviceMemory_Allocate(&request));
     return request.data;
 }
 
-static void release(void *user, void *memory, int64_t device, void *stream)
+static void release(void *user, void *memory, int64_t, void *)
 {
-    (void)device, (void)stream;
     const loan *l = user;
-    XLA_FFI_DeviceMemory_Free_Args request = {XLA_FFI_DeviceMemory_Free_Args_STRUCT_SIZE, NULL, l->frame->ctx,
-                                              l->bytes, memory};
+    XLA_FFI_DeviceMemory_Free_Args request = {XLA_FFI_DeviceMemory_Free_Args_STRUCT_SIZE, nullptr,
+                                              l->frame->ctx, l->bytes, memory};
     discard(l->frame, l->frame->api->XLA_FFI_DeviceMemory_Free(&request));
 }
 
 XLA_FFI_Error *xla_on_cuda(XLA_FFI_CallFrame *frame)
 {
     if (answer_query(frame))
-        return NULL;
-    XLA_FFI_Stream_Get_Args stream = {XLA_FFI_Stream_Get_Args_STRUCT_SIZE, NULL, frame->ctx, NULL};
-    XLA_FFI_DeviceOrdinal_Get_Args gpu = {XLA_FFI_DeviceOrdinal_Get_Args_STRUCT_SIZE, NULL, frame->ctx, 0};
+        return nullptr;
+    XLA_FFI_Stream_Get_Args stream = {XLA_FFI_Stream_Get_Args_STRUCT_SIZE, nullptr, frame->ctx, nullptr};
+    XLA_FFI_DeviceOrdinal_Get_Args gpu = {XLA_FFI_DeviceOrdinal_Get_Args_STRUCT_SIZE, nullptr, frame->ctx, 0};
     XLA_FFI_Error *error = frame->api->XLA_FFI_Stream_Get(&stream);
     if (!error)
         error = frame->api->XLA_FFI_DeviceOrdinal_Get(&gpu);

@@ -1,5 +1,4 @@
 /* orthon-tune: measures the tuning tables of this machine. */
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>

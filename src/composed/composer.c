@@ -35,7 +35,7 @@ void release_after(composer *c, size_t used)
 
 orthon_view as_integers(const composer *c, int32_t *integers)
 {
-    return orthon_row_major(integers, ORTHON_FLOAT32, c->q.device, c->batch, integers != NULL, 1);
+    return orthon_row_major(integers, ORTHON_FLOAT32, c->q.device, c->batch, integers != nullptr, 1);
 }
 
 int32_t *new_marks(composer *c, int64_t sets)
@@ -72,7 +72,7 @@ void set_gate(composer *c, const int32_t *marks, int32_t *gate)
 void lift_gate(composer *c)
 {
     launch_waiting(c);
-    c->q.gate = NULL;
+    c->q.gate = nullptr;
 }
 
 /* `p` may be the start of a task. */
@@ -82,9 +82,9 @@ static void run_part(composer *c, problem *p)
         compute_entries(c, (entry_job){INFOS, .target = as_integers(c, p->info)});
         return;
     }
-    const route *r = NULL;
+    const route *r = nullptr;
     problem_normalize(p, ORTHON_LOWER);
-    if (route_choose(&c->q, p, NULL, &r) != ORTHON_OK) {
+    if (route_choose(&c->q, p, nullptr, &r) != ORTHON_OK) {
         c->obstacle = "no route takes one of its steps";
         return;
     }

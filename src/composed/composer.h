@@ -28,7 +28,7 @@ orthon_view new_reals(composer *c, int64_t rows, int64_t columns);
 /* Frees all that was taken since the arena had so much in use. */
 void release_after(composer *c, size_t used);
 
-/* Integers, one for each matrix, as a view of four-byte elements. Empty for NULL. */
+/* Integers, one for each matrix, as a view of four-byte elements. Empty for null. */
 orthon_view as_integers(const composer *c, int32_t *integers);
 
 /* So many sets of marks, one after another, each with a 0 for every matrix. */

@@ -37,7 +37,7 @@ typedef enum {
 
 /* A factor for the matrices that are marked. Others have 1. */
 typedef struct {
-    const int32_t *marks; /* may be NULL */
+    const int32_t *marks; /* may be null */
     double factor;
 } matrix_scales;
 
@@ -46,11 +46,11 @@ typedef struct {
     orthon_view target, x, y, values; /* values without columns count as ones */
     bool conjugates_x, conjugates_y;
     bool is_hermitian;    /* entries above the diagonal are the conjugates of those below */
-    const int32_t *ranks; /* full rank is where this is `full_rank`. May be NULL */
+    const int32_t *ranks; /* full rank is where this is `full_rank`. May be null */
     int64_t full_rank;
     double first, second;
     matrix_scales scales;
-    const int32_t *only; /* unless it is NULL, the targets of matrices without a mark here are left alone */
+    const int32_t *only; /* unless it is null, the targets of matrices without a mark here are left alone */
 } entry_job;
 
 /* Jobs on the same batch, where each needs of the earlier ones only what they did for the same matrix. As

@@ -43,7 +43,7 @@ static void store_ranks(composer *c, const reduced_problem *p, entry_job job)
 
 static void solve_and_judge_by_values(composer *c, const reduced_problem *p, matrix_scales scales)
 {
-    const orthon_view s = singular_values_of(c, p->triangle, NULL);
+    const orthon_view s = singular_values_of(c, p->triangle, nullptr);
     compute_entries(c, (entry_job){SUMS, p->t->p.values, .x = s, .scales = undoing(scales)});
     compute_entries(c, (entry_job){LOW_VALUE, as_marks(c, p->doubts, MIN(p->k, 1), 1), .values = s,
                                    .first = fmax(p->cutoff, rounding_cutoff(c, p->t))});
@@ -87,7 +87,7 @@ static orthon_view solve_by_svd(composer *c, thin_svd f, double cutoff, orthon_v
 
 static void solve_with_given_cutoff(composer *c, const reduced_problem *p)
 {
-    const thin_svd f = svd_of(c, p->triangle, NULL);
+    const thin_svd f = svd_of(c, p->triangle, nullptr);
     compute_entries(c, (entry_job){COPY, p->z, .x = solve_by_svd(c, f, p->cutoff, p->b), .only = p->doubts});
     store_ranks(c, p, (entry_job){.values = f.s, .first = p->cutoff, .only = p->doubts});
 }
@@ -110,7 +110,7 @@ static void decompose_both(composer *c, const reduced_problem *p, orthon_view no
     compute_entries(c, (entry_job){COPY, view_slice(both, 0, batch), .x = p->triangle});
     compute_entries(c,
                     (entry_job){COPY, view_slice(both, batch, batch), .x = p->upper, .values = normalizers});
-    const thin_svd all = svd_of(c, both, NULL);
+    const thin_svd all = svd_of(c, both, nullptr);
     c->batch = batch;
     for (int i = 0; i < 2; i++)
         f[i] = (thin_svd){view_slice(all.u, i * batch, batch), view_slice(all.s, i * batch, batch),
@@ -156,7 +156,7 @@ void least_squares(composer *c, const task *t)
     const orthon_view b = scaled(c, t->b, scales);
     const int64_t k = MIN(a.rows, a.columns);
     reduced_problem p = {t, a.rows < a.columns, k, .cutoff = given_cutoff_or(t, rounding_cutoff(c, t)),
-                         .doubts = marks ? marks + DOUBTS * c->batch : NULL};
+                         .doubts = marks ? marks + DOUBTS * c->batch : nullptr};
 
     const orthon_view q = new_matrices(c, MAX(a.rows, a.columns), k);
     p.upper = new_matrices(c, k, k);
@@ -174,7 +174,7 @@ void least_squares(composer *c, const task *t)
     else
         solve_and_judge_by_inverse(c, &p);
     if (may_be_marked(c, p.doubts)) {
-        set_gate(c, p.doubts, marks ? marks + GATE * c->batch : NULL);
+        set_gate(c, p.doubts, marks ? marks + GATE * c->batch : nullptr);
         release_after(c, kept);
         (t->first >= 0 ? solve_with_given_cutoff : solve_with_default_cutoff)(c, &p);
         lift_gate(c);

@@ -108,7 +108,7 @@ static void generalized_eigh(composer *c, const task *t)
     solve_triangle(c, l, LOWER_ENTRIES, false, x, y);
 
     const bool has_vectors = t->operation == ORTHON_GENERALIZED_EIGH;
-    decompose_part(c, has_vectors ? ORTHON_EIGH : ORTHON_EIGVALSH, y, x, t->p.values, none, NULL);
+    decompose_part(c, has_vectors ? ORTHON_EIGH : ORTHON_EIGVALSH, y, x, t->p.values, none, nullptr);
     compute_entries(c, (entry_job){INFOS, as_integers(c, t->p.info), .values = t->p.values,
                                    .first = ORTHON_INFO_NOT_FINITE});
     if (!has_vectors)

@@ -21,7 +21,7 @@ static composer compose(const queue *q, const task *t, arena scratch)
         .q = *q, .type = t->p.a.type, .batch = t->p.a.batch, .scratch = scratch, .waiting = &waiting};
     recipe_for(t->operation)(&c, t);
     launch_waiting(&c);
-    c.waiting = NULL;
+    c.waiting = nullptr;
     return c;
 }
 
@@ -29,7 +29,7 @@ static void plan_chunk(composer *all, const queue *q, task t, problem chunk)
 {
     t.p = chunk;
     t.b.batch = chunk.a.batch;
-    const composer c = compose(q, &t, (arena){NULL, 0, 0});
+    const composer c = compose(q, &t, (arena){nullptr, 0, 0});
     all->peak = MAX(all->peak, c.peak);
     all->waits |= c.waits;
     all->obstacle = all->obstacle ? all->obstacle : c.obstacle;
@@ -69,7 +69,7 @@ static const char *refusal(const queue *q, const problem *p)
 /* Only a BLAS's indices can be in the way, and planning would take as long as a small call. */
 static const char *refusal_on_host(const queue *q, const problem *p)
 {
-    return LAPACK_INT_MAX > INT32_MAX ? NULL : refusal(q, p);
+    return LAPACK_INT_MAX > INT32_MAX ? nullptr : refusal(q, p);
 }
 
 /* An arena must have memory for a recipe to run. */
@@ -95,13 +95,15 @@ static const char *refusal_to_wait(const queue *q, const problem *p)
     return c.waits ? "a decomposition in it goes through the host" : c.obstacle;
 }
 
-#define COMPOSED(where, waiting, refusing)                                                               \
-    {                                                                                                    \
-        .name = "composed",                                                                              \
-        .method = "Decompositions and solves, each on its own default route, and products",              \
-        .decompositions = 1U << COMPOSITE, .arrays = (where), .waits = (waiting), .refusal = (refusing), \
-        .workspace = workspace_size, .run = run                                                          \
-    }
+#define COMPOSED(where, waiting, refusing)                                               \
+    {.name = "composed",                                                                 \
+     .method = "Decompositions and solves, each on its own default route, and products", \
+     .decompositions = 1U << COMPOSITE,                                                  \
+     .arrays = (where),                                                                  \
+     .waits = (waiting),                                                                 \
+     .refusal = (refusing),                                                              \
+     .workspace = workspace_size,                                                        \
+     .run = run}
 
 const route host_composed_route = COMPOSED(ON_HOST, false, refusal_on_host);
 const route composed_route = COMPOSED(ON_GPU, false, refusal_to_wait);

@@ -40,7 +40,7 @@ static orthon_status run_on_gpu(const orthon_context *context, choice c, const q
 static orthon_status choose_cpu_instead(queue q, const problem *p, choice *c)
 {
     q.placement = ORTHON_CPU_ONLY;
-    return choose_timed(&q, p, NULL, c);
+    return choose_timed(&q, p, nullptr, c);
 }
 
 /* For a problem that has been validated. */
@@ -109,7 +109,7 @@ orthon_status orthon_eigh(const orthon_context *context, const orthon_view *a, o
                           const orthon_view *values, const orthon_view *vectors, int32_t *info)
 {
     const orthon_operation operation = vectors ? ORTHON_EIGH : ORTHON_EIGVALSH;
-    return decompose(context, operation, triangle, (arrays){a, vectors, values, NULL, info, 0});
+    return decompose(context, operation, triangle, (arrays){a, vectors, values, nullptr, info, 0});
 }
 
 orthon_status orthon_partial_eigh(const orthon_context *context, const orthon_view *a,
@@ -117,7 +117,7 @@ orthon_status orthon_partial_eigh(const orthon_context *context, const orthon_vi
                                   const orthon_view *vectors, int32_t *info)
 {
     const orthon_operation operation = vectors ? ORTHON_PARTIAL_EIGH : ORTHON_PARTIAL_EIGVALSH;
-    return decompose(context, operation, triangle, (arrays){a, vectors, values, NULL, info, first});
+    return decompose(context, operation, triangle, (arrays){a, vectors, values, nullptr, info, first});
 }
 
 static orthon_status check_both_or_neither(const orthon_view *u, const orthon_view *vh)
@@ -151,7 +151,7 @@ orthon_status orthon_qr(const orthon_context *context, const orthon_view *a, con
     const orthon_operation operation = !q             ? ORTHON_QR_R
                                        : is_square(q) ? ORTHON_QR_COMPLETE
                                                       : ORTHON_QR_REDUCED;
-    return decompose(context, operation, ORTHON_LOWER, (arrays){a, q, NULL, r, info, 0});
+    return decompose(context, operation, ORTHON_LOWER, (arrays){a, q, nullptr, r, info, 0});
 }
 
 orthon_status orthon_explain_solve(const orthon_context *context, orthon_operation operation,

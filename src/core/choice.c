@@ -12,13 +12,13 @@
 #include "tuning/source.h"
 
 /* A call so short is not worth asking how many threads there are, or whether a GPU would help. */
-static const double SHORT_CALL = 4e-5;
+constexpr double SHORT_CALL = 4e-5;
 
 /* Times that are closer than this are noise, and some routes share kernels. The earlier route then wins. */
-static const double TIE = 1.03;
+constexpr double TIE = 1.03;
 
 /* What a route must gain to be worth taking host arrays to a GPU, or the CPU's cores as well. */
-static const double WORTH_MOVING = 1.1;
+constexpr double WORTH_MOVING = 1.1;
 
 /* Quickest first. Routes without a time follow in the order of the route table, and so those that wait come
  * last. */
@@ -38,7 +38,7 @@ static void insert(ranking *r, choice c)
 static void rank_by_table(ranking *r, const tuning *t, const problem *p, int threads)
 {
     const bool has_times = t && t->times;
-    const location where = has_times ? table_locate(t->times, p, threads, t->crowding) : (location){0};
+    const location where = has_times ? table_locate(t->times, p, threads, t->crowding) : (location){};
     r->count = 0;
     for (int i = 0; route_at(i); i++) {
         choice c = {route_at(i), HUGE_VAL};
@@ -57,7 +57,7 @@ static void rank_by_table(ranking *r, const tuning *t, const problem *p, int thr
 
 static const tuning *tuning_of(const queue *q, const problem *p)
 {
-    return workload_of(p) >= 0 && !view_is_empty(&p->a) ? tuning_for(q->device) : NULL;
+    return workload_of(p) >= 0 && !view_is_empty(&p->a) ? tuning_for(q->device) : nullptr;
 }
 
 /* Programs repeat their calls, and the shortest ones would notice the ranking. */
@@ -66,8 +66,8 @@ static const ranking *remembered_ranking(const queue *q, const problem *p, int t
     const int64_t key[] = {q->device, threads,      p->a.type,      p->a.batch,
                            p->a.rows, p->a.columns, p->left.columns};
     enum { SLOTS = 4 * (COMPOSITE + 1) }; /* so that the parts of one call keep theirs */
-    static _Thread_local int64_t latest_keys[SLOTS][COUNT(key)];
-    static _Thread_local ranking rankings[SLOTS];
+    static thread_local int64_t latest_keys[SLOTS][COUNT(key)];
+    static thread_local ranking rankings[SLOTS];
     const int slot = 4 * (int)p->kind + 2 * p->wants_vectors + (threads > 1);
     if (rankings[slot].count == 0 || memcmp(key, latest_keys[slot], sizeof key) != 0) {
         rank_by_table(&rankings[slot], tuning_of(q, p), p, threads);
@@ -110,7 +110,7 @@ orthon_status choose_timed(const queue *q, const problem *p, const char *forced,
     const char *refusal = p->a.device == ORTHON_HOST ? "it needs arrays on a GPU" : "it needs host arrays";
     ranking r;
     rank(&r, q, p);
-    *chosen = (choice){NULL, HUGE_VAL};
+    *chosen = (choice){nullptr, HUGE_VAL};
     double limit = HUGE_VAL;
     for (int i = 0; i < r.count && (!chosen->by || (!forced && r.at[i].seconds < limit)); i++) {
         const route *by = r.at[i].by;
@@ -127,14 +127,17 @@ orthon_status choose_timed(const queue *q, const problem *p, const char *forced,
     /* The routes that are made of others must beat the best of those. */
     const bool may_gain =
         q->placement != ORTHON_CPU_ONLY && chosen->seconds > SHORT_CALL && isfinite(chosen->seconds);
-    const bool is_settled = forced ? chosen->by != NULL : !may_gain;
+    const bool is_settled = forced ? chosen->by != nullptr : !may_gain;
     for (int i = 0; !is_settled && route_at(i); i++) {
         const route *made = route_at(i);
         if (!made->predict || !route_serves(made, p) || !is_wanted(made, forced))
             continue;
         const double rival = chosen->seconds / WORTH_MOVING;
         const double seconds = made->predict(q, p, rival);
-        if ((forced || seconds < rival) && !(refusal = route_refusal(made, q, p)))
+        if (!forced && !(seconds < rival))
+            continue;
+        refusal = route_refusal(made, q, p);
+        if (!refusal)
             *chosen = (choice){made, seconds};
     }
     if (chosen->by)
@@ -158,7 +161,7 @@ orthon_status route_choose(const queue *q, const problem *p, const char *forced,
 double quickest_seconds(const queue *q, const problem *p)
 {
     choice c;
-    return choose_timed(q, p, NULL, &c) == ORTHON_OK ? c.seconds : HUGE_VAL;
+    return choose_timed(q, p, nullptr, &c) == ORTHON_OK ? c.seconds : HUGE_VAL;
 }
 
 double least_gpu_seconds(const problem *p)
@@ -192,7 +195,7 @@ void explain_choice(const queue *q, const problem *p, choice chosen, const char 
                                         : "It is the first route that suits this input.");
     for (int i = 0; i < r.count; i++) {
         const route *other = r.at[i].by;
-        const char *refusal = other == chosen.by ? NULL : route_refusal(other, q, p);
+        const char *refusal = other == chosen.by ? nullptr : route_refusal(other, q, p);
         if (refusal && !why_forced)
             append_text(plan->reason, sizeof plan->reason, " Not %s: %s.", other->name, refusal);
         if (!refusal && other != chosen.by && plan->runner_count < COUNT(plan->runners_up))

@@ -1,8 +1,6 @@
 /* Small things that every part of the library uses, in C and under nvcc alike. */
 #pragma once
 
-#include <stdalign.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,7 +16,7 @@
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define DIVIDE_UP(a, b) (((a) + (b)-1) / (b))
+#define DIVIDE_UP(a, b) (((a) + (b) - 1) / (b))
 #define ROUND_UP(a, b) (DIVIDE_UP(a, b) * (b))
 // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))

@@ -2,8 +2,6 @@
  * stage that cannot follow one ignores it. */
 #pragma once
 
-#include <stdbool.h>
-
 enum {
     BY_RELAY = 1 << 0, /* how QR finds its reflectors */
     BY_TEAMS = 1 << 1,

@@ -72,7 +72,7 @@ static problem widen(arena *scratch, const problem *p, bool stays_narrow)
 
 problem whole_problem(const problem *p)
 {
-    return widen(&(arena){NULL, 0, 0}, p, false);
+    return widen(&(arena){nullptr, 0, 0}, p, false);
 }
 
 static bool narrows(const route *r, const problem *p)
@@ -94,7 +94,7 @@ static size_t own_bytes(const route *r, const queue *q, const problem *wide)
 
 static size_t chunk_bytes(const route *r, const queue *q, problem chunk)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     const problem wide = widen(&counter, &chunk, narrows(r, &chunk));
     return counter.used + own_bytes(r, q, &wide);
 }
@@ -120,7 +120,8 @@ static orthon_status run_chunk(const route *r, const queue *q, const problem *p,
 {
     const problem wide = widen(&scratch, p, narrows(r, p));
     const size_t wanted = own_bytes(r, q, &wide); /* which the affinity mask may have raised */
-    arena rest = {wanted ? scratch.memory + scratch.used : NULL, MIN(wanted, scratch.size - scratch.used), 0};
+    arena rest = {wanted ? scratch.memory + scratch.used : nullptr, MIN(wanted, scratch.size - scratch.used),
+                  0};
     TRY(r->run(q, &wide, &rest));
     TRY(copy_part(q, p->values, wide.values, p->skipped, 0));
     TRY(copy_part(q, p->left, wide.left, 0, p->skipped));

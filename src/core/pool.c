@@ -16,11 +16,11 @@
 enum { MAX_CORES = 8192 };
 
 /* In nanoseconds: the work that pays for waking a thread, and for a visit to the shared counter. */
-static const double WORTH_A_THREAD = 5e4;
-static const double WORTH_A_CLAIM = 1e4;
+constexpr double WORTH_A_THREAD = 5e4;
+constexpr double WORTH_A_CLAIM = 1e4;
 
 /* How long a thread spins before it sleeps. Waking it again takes about as long in a virtual machine. */
-static const double LINGERING = 1e5;
+constexpr double LINGERING = 1e5;
 
 typedef struct {
     cpu_set_t sets[MAX_CORES / CPU_SETSIZE];
@@ -45,10 +45,8 @@ typedef struct {
     atomic_int free_seats; /* of all open invitations */
 } pool_state;
 
-#define EMPTY_POOL                                                                                   \
-    {                                                                                                \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0, 0, 0 \
-    }
+#define EMPTY_POOL \
+    {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, nullptr, 0, 0, 0}
 
 static pool_state pool = EMPTY_POOL;
 static pthread_once_t prepared = PTHREAD_ONCE_INIT;
@@ -62,13 +60,13 @@ static void forget_helpers(void)
 
 static void prepare(void)
 {
-    pthread_atfork(NULL, NULL, forget_helpers);
+    pthread_atfork(nullptr, nullptr, forget_helpers);
     const char *text = getenv("ORTHON_NUM_THREADS");
     if (!text || !*text) {
         environment_cap = quota_in_cores("");
         return;
     }
-    char *end = NULL;
+    char *end = nullptr;
     environment_cap = strtol(text, &end, 10);
     if (*end || environment_cap < 1)
         environment_cap = -1;
@@ -172,7 +170,7 @@ static invitation *await_invitation(void)
 
 static void *help(void *unused)
 {
-    affinity cores = {0};
+    affinity cores = {};
     lock_pool();
     for (;;) {
         invitation *taken = await_invitation();
@@ -205,12 +203,12 @@ static void start_helpers(int wanted)
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    for (pthread_t thread; pool.helpers < wanted && pthread_create(&thread, NULL, help, NULL) == 0;) {
+    for (pthread_t thread; pool.helpers < wanted && pthread_create(&thread, nullptr, help, nullptr) == 0;) {
         pthread_setname_np(thread, "orthon");
         pthread_detach(thread);
         pool.helpers++;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
 void pool_run(const pool_loop *loop)

@@ -14,7 +14,7 @@ decomposition decomposition_of(orthon_operation operation)
 
 static orthon_view output(const orthon_view *a, bool wanted, int64_t type, int64_t rows, int64_t columns)
 {
-    return orthon_row_major(NULL, type, a->device, a->batch, wanted ? rows : 0, wanted ? columns : 0);
+    return orthon_row_major(nullptr, type, a->device, a->batch, wanted ? rows : 0, wanted ? columns : 0);
 }
 
 problem problem_for(orthon_operation operation, const orthon_view *a)
@@ -78,7 +78,7 @@ problem problem_slice(const problem *p, int64_t first, int64_t count)
     slice.left = view_slice(p->left, first, count);
     slice.values = view_slice(p->values, first, count);
     slice.right = view_slice(p->right, first, count);
-    slice.info = p->info ? p->info + first : NULL;
+    slice.info = p->info ? p->info + first : nullptr;
     return slice;
 }
 

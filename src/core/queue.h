@@ -17,6 +17,6 @@ typedef struct {
     int thread_cap; /* 0 for none */
     orthon_placement placement;
     unsigned parameters; /* of the route that runs: see parameters.h */
-    const int32_t *gate; /* on the GPU, or NULL. Where it holds 0, the queue's work is not needed, and kernels
+    const int32_t *gate; /* on the GPU, or null. Where it holds 0, the queue's work is not needed, and kernels
                             return at once. cuBLAS and kernels built with IS_GATED=0 run on what they find */
 } queue;

@@ -58,7 +58,7 @@ static int quota_along(const char *root, const char *group, bool is_version_2)
 
 static bool lists_cpu(char *controllers)
 {
-    for (const char *name = NULL; (name = strsep(&controllers, ","));)
+    for (const char *name = nullptr; (name = strsep(&controllers, ","));)
         if (strcmp(name, "cpu") == 0)
             return true;
     return false;
@@ -73,7 +73,7 @@ int quota_in_cores(const char *root)
     if (!groups)
         return 0;
     int limit = 0;
-    for (char *rest = NULL; (rest = fgets(line, sizeof line, groups));) {
+    for (char *rest = nullptr; (rest = fgets(line, sizeof line, groups));) {
         strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
         if (!rest)

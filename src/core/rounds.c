@@ -5,12 +5,12 @@
 #include "core/pool.h"
 #include "core/status.h"
 
-static const double SECONDS_A_ROUND = 0.2;
+constexpr double SECONDS_A_ROUND = 0.2;
 
 /* Threads fall idle at the end of a round, so each gets at least so many matrices, unless the round would
  * then take very long. The route `combined` needs two in all. */
 enum { MATRICES_A_THREAD = 4, LEAST_MATRICES = 2 };
-static const double LONGEST_ROUND = 3;
+constexpr double LONGEST_ROUND = 3;
 
 static int64_t round_count(choice c, const queue *q, const problem *p)
 {

@@ -63,11 +63,11 @@ static const struct {
 #endif
 };
 // clang-format on
-_Static_assert(COUNT(table) + COUNT(variants) <= MAX_ROUTES, "too many routes");
+static_assert(COUNT(table) + COUNT(variants) <= MAX_ROUTES, "too many routes");
 
 static route varied[COUNT(variants)];
 
-__attribute__((constructor)) static void make_variants(void)
+[[gnu::constructor]] static void make_variants(void)
 {
     for (int i = 0; i < COUNT(variants); i++) {
         varied[i] = *variants[i].of;
@@ -79,7 +79,7 @@ __attribute__((constructor)) static void make_variants(void)
 const route *route_at(int index)
 {
     const int variant = index - COUNT(table);
-    return variant < 0 ? table[index] : variant < COUNT(variants) ? &varied[variant] : NULL;
+    return variant < 0 ? table[index] : variant < COUNT(variants) ? &varied[variant] : nullptr;
 }
 
 static bool computes(const route *r, decomposition kind)
@@ -104,13 +104,13 @@ bool is_timed(const route *r, int64_t device)
            (computes(r, EIGH) || computes(r, SVD) || computes(r, QR));
 }
 
-/* The first row with this name for the decomposition, or NULL. */
+/* The first row with this name for the decomposition, or null. */
 static const route *find(decomposition kind, const char *name)
 {
     for (int i = 0; route_at(i); i++)
         if (computes(route_at(i), kind) && strcmp(route_at(i)->name, name) == 0)
             return route_at(i);
-    return NULL;
+    return nullptr;
 }
 
 static const char *nth_name(decomposition kind, int index)
@@ -118,7 +118,7 @@ static const char *nth_name(decomposition kind, int index)
     for (int i = 0; route_at(i); i++)
         if (find(kind, route_at(i)->name) == route_at(i) && index-- == 0)
             return route_at(i)->name;
-    return NULL;
+    return nullptr;
 }
 
 const char *orthon_route_name(orthon_operation operation, int index)
@@ -126,7 +126,7 @@ const char *orthon_route_name(orthon_operation operation, int index)
     operation = whole_operation(operation);
     if (poses_task(operation))
         return nth_name(task_kind(operation), index);
-    return (unsigned)operation > ORTHON_QR_R ? NULL : nth_name(decomposition_of(operation), index);
+    return (unsigned)operation > ORTHON_QR_R ? nullptr : nth_name(decomposition_of(operation), index);
 }
 
 orthon_status route_check_name(decomposition kind, const char *name)
@@ -149,7 +149,7 @@ orthon_status route_required(const orthon_context *context, const problem *p, re
                     context->route, jacobi);
     *required = context->route ? (requirement){context->route, "The route was forced."}
                 : needs_jacobi ? (requirement){jacobi, "It is the route for relative accuracy."}
-                               : (requirement){NULL, NULL};
+                               : (requirement){nullptr, nullptr};
     const char *name = route_of_environment();
     for (int i = 0; name && !required->name && route_at(i); i++)
         if (route_serves(route_at(i), p) && strcmp(route_at(i)->name, name) == 0)

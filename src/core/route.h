@@ -16,9 +16,9 @@ typedef struct {
     int narrows_from;    /* the min(m, n) from which it takes fewer vectors than values (partial.h), or 0 */
     unsigned parameters; /* not 0 for a variant of another route */
 
-    /* Why it cannot solve the problem, or NULL if it can. Only correctness counts here, never speed. */
+    /* Why it cannot solve the problem, or null if it can. Only correctness counts here, never speed. */
     const char *(*refusal)(const queue *q, const problem *p);
-    /* The bytes that `run` takes from its arena. NULL for none. */
+    /* The bytes that `run` takes from its arena. null for none. */
     size_t (*workspace)(const queue *q, const problem *p);
     orthon_status (*run)(const queue *q, const problem *p, arena *scratch);
     /* For a route on the CPU: how its time goes with the batch and the threads, in a unit of its own. That
@@ -39,7 +39,7 @@ extern const route rows_route, staged_route, combined_route;
 
 enum { MAX_ROUTES = 48 };
 
-/* A row of the route table, or NULL past the last. */
+/* A row of the route table, or null past the last. */
 const route *route_at(int index);
 
 /* Whether it is for such a decomposition and such arrays. */
@@ -53,7 +53,7 @@ orthon_status route_check_name(decomposition kind, const char *name);
 
 /* A route that the context, its accuracy or the environment asks for, and a sentence that says which does. */
 typedef struct {
-    const char *name, *why; /* NULL if the choice is free */
+    const char *name, *why; /* null if the choice is free */
 } requirement;
 
 orthon_status route_required(const orthon_context *context, const problem *p, requirement *required);

@@ -20,8 +20,8 @@ static struct {
 
 static void read_environment(void)
 {
-    static const char *const names[] = {
-        "", [ORTHON_BY_TABLE] = "table", [ORTHON_CPU_ONLY] = "cpu", [ORTHON_DYNAMIC] = "dynamic"};
+    static const char *const names[] = {"", [ORTHON_BY_TABLE] = "table", [ORTHON_CPU_ONLY] = "cpu",
+                                        [ORTHON_DYNAMIC] = "dynamic"};
     const char *placement = getenv("ORTHON_PLACEMENT");
     environment.placement = placement ? COUNT(names) - 1 : 0;
     while (placement && environment.placement >= 0 && strcmp(placement, names[environment.placement]) != 0)
@@ -53,7 +53,7 @@ orthon_status apply_settings(const orthon_context *context, queue *q)
 
 const char *route_of_environment(void)
 {
-    return environment.route[0] ? environment.route : NULL;
+    return environment.route[0] ? environment.route : nullptr;
 }
 
 void orthon_set_threads(int threads)

@@ -7,5 +7,5 @@
 /* Sets the queue's thread cap and placement. */
 orthon_status apply_settings(const orthon_context *context, queue *q);
 
-/* ORTHON_ROUTE, or NULL. */
+/* ORTHON_ROUTE, or null. */
 const char *route_of_environment(void);

@@ -78,7 +78,7 @@ static orthon_status pose_array(parameter p, const orthon_view *a, int64_t r, or
     const int64_t shapes[][2] = {
         [M_BY_N] = {m, n},   [M_BY_R] = {m, r}, [N_BY_M] = {n, m},          [N_BY_R] = {n, r}, [ONE] = {1, 1},
         [ONE_REAL] = {1, 1}, [N_BY_N] = {n, n}, [K_REALS] = {MIN(m, n), 1}, [R_REALS] = {r, 1}};
-    *view = orthon_row_major(NULL, p.shape >= ONE_REAL ? real_type(a->type) : a->type, a->device, a->batch,
+    *view = orthon_row_major(nullptr, p.shape >= ONE_REAL ? real_type(a->type) : a->type, a->device, a->batch,
                              shapes[p.shape][0], shapes[p.shape][1]);
     return p.name ? view_check_shape(view, p.name) : ORTHON_OK;
 }
@@ -190,6 +190,6 @@ task task_slice(const task *t, int64_t first, int64_t count)
     task slice = *t;
     slice.p = problem_slice(&t->p, first, count);
     slice.b = view_slice(t->b, first, count);
-    slice.pivots = t->pivots ? t->pivots + first * pivots_view(t).rows : NULL;
+    slice.pivots = t->pivots ? t->pivots + first * pivots_view(t).rows : nullptr;
     return slice;
 }

@@ -3,7 +3,7 @@
 
 #include "core/task.h"
 
-/* As the caller passed them, with NULL for those that the operation lacks. */
+/* As the caller passed them, with null for those that the operation lacks. */
 typedef struct {
     const orthon_view *a, *b, *left, *values, *right;
     int32_t *pivots, *info;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char message[512];
+static thread_local char message[512];
 
 void set_message(const char *format, ...)
 {

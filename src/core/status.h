@@ -4,8 +4,8 @@
 #include "core/common.h"
 
 BEGIN_C
-__attribute__((format(printf, 1, 2))) void set_message(const char *format, ...);
-__attribute__((format(printf, 3, 4))) void append_text(char *text, size_t size, const char *format, ...);
+[[gnu::format(printf, 1, 2)]] void set_message(const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void append_text(char *text, size_t size, const char *format, ...);
 END_C
 
 /* Sets this thread's message, and has `status` as its value. */

@@ -28,7 +28,7 @@ typedef struct {
     orthon_operation operation;
     system_steps steps;
     orthon_view b;   /* empty for the inverse */
-    int32_t *pivots; /* read if A comes factored, and otherwise written; or NULL. Or else the ranks */
+    int32_t *pivots; /* read if A comes factored, and otherwise written; or null. Or else the ranks */
     bool flag;       /* this and the next two are the operation's options, in the order of its arguments */
     double first, second;
 } task;

@@ -4,7 +4,7 @@
 #include "core/overlap.h"
 #include "core/problem.h"
 
-/* The arrays as the caller passed them, with NULL for those left out. */
+/* The arrays as the caller passed them, with null for those left out. */
 typedef struct {
     const orthon_view *a, *left, *values, *right;
     int32_t *info;

@@ -1,11 +1,12 @@
 #include "core/view.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 
 #include "core/status.h"
 
 /* No machine addresses more than this, and 64 times it still fits in an int64_t. */
-static const int64_t MAX_BYTES = (int64_t)1 << 56;
+constexpr int64_t MAX_BYTES = (int64_t)1 << 56;
 
 /* A product that wraps where it overflows, which view_check_shape then reports. */
 static int64_t wrapping_product(int64_t a, int64_t b)
@@ -73,7 +74,7 @@ orthon_status view_check_shape(const orthon_view *view, const char *name)
     for (int axis = 0; axis < COUNT(sizes); axis++) {
         if (sizes[axis] < 0)
             return FAIL(ORTHON_BAD_ARGUMENT, "%s has the negative size %" PRId64, name, sizes[axis]);
-        if (__builtin_mul_overflow(bytes, MAX(sizes[axis], 1), &bytes) || bytes > MAX_BYTES)
+        if (ckd_mul(&bytes, bytes, MAX(sizes[axis], 1)) || bytes > MAX_BYTES)
             return FAIL(ORTHON_TOO_LARGE,
                         "%s is too large: %" PRId64 " x %" PRId64 " x %" PRId64
                         " elements overflow the limit of 2^56 bytes",
@@ -99,7 +100,7 @@ orthon_status view_check_memory(const orthon_view *view, const char *name)
     const int64_t strides[] = {view->batch_stride, view->row_stride, view->column_stride};
     for (int axis = 0; axis < COUNT(sizes); axis++) {
         int64_t reach = 0;
-        if (__builtin_mul_overflow((sizes[axis] - 1) * element_bytes(view->type), strides[axis], &reach) ||
+        if (ckd_mul(&reach, (sizes[axis] - 1) * element_bytes(view->type), strides[axis]) ||
             reach > MAX_BYTES || reach < -MAX_BYTES)
             return FAIL(ORTHON_TOO_LARGE, "the stride %" PRId64 " of %s overflows the limit of 2^56 bytes",
                         strides[axis], name);

@@ -11,7 +11,7 @@ enum { ALIGNMENT = 256 };
 
 void *arena_take(arena *scratch, int64_t bytes)
 {
-    void *piece = scratch->memory ? scratch->memory + scratch->used : NULL;
+    void *piece = scratch->memory ? scratch->memory + scratch->used : nullptr;
     scratch->used += ROUND_UP((size_t)bytes, ALIGNMENT);
     return piece;
 }
@@ -20,7 +20,7 @@ orthon_view arena_take_matrices(arena *scratch, int64_t type, int64_t device, in
                                 int64_t columns)
 {
     orthon_view view =
-        orthon_column_major(NULL, type, device, batch, ROUND_UP(rows, PITCH_ELEMENTS), columns);
+        orthon_column_major(nullptr, type, device, batch, ROUND_UP(rows, PITCH_ELEMENTS), columns);
     view.data = arena_take(scratch, batch * view.batch_stride * element_bytes(type));
     view.rows = rows;
     return view;
@@ -51,7 +51,7 @@ static void *allocate(const orthon_allocator *allocator, const queue *q, size_t 
 
 orthon_status workspace_acquire(const orthon_context *context, const queue *q, size_t used, workspace *w)
 {
-    *w = (workspace){{NULL, used, 0}, NULL};
+    *w = (workspace){{nullptr, used, 0}, nullptr};
     if (used == 0)
         return ORTHON_OK;
     const size_t bytes = workspace_bytes(used);

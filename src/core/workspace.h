@@ -22,7 +22,7 @@ size_t workspace_bytes(size_t used);
 
 typedef struct {
     arena scratch;
-    void *allocation; /* NULL if there is nothing to release */
+    void *allocation; /* null if there is nothing to release */
 } workspace;
 
 /* Gets an arena of `used` bytes from the context's workspace, its allocator, or the library's own. */

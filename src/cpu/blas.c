@@ -15,10 +15,7 @@ typedef struct {
     int free_seats;
 } gate_state;
 
-#define OPEN_GATE                                                             \
-    {                                                                         \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0, BLAS_SEATS \
-    }
+#define OPEN_GATE {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0, BLAS_SEATS}
 
 static gate_state gate = OPEN_GATE;
 static pthread_once_t prepared = PTHREAD_ONCE_INIT;
@@ -74,7 +71,7 @@ orthon_status blas_check_room(int threads)
 {
     const size_t bytes = (size_t)threads * ROOM_FOR_A_THREAD;
     void *room =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (room == MAP_FAILED)
         return FAIL(ORTHON_OUT_OF_MEMORY, "could not allocate %zu bytes for LAPACK's buffers", bytes);
     munmap(room, bytes);

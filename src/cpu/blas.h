@@ -10,9 +10,8 @@ typedef int32_t lapack_int;
 #define FORTRAN_NAME(name) name##_
 
 /* The thread count of a system library is not ours to change. */
-static inline void blas_set_threads(int threads)
+static inline void blas_set_threads(int)
 {
-    (void)threads;
 }
 #else
 typedef int64_t lapack_int;

@@ -9,10 +9,10 @@
 #include "cpu/width.h"
 
 /* In nanoseconds for one matrix on one thread: what pays for one more member of its crew. */
-static const double WORTH_A_MEMBER = 2e5;
+constexpr double WORTH_A_MEMBER = 2e5;
 
 /* The share of a member's time that is lost, for each doubling of a crew. */
-static const double LOSS_A_DOUBLING = 0.15;
+constexpr double LOSS_A_DOUBLING = 0.15;
 
 /* The first is about what the caches hold. The tests' builds lower both, so that small matrices take two
  * stages. */
@@ -70,7 +70,7 @@ static crew_batch plan_within(const problem *p, int (*workers)(int, int64_t, dou
     const int64_t largest = MAX(1, (int64_t)MIN(each / WORTH_A_MEMBER, (double)MIN(needs.pieces, MAX_CREW)));
     const int threads = workers(cap, p->a.batch * largest, each / (double)largest);
     crew_batch best = {solve_matrix, p, p->a.batch, each, 1, 1, needs.crew_bytes, needs.member_bytes};
-    double shortest = INFINITY;
+    double shortest = HUGE_VAL;
     for (int size = 1; size <= MIN(threads, largest); size++) {
         const int64_t crews = MIN(threads / size, p->a.batch);
         const double time = turns_of(p->a.batch, crews, size);
@@ -96,15 +96,14 @@ static double turns(const problem *p, int threads)
 
 static size_t bytes_for(const crew_batch *batch)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     crews_run(batch, &counter);
     return counter.used;
 }
 
-static const char *refusal(const queue *q, const problem *p)
+static const char *refusal(const queue *, const problem *p)
 {
-    (void)q;
-    return MIN(p->a.rows, p->a.columns) < 1 ? "the matrices have no entries" : NULL;
+    return MIN(p->a.rows, p->a.columns) < 1 ? "the matrices have no entries" : nullptr;
 }
 
 static size_t workspace_size(const queue *q, const problem *p)

@@ -10,7 +10,7 @@ enum { APART = 128, SPINS = 256 };
 
 /* An announcement is a step's number, and in its low bits how many members have a part in it. */
 enum { MEMBER_BITS = 16, MEMBER_MASK = (1 << MEMBER_BITS) - 1 };
-static const uint64_t DISMISSED = UINT64_MAX;
+constexpr uint64_t DISMISSED = UINT64_MAX;
 
 typedef struct {
     crew_task *task;
@@ -62,9 +62,8 @@ static unsigned current_mode(void)
     return 0;
 }
 
-void restore_subnormals(unsigned as_before)
+void restore_subnormals(unsigned)
 {
-    (void)as_before;
 }
 #endif
 
@@ -77,7 +76,7 @@ unsigned flush_subnormals(void)
 
 static crew member_of(const crew *c, int member)
 {
-    return (crew){1, c->scratch + (size_t)member * c->scratch_bytes, c->scratch_bytes, NULL};
+    return (crew){1, c->scratch + (size_t)member * c->scratch_bytes, c->scratch_bytes, nullptr};
 }
 
 static void do_run(const crew *alone, const step *s, int64_t first, int64_t end)
@@ -194,9 +193,8 @@ static void work_alone(const void *job, int seat, int64_t item)
 
 /* The pool gives out roles in order, and the leaders' come first, so no member waits for a leader who has not
  * started. */
-static void play_role(const void *job, int seat, int64_t role)
+static void play_role(const void *job, int, int64_t role)
 {
-    (void)seat;
     const shift *s = job;
     const crew_batch *batch = s->batch;
     crew c;
@@ -215,7 +213,7 @@ static void play_role(const void *job, int seat, int64_t role)
 void crews_run(const crew_batch *batch, arena *scratch)
 {
     crew c;
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_crew(batch, &counter, &c);
     atomic_int_least64_t next_item = 0;
     const shift s = {batch, arena_take(scratch, batch->crews * (int64_t)counter.used), counter.used,

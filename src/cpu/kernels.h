@@ -164,7 +164,7 @@ typedef struct {
 } secular_points;
 
 /* What becomes of some roots' unit vectors. Their entries for poles `first` to `end` are rows of `factors`
- * (right, then left, unless NULL). Entry j of a right one is z_j shift / (pole_j - root) times its scale. */
+ * (right, then left, unless null). Entry j of a right one is z_j shift / (pole_j - root) times its scale. */
 typedef struct {
     int64_t first, end;
     panel factors[2];

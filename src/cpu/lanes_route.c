@@ -18,15 +18,14 @@ typedef struct {
     arena scratch;      /* the first thread's; the others follow it */
 } lanes_job;
 
-static const char *refusal(const queue *q, const problem *p)
+static const char *refusal(const queue *, const problem *p)
 {
-    (void)q;
     const int64_t k = MIN(p->a.rows, p->a.columns);
     if (k < 1 || k > MAX_SIDE)
         return "the shorter side must be 1 to 64";
     return p->a.rows * MAX(p->a.columns, p->left.columns) > MAX_ELEMENTS
                ? "it takes at most 16384 elements in a matrix or a factor"
-               : NULL;
+               : nullptr;
 }
 
 static lanes_job with_scratch(lanes_job job)
@@ -88,9 +87,8 @@ static orthon_status run_job(lanes_job job, const arena *scratch)
     return ORTHON_OK;
 }
 
-static orthon_status run(const queue *q, const problem *p, arena *scratch)
+static orthon_status run(const queue *, const problem *p, arena *scratch)
 {
-    (void)q;
     return run_job(job_for(p), scratch);
 }
 
@@ -113,12 +111,11 @@ const route lanes_route = {
     .turns = turns,
 };
 
-static const char *rows_refusal(const queue *q, const problem *p)
+static const char *rows_refusal(const queue *, const problem *p)
 {
-    (void)q;
     return MIN(p->a.rows, p->a.columns) < 1 ? "the matrices have no entries"
            : p->a.rows > INT32_MAX          ? "its pivots have 32 bits"
-                                            : NULL;
+                                            : nullptr;
 }
 
 static lanes_job rows_job_for(const problem *p)
@@ -136,9 +133,8 @@ static size_t rows_workspace_size(const queue *q, const problem *p)
     return bytes_for(q, rows_job_for(p));
 }
 
-static orthon_status run_rows(const queue *q, const problem *p, arena *scratch)
+static orthon_status run_rows(const queue *, const problem *p, arena *scratch)
 {
-    (void)q;
     return run_job(rows_job_for(p), scratch);
 }
 

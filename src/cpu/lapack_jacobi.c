@@ -141,7 +141,7 @@ static bool has_orthogonal_columns(const room *r, int64_t rank)
     return true;
 }
 
-/* Makes the first `rank` columns of X orthonormal, and finds Σ, and Y unless that is NULL. gesvj exchanges
+/* Makes the first `rank` columns of X orthonormal, and finds Σ, and Y unless that is null. gesvj exchanges
  * columns of nearly equal norms during a sweep, so that the last can miss a pair. It then has to go on. */
 static bool converges(const room *r, int64_t rank, scalar *y, int64_t y_pitch)
 {
@@ -211,7 +211,7 @@ static int solve_svd(const problem *p, int64_t index, const lapack_scratch *s)
     scalar *u = s->left;
     for (int64_t i = 0; i < s->sizes.left; i++)
         u[i] = from_real(REAL(i % (m + 1) == 0));
-    if (!converges(&r, rank, p->wants_vectors ? u : NULL, m))
+    if (!converges(&r, rank, p->wants_vectors ? u : nullptr, m))
         return store_failure(p, index, ORTHON_INFO_NOT_CONVERGED);
     if (stops_before(p, STAGE_STORE))
         return ORTHON_INFO_OK;
@@ -258,7 +258,7 @@ static int solve_eigh(const problem *p, int64_t index, const lapack_scratch *s)
     if (stops_before(p, ORTHON_STAGE_SOLVE))
         return ORTHON_INFO_OK;
 
-    if (!converges(&r, r.n, NULL, 1))
+    if (!converges(&r, r.n, nullptr, 1))
         return store_failure(p, index, ORTHON_INFO_NOT_CONVERGED);
     if (!stops_before(p, STAGE_STORE))
         store_eigh(p, index, &r, by.undo);

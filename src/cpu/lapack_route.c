@@ -8,7 +8,8 @@
 #include "cpu/lapack_solver.h"
 
 /* In nanoseconds for one matrix. */
-static const double WORTH_THREADED_BLAS = 4e6, WORTH_THREADED_SYSTEM = 6e5;
+constexpr double WORTH_THREADED_BLAS = 4e6;
+constexpr double WORTH_THREADED_SYSTEM = 6e5;
 
 typedef struct {
     int workers, blas_threads;
@@ -77,22 +78,21 @@ static lapack_scratch carve(arena *scratch, const lapack_sizes *sizes, int64_t t
     return s;
 }
 
-static const char *refusal(const queue *q, const problem *p)
+static const char *refusal(const queue *, const problem *p)
 {
-    (void)q;
     /* Above every array that LAPACK indexes. The largest are the workspaces for vectors. */
     const int64_t k = MIN(p->a.rows, p->a.columns);
     const int64_t matrix = p->a.rows * MAX(p->a.columns, p->left.columns);
     const int64_t copies = !p->wants_vectors || p->kind == QR ? 1 : p->kind == EIGH ? 2 : 5;
     const int64_t elements = copies * matrix + 256 * (k + 65) + p->a.rows + p->a.columns;
     return elements > LAPACK_INT_MAX ? "the system's LAPACK has 32-bit indices, and the matrix overflows them"
-                                     : NULL;
+                                     : nullptr;
 }
 
 static size_t workspace_for(const lapack_solver *solver, const queue *q, const problem *p)
 {
     const lapack_sizes sizes = solver->sizes(p);
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     carve(&counter, &sizes, p->a.type);
     return counter.used * (size_t)schedule_for(q, p).workers;
 }
@@ -149,8 +149,8 @@ const route lapack_route = {
 
 static const lapack_solver *jacobi_solver_for(const problem *p)
 {
-    static const lapack_solver *const solvers[][TYPE_COUNT] = {
-        [EIGH] = {EACH_TYPE(&lapack_jacobi_eigh)}, [SVD] = {EACH_TYPE(&lapack_jacobi_svd)}};
+    static const lapack_solver *const solvers[][TYPE_COUNT] = {[EIGH] = {EACH_TYPE(&lapack_jacobi_eigh)},
+                                                               [SVD] = {EACH_TYPE(&lapack_jacobi_svd)}};
     return solvers[p->kind][p->a.type];
 }
 

@@ -17,8 +17,8 @@ static lapack_sizes sizes(const problem *p)
     scalar work = zero();
     lapack_int info = 0;
     if (n > 0)
-        gesdd(job(p), NUMBER(m), NUMBER(n), NULL, NUMBER(m), NULL, NULL, NUMBER(m), NULL, NUMBER(n), &work,
-              SIZE_QUERY, IF_COMPLEX(NULL) NULL, &info, 1);
+        gesdd(job(p), NUMBER(m), NUMBER(n), nullptr, NUMBER(m), nullptr, nullptr, NUMBER(m), nullptr,
+              NUMBER(n), &work, SIZE_QUERY, IF_COMPLEX(nullptr) nullptr, &info, 1);
 
     /* The real workspace has no query: these are the sizes that zgesdd documents. gesvd needs 5n + m. */
     const int64_t real_work = p->wants_vectors ? MAX(5 * n * n + 7 * n, 2 * m * n + 2 * n * n + n) : 7 * n;

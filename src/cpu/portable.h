@@ -5,11 +5,11 @@
 
 /* Vectors are passed in memory between functions that are not inlined. */
 #ifdef IN_LANES
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE [[gnu::always_inline]] static inline
 #else
 #define INLINE static inline
 #endif
-#define OUT_OF_LINE static __attribute__((unused))
+#define OUT_OF_LINE [[maybe_unused]] static
 #define UNROLL
 #define UNROLL_BY(count)
 

@@ -1,7 +1,6 @@
 #include "cpu/width.h"
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 int vector_width;
@@ -14,7 +13,7 @@ static void measure(void)
     vector_width = has_256 + (has_256 && has_512);
 #endif
     const char *cap = getenv("ORTHON_VECTOR_BITS");
-    while (cap && *cap && vector_width > 0 && 128 << vector_width > strtol(cap, NULL, 10))
+    while (cap && *cap && vector_width > 0 && 128 << vector_width > strtol(cap, nullptr, 10))
         vector_width--;
 }
 

@@ -36,7 +36,7 @@ void gpu_leave(int64_t device, int64_t previous)
 
 void *gpu_allocate(const queue *q, size_t bytes)
 {
-    return NULL;
+    return nullptr;
 }
 
 void gpu_release(const queue *q, void *memory)

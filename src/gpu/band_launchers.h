@@ -24,7 +24,7 @@ typedef struct {
     reflectors panel;       /* CHASE_WIDTH of them */
     orthon_view own, other; /* with room for this step's rows */
     int earlier;            /* rows of those */
-    void *parts; /* Vᴴ [stored M, ownᴴ, V]: for each matrix, `groups` parts of so many columns */
+    void *parts;            /* Vᴴ [stored M, ownᴴ, V]: for each matrix, `groups` parts of so many columns */
     int groups;
 } band_step;
 

@@ -12,11 +12,11 @@ BEGIN_C
 
 /* The sum of the first `count` of first, first - fall, ... */
 #define FALLING_SUM(first, fall, count) \
-    ((int64_t)(count) * (2 * (int64_t)(first) - (int64_t)(fall) * ((count)-1)) / 2)
+    ((int64_t)(count) * (2 * (int64_t)(first) - (int64_t)(fall) * ((count) - 1)) / 2)
 
 /* Reflectors lie by window and then by sweep. Each is the u of math/reflector.h, whose head is zero for the
  * identity and otherwise gives γ: 1 / γ = ‖u‖² conj(head) / (2 Re head). */
-#define REFLECTORS_BEFORE(n, width, window) FALLING_SUM((n)-1, width, window)
+#define REFLECTORS_BEFORE(n, width, window) FALLING_SUM((n) - 1, width, window)
 
 /* A block has four warps for its window and one that leads them. Its mail has room for four letters. */
 enum { CHASE_WARPS = 5, WINDOW_MAIL_BYTES = 4 * 2 * WARP * 16 };

@@ -38,7 +38,7 @@ typedef struct {
     void *grams;          /* SVD with several slices: GRAM_ENTRIES elements for each slice of each pair */
     void *rotations;      /* eigh: for each pair, two matrices of SWEPT_SIZE in double precision */
     uint32_t *is_rotated; /* eigh: two for each pair */
-    const uint32_t *is_settled; /* NULL, or whether the matrix is to be left alone */
+    const uint32_t *is_settled; /* null, or whether the matrix is to be left alone */
     int a_rows;
     int pairs;  /* of blocks of columns */
     int slices; /* blocks of threads that share a pair */

@@ -20,7 +20,7 @@ typedef struct {
     int alpha, beta;
 } blas_product;
 
-/* Why there are no products, or NULL. The first call loads cuBLAS. */
+/* Why there are no products, or null. The first call loads cuBLAS. */
 const char *gpu_products_obstacle(void);
 
 /* The scratch memory that a product needs. */

@@ -41,7 +41,7 @@ bool gpu_can_reach(const void *memory, int64_t device);
 orthon_status gpu_enter(int64_t device, int64_t *previous);
 void gpu_leave(int64_t device, int64_t previous);
 
-/* In stream order. NULL if there is no room. */
+/* In stream order. null if there is no room. */
 void *gpu_allocate(const queue *q, size_t bytes);
 void gpu_release(const queue *q, void *memory);
 

@@ -138,7 +138,7 @@ enum { LONGEST_COLUMN_BYTES = 8192 };
 typedef struct {
     reflectors q;
     orthon_view target, source;
-    const uint32_t *magnitudes; /* unless it is NULL, this is the store stage too */
+    const uint32_t *magnitudes; /* unless it is null, this is the store stage too */
     int count;                  /* of reflectors */
     bool is_triangle;           /* whether the source has zeros below its diagonal */
     pairing pair;

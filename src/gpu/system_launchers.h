@@ -70,7 +70,7 @@ typedef struct {
     int first, count;
     bool is_loaded;  /* m.a has the matrix, with the updates of the columns before. Otherwise it is scratch */
     uint32_t *fates; /* for each matrix, from zero */
-    uint32_t *counts; /* zeros: one, and for each matrix one more than it has bands. NULL for one band */
+    uint32_t *counts; /* zeros: one, and for each matrix one more than it has bands. null for one band */
 } cholesky_job;
 typedef orthon_status cholesky_launcher(const queue *q, const cholesky_job *job);
 cholesky_launcher EACH_TYPE(relay_cholesky);

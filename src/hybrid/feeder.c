@@ -19,10 +19,10 @@ typedef struct {
 static orthon_status launch(berth *b, const problem *p, int copiers)
 {
     const queue *q = &b->through->q;
-    arena scratch = {NULL, 0, 0};
+    arena scratch = {nullptr, 0, 0};
     problem there = take_mirror(&scratch, p, q->device);
-    const route *by = NULL;
-    TRY(route_choose(q, &there, NULL, &by));
+    const route *by = nullptr;
+    TRY(route_choose(q, &there, nullptr, &by));
     if (by->waits)
         return FAIL(ORTHON_NO_GPU, "no route on GPU %d takes a", (int)(q->device - ORTHON_CUDA(0)));
     TRY(workspace_acquire(&own_memory, q, scratch.used + route_bytes(by, q, &there), &b->memory));
@@ -70,7 +70,7 @@ static orthon_status take_turns(const feeder *f, berth *berths)
 
 orthon_status feed(const feeder *f)
 {
-    berth berths[MOST_UNDER_WAY] = {{0}};
+    berth berths[MOST_UNDER_WAY] = {};
     const orthon_status status = take_turns(f, berths);
     for (int i = MOST_UNDER_WAY - 1; i >= 0; i--) {
         if (!berths[i].through)

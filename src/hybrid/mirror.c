@@ -34,7 +34,7 @@ problem take_mirror(arena *scratch, const problem *p, int64_t device)
     there.values = take_packed(scratch, &p->values, device);
     there.right = take_packed(scratch, &p->right, device);
     int32_t *info = arena_take(scratch, p->a.batch * (int64_t)sizeof *info); /* a workspace query has none */
-    there.info = p->info ? info : NULL;
+    there.info = p->info ? info : nullptr;
     problem_normalize(&there, ORTHON_LOWER);
     return there;
 }

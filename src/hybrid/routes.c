@@ -11,7 +11,7 @@
 #include "hybrid/sharing.h"
 
 /* In seconds. A shorter call loses more in waking the threads of two sides. */
-static const double SHORTEST_COMBINED = 1e-3;
+constexpr double SHORTEST_COMBINED = 1e-3;
 
 /* The CPU's workspace is always the library's own. */
 static const orthon_context own_memory;
@@ -72,16 +72,15 @@ static orthon_status work_on_cpu(shared_job *job)
     const int64_t most = job->is_dynamic ? ROUND_UP(DIVIDE_UP(share, PARTS), cores.thread_cap) : share;
     for (problem part; (part = take_matrices(job, job->plan.gpus, most)).a.batch > 0;) {
         choice c;
-        TRY(choose_timed(&cores, &part, NULL, &c));
+        TRY(choose_timed(&cores, &part, nullptr, &c));
         TRY(run_in_rounds(&own_memory, c, &cores, &part));
     }
     return ORTHON_OK;
 }
 
 /* The feeders come first, and then the CPU. */
-static void take_side(const void *shared, int seat, int64_t number)
+static void take_side(const void *shared, int, int64_t number)
 {
-    (void)seat;
     shared_job *job = (shared_job *)shared;
     const bool is_cpu = number == (int64_t)job->plan.gpus * job->plan.feeders;
     note_outcome(&job->result, is_cpu ? work_on_cpu(job) : work_on_gpu(job, (int)(number % job->plan.gpus)));
@@ -124,9 +123,9 @@ static const char *refuse_staging(const queue *q, const problem *p)
     if (gpu_count() == 0 || describe_first_gpu(&gpu) != ORTHON_OK)
         return "no GPU is usable";
     const problem there = shape_on(p, gpu.device, 1);
-    const route *by = NULL;
-    return route_choose(&gpu, &there, NULL, &by) != ORTHON_OK || by->waits ? "no route on the GPU takes it"
-                                                                           : NULL;
+    const route *by = nullptr;
+    return route_choose(&gpu, &there, nullptr, &by) != ORTHON_OK || by->waits ? "no route on the GPU takes it"
+                                                                              : nullptr;
 }
 
 static const char *refuse_combining(const queue *q, const problem *p)
@@ -138,7 +137,7 @@ static const char *refuse_combining(const queue *q, const problem *p)
 static double predict_shared(const queue *q, const problem *p, double rival, bool with_cpu)
 {
     queue gpu;
-    if ((isfinite(rival) && plan_sharing(q, NULL, p, with_cpu).seconds >= rival) || refuse_staging(q, p) ||
+    if ((isfinite(rival) && plan_sharing(q, nullptr, p, with_cpu).seconds >= rival) || refuse_staging(q, p) ||
         describe_first_gpu(&gpu) != ORTHON_OK)
         return HUGE_VAL;
     return plan_sharing(q, &gpu, p, with_cpu).seconds;
@@ -156,15 +155,13 @@ static double predict_combined(const queue *q, const problem *p, double rival)
     return is_possible ? predict_shared(q, p, rival, true) : HUGE_VAL;
 }
 
-static orthon_status run_staged(const queue *q, const problem *p, arena *scratch)
+static orthon_status run_staged(const queue *q, const problem *p, arena *)
 {
-    (void)scratch;
     return run_shared(q, p, false);
 }
 
-static orthon_status run_combined(const queue *q, const problem *p, arena *scratch)
+static orthon_status run_combined(const queue *q, const problem *p, arena *)
 {
-    (void)scratch;
     return run_shared(q, p, true);
 }
 

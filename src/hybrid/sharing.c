@@ -13,7 +13,7 @@ enum { MOST_FEEDERS = 4, MOST_THREADS = 16 /* for a GPU */ };
 enum { MEBIBYTE = 1 << 20, SMALLEST_CHUNK_BYTES = MEBIBYTE / 2, MOST_BYTES_UNDER_WAY = 1 << 30 };
 
 /* A further GPU costs a context of its own, so it must get this much to do. */
-static const double SECONDS_A_GPU = 0.02;
+constexpr double SECONDS_A_GPU = 0.02;
 
 typedef struct {
     const queue *gpu;

@@ -16,5 +16,5 @@ typedef struct {
 /* The problem for so many matrices on `device`, with no memory. */
 problem shape_on(const problem *p, int64_t device, int64_t count);
 
-/* The quickest, with or without the CPU. `gpu` is the first GPU, or NULL for a guess that needs no CUDA. */
+/* The quickest, with or without the CPU. `gpu` is the first GPU, or null for a guess that needs no CUDA. */
 sharing plan_sharing(const queue *host, const queue *gpu, const problem *p, bool with_cpu);

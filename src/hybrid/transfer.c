@@ -105,9 +105,8 @@ static void move_elements(direction way, const lines *l, char *buffer, int64_t f
     }
 }
 
-static void move_piece(const void *job, int seat, int64_t number)
+static void move_piece(const void *job, int, int64_t number)
 {
-    (void)seat;
     const segment *g = job;
     for (int i = 0; i < g->s->count; i++) {
         const int64_t offset = g->s->offsets[i];
@@ -163,9 +162,8 @@ orthon_status send_shipment(const shipment *s)
 }
 
 /* The pages of a packed array that lie in one huge page. If this fails, they fault when they are written. */
-static void populate(const void *job, int seat, int64_t number)
+static void populate(const void *job, int, int64_t number)
 {
-    (void)seat;
     const lines *l = job;
     const int64_t before = (int64_t)((uintptr_t)l->data % HUGE_PAGE);
     const int64_t first = MAX(number * HUGE_PAGE, ROUND_UP(before, PAGE));

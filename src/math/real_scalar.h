@@ -3,9 +3,8 @@
 
 typedef real scalar;
 
-INLINE scalar make_scalar(real re, real im)
+INLINE scalar make_scalar(real re, real)
 {
-    (void)im;
     return re;
 }
 
@@ -14,9 +13,8 @@ INLINE real real_part(scalar x)
     return x;
 }
 
-INLINE real imaginary_part(scalar x)
+INLINE real imaginary_part(scalar)
 {
-    (void)x;
     return REAL(0);
 }
 

@@ -8,9 +8,9 @@ typedef element real __attribute__((vector_size(SIZE_CLASS / 8)));
 typedef signed_element_bits flag __attribute__((vector_size(SIZE_CLASS / 8)));
 
 /* Subtracting zero broadcasts, and unlike adding it costs nothing. */
-#define REAL(x) ((element)(x) - (real){0})
+#define REAL(x) ((element)(x) - (real){})
 #define UNROLL_LANES _Pragma("GCC unroll 16")
-#define SIGN_BIT ((flag)(-(real){0}))
+#define SIGN_BIT ((flag)(-(real){}))
 
 INLINE real choose_real(flag condition, real yes, real no)
 {

@@ -19,16 +19,21 @@
 
 enum { LARGEST_FILE = 16 << 20 };
 
-/* From built_in.c. */
-extern const char built_in_cpu_table[], built_in_gpu_table[];
+/* ccache:disable, as it would not notice that these files have changed. */
+static const char built_in_cpu_table[] = {
+#embed "../../tuning/cpu.txt" suffix(, 0)
+};
+static const char built_in_gpu_table[] = {
+#embed "../../tuning/gpu.txt" suffix(, 0)
+};
 
 static void identify_cpu(device_identity *cpu)
 {
-    struct utsname system = {0};
+    struct utsname system = {};
     uname(&system);
     const char *model = system.machine;
 #ifdef __x86_64__
-    unsigned brand[13] = {0};
+    unsigned brand[13] = {};
     for (size_t i = 0; i < 3; i++)
         __get_cpuid(0x80000002 + (unsigned)i, &brand[4 * i], &brand[4 * i + 1], &brand[4 * i + 2],
                     &brand[4 * i + 3]);
@@ -82,18 +87,18 @@ orthon_status user_table_path(const device_identity *device, char path[PATH_BYTE
     return FAIL(ORTHON_FILE_ERROR, "there is no folder for tuning tables: set ORTHON_TUNING_DIR");
 }
 
-/* NULL and no complaint if there is no such file. */
+/* null and no complaint if there is no such file. */
 static tuning_table *read_table(const char *path, complaint *fault)
 {
     struct stat about;
     if (stat(path, &about) != 0)
-        return NULL;
+        return nullptr;
     errno = S_ISDIR(about.st_mode) ? EISDIR : EFBIG;
-    FILE *file = S_ISREG(about.st_mode) && about.st_size <= LARGEST_FILE ? fopen(path, "rbe") : NULL;
-    char *text = file ? malloc((size_t)about.st_size + 1) : NULL;
+    FILE *file = S_ISREG(about.st_mode) && about.st_size <= LARGEST_FILE ? fopen(path, "rbe") : nullptr;
+    char *text = file ? malloc((size_t)about.st_size + 1) : nullptr;
     if (!text)
         snprintf(fault->text, sizeof fault->text, "it cannot be read: %m");
-    tuning_table *t = text ? table_parse(text, fread(text, 1, (size_t)about.st_size, file), fault) : NULL;
+    tuning_table *t = text ? table_parse(text, fread(text, 1, (size_t)about.st_size, file), fault) : nullptr;
     free(text);
     if (file)
         fclose(file);
@@ -112,7 +117,7 @@ static tuning_table *read_user_table(const char *path, const tuning_table *curre
 {
     tuning_table *t = read_table(path, fault);
     if (!t)
-        return NULL;
+        return nullptr;
     if (strcmp(t->device.name, current->device.name) != 0)
         snprintf(fault->text, sizeof fault->text, "it is for %s", t->device.name);
     else if (!has_stamp_of(t, current))
@@ -121,7 +126,7 @@ static tuning_table *read_user_table(const char *path, const tuning_table *curre
     else
         return t;
     table_free(t);
-    return NULL;
+    return nullptr;
 }
 
 /* Half of a route's time is taken to go with the bandwidth of a multiprocessor, and half with its rate in
@@ -145,7 +150,7 @@ static void take_built_in(tuning *t, bool is_cpu)
 
 static void find_table(tuning *t, int64_t device)
 {
-    tuning_table current = {0};
+    tuning_table current = {};
     char path[PATH_BYTES] = "";
     complaint fault = {""};
     const bool is_known = stamp_table(&current, device) == ORTHON_OK;

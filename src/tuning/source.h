@@ -9,7 +9,7 @@
 enum { PATH_BYTES = 4096 };
 
 typedef struct {
-    tuning_table *times;    /* NULL if there was no memory for it */
+    tuning_table *times;    /* null if there was no memory for it */
     int slots[MAX_ROUTES];  /* the table's number for each of the library's routes, or -1 */
     float crowding;         /* how many times fewer matrices this device works on at once */
     float slowdown;         /* of each */

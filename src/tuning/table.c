@@ -79,7 +79,7 @@ bool table_set(tuning_table *t, series s, grid_point point, double nanoseconds)
     }
     if (*times)
         (*times)[offset_of(t, point)] = log2f((float)nanoseconds);
-    return *times != NULL;
+    return *times != nullptr;
 }
 
 /* The logarithm of the factor by which the work at `to` exceeds that at `from`, or 0. */
@@ -168,7 +168,7 @@ location table_locate(const tuning_table *t, const problem *p, int threads, floa
 
 double table_predict(const tuning_table *t, series s, const location *where)
 {
-    const float *times = s.route >= 0 ? t->times[s.workload][s.type][s.route] : NULL;
+    const float *times = s.route >= 0 ? t->times[s.workload][s.type][s.route] : nullptr;
     if (!times)
         return HUGE_VAL;
     float sum = where->beyond;

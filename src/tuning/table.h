@@ -48,7 +48,7 @@ typedef struct {
     int64_t link[LINK_COUNT];
     axis axes[AXIS_COUNT];
 
-    /* Logarithms of nanoseconds for the whole grid, with NaN where none was measured, or NULL. */
+    /* Logarithms of nanoseconds for the whole grid, with NaN where none was measured, or null. */
     float *times[WORKLOAD_COUNT][TYPE_COUNT][MAX_TABLE_ROUTES];
 } tuning_table;
 
@@ -60,7 +60,7 @@ typedef struct {
     int at[AXIS_COUNT];
 } grid_point;
 
-/* NULL if there is no memory. */
+/* null if there is no memory. */
 tuning_table *table_new(void);
 void table_free(tuning_table *t);
 

@@ -28,7 +28,7 @@ typedef struct {
     complaint *fault;
 } reader;
 
-__attribute__((format(printf, 2, 3))) static bool complain(reader *r, const char *format, ...)
+[[gnu::format(printf, 2, 3)]] static bool complain(reader *r, const char *format, ...)
 {
     if (r->fault->text[0])
         return false;
@@ -73,7 +73,7 @@ static bool next_line(reader *r)
         r->rest = memcpy(r->line, r->next, length);
         r->line[length] = '\0';
         r->line[strcspn(r->line, "#")] = '\0';
-        r->next += length + (line_end != NULL);
+        r->next += length + (line_end != nullptr);
         if (has_word(r))
             return true;
     }
@@ -88,7 +88,7 @@ static bool start_line(reader *r, const char *keyword)
 
 static bool word_to_number(reader *r, const char *word, int64_t least, int64_t most, int64_t *number)
 {
-    char *end = NULL;
+    char *end = nullptr;
     *number = strtoll(word, &end, 10);
     return (*word && !*end && *number >= least && *number <= most) ||
            complain(r, "expected a whole number from %" PRId64 " to %" PRId64 ", not \"%.24s\"", least, most,
@@ -172,7 +172,7 @@ static bool read_series(reader *r, const tuning_table *t, const char *first, ser
 
 static bool read_times(reader *r, tuning_table *t, series s)
 {
-    grid_point point = {{0}};
+    grid_point point = {};
     int64_t time = 0;
     if (s.route < 0)
         return complain(r, "times come before any operation");
@@ -217,7 +217,7 @@ tuning_table *table_parse(const char *text, size_t length, complaint *fault)
     if (t ? read_head(&r, t) && read_body(&r, t) : complain(&r, "out of memory"))
         return t;
     table_free(t);
-    return NULL;
+    return nullptr;
 }
 
 static void write_numbers(FILE *file, const char *keyword, const int64_t *numbers, int count)

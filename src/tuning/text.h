@@ -9,7 +9,7 @@ typedef struct {
     char text[160];
 } complaint;
 
-/* A table that has not been completed, or NULL and a complaint that names the line. */
+/* A table that has not been completed, or null and a complaint that names the line. */
 tuning_table *table_parse(const char *text, size_t length, complaint *fault);
 
 /* Writes the times that were measured, to three digits. */

@@ -99,12 +99,12 @@ static problem pose(const workbench *w, const trial *t)
 
 static orthon_status call(const orthon_context *context, const problem *p)
 {
-    const orthon_view *left = p->wants_vectors ? &p->left : NULL;
+    const orthon_view *left = p->wants_vectors ? &p->left : nullptr;
     if (p->kind == EIGH)
-        return orthon_eigh(context, &p->a, ORTHON_LOWER, &p->values, left, NULL);
+        return orthon_eigh(context, &p->a, ORTHON_LOWER, &p->values, left, nullptr);
     if (p->kind == SVD)
-        return orthon_svd(context, &p->a, left, &p->values, left ? &p->right : NULL, NULL);
-    return orthon_qr(context, &p->a, left, &p->right, NULL);
+        return orthon_svd(context, &p->a, left, &p->values, left ? &p->right : nullptr, nullptr);
+    return orthon_qr(context, &p->a, left, &p->right, nullptr);
 }
 
 static double now(void)
@@ -246,7 +246,7 @@ orthon_status orthon_time(const orthon_context *context, orthon_operation operat
     if (!seconds)
         return FAIL(ORTHON_BAD_ARGUMENT, "seconds is NULL");
     TRY(validate_input(operation, a, &p));
-    const trial t = {context ? *context : (orthon_context){0}, operation, *a};
+    const trial t = {context ? *context : (orthon_context){}, operation, *a};
     workbench w;
     TRY(workbench_open(&w, a->device, trial_bytes(&t)));
     const orthon_status status = time_trial(&w, &t, RUNS, 0.003, seconds);

@@ -7,7 +7,7 @@
 /* Memory for the trials on one device. */
 typedef struct {
     queue q;
-    port *through;    /* NULL on the host */
+    port *through;    /* null on the host */
     int64_t capacity; /* bytes of each array */
     char *memory;     /* input in both precisions, and three outputs */
     int64_t previous_device;

@@ -44,9 +44,9 @@ typedef struct {
 static const effort quick = {3e-4, 5e-3, 1e-4, 2};
 static const effort thorough = {3e-3, 5e-2, 2e-3, 4};
 
-static const double HOPELESS = 4;       /* times the quickest route's time */
-static const double CATCHING_UP = 0.95; /* times that ratio at the size before */
-static const double NOISY = 1.4;        /* times the probe's least time */
+constexpr double HOPELESS = 4;       /* times the quickest route's time */
+constexpr double CATCHING_UP = 0.95; /* times that ratio at the size before */
+constexpr double NOISY = 1.4;        /* times the probe's least time */
 enum { LARGEST_CHECKED = 1 << 16 /* entries */, FULL_BATCH = 64 };
 
 typedef struct {
@@ -80,7 +80,7 @@ static trial trial_at(const tuner *t, series s, grid_point point)
         at[a] = t->times->axes[a].points[point.at[a]];
     const trial result = {{.route = t->times->routes[s.route], .threads = (int)at[THREADS]},
                           workloads[s.workload].operation,
-                          orthon_row_major(NULL, s.type, t->bench.q.device, at[BATCHES],
+                          orthon_row_major(nullptr, s.type, t->bench.q.device, at[BATCHES],
                                            at[SIZES] << MAX(at[STRETCHES], 0),
                                            at[SIZES] << MAX(-at[STRETCHES], 0))};
     return result;
@@ -115,7 +115,7 @@ typedef struct {
 
 static bool is_variant(const tuner *t, int r)
 {
-    return strchr(t->times->routes[r], ':') != NULL;
+    return strchr(t->times->routes[r], ':') != nullptr;
 }
 
 /* On a GPU, the methods for square matrices overtake each other at sizes that take long. So a route that is
@@ -141,13 +141,13 @@ static orthon_status measure_size(tuner *t, sweep w, int size, standing *s)
     const int count = t->times->route_count;
     const effort *e = &t->limits;
     bool goes_on[MAX_TABLE_ROUTES];
-    double latest[MAX_TABLE_ROUTES] = {0};
-    double alone[MAX_TABLE_ROUTES] = {0};
+    double latest[MAX_TABLE_ROUTES] = {};
+    double alone[MAX_TABLE_ROUTES] = {};
     memcpy(goes_on, stays, sizeof goes_on);
     for (grid_point point = {{w.threads, w.stretch, size, 0}}; point.at[BATCHES] < grid[BATCHES].count;
          point.at[BATCHES]++) {
-        int order[MAX_TABLE_ROUTES] = {0};
-        double now[MAX_TABLE_ROUTES] = {0};
+        int order[MAX_TABLE_ROUTES] = {};
+        double now[MAX_TABLE_ROUTES] = {};
         double quickest = HUGE_VAL;
         shuffle(order, count, &t->random);
         for (int i = 0; i < count; i++) {
@@ -178,7 +178,7 @@ static orthon_status measure_size(tuner *t, sweep w, int size, standing *s)
 static orthon_status measure_sweep(tuner *t, sweep w)
 {
     const orthon_progress *progress = &t->context->progress;
-    standing s = {.behind = {0}};
+    standing s = {.behind = {}};
     for (int r = 0; r < MAX_TABLE_ROUTES; r++)
         s.stays[r] = true;
     for (int size = 0; size < grid[SIZES].count; size++) {
@@ -196,7 +196,7 @@ static orthon_status probe_noise(tuner *t, bool *is_noisy)
     const int most = (int)threads->points[threads->count - 1];
     const trial probe = {{.route = t->bench.through ? "divide" : "lanes", .threads = most},
                          ORTHON_EIGH,
-                         orthon_row_major(NULL, ORTHON_FLOAT32, t->bench.q.device,
+                         orthon_row_major(nullptr, ORTHON_FLOAT32, t->bench.q.device,
                                           MIN((int64_t)256 * most, ARRAY_BYTES / 1024), 16, 16)};
     double seconds = 0;
     TRY(time_trial(&t->bench, &probe, 3, 20 * t->limits.each_point, &seconds));
@@ -218,8 +218,8 @@ static orthon_status measure_sweeps(tuner *t)
 {
     enum { MOST_SWEEPS = WORKLOAD_COUNT * TYPE_COUNT * 2 * MAX_POINTS };
     sweep sweeps[MOST_SWEEPS];
-    int order[MOST_SWEEPS] = {0};
-    for (sweep w = {0}; w.workload < WORKLOAD_COUNT; w.workload++)
+    int order[MOST_SWEEPS] = {};
+    for (sweep w = {}; w.workload < WORKLOAD_COUNT; w.workload++)
         for (w.type = 0; w.type < TYPE_COUNT; w.type++)
             for (w.threads = 0; w.threads < t->times->axes[THREADS].count; w.threads++)
                 for (w.stretch = 0; w.stretch < grid[STRETCHES].count; w.stretch++)
@@ -255,7 +255,7 @@ static orthon_status measure_link(tuner *t, int threads)
     for (int i = 0; status == ORTHON_OK && i < LINK_COUNT; i++) {
         const trial call = {{.route = "staged", .threads = cases[i].threads, .placement = ORTHON_BY_TABLE},
                             ORTHON_QR_REDUCED,
-                            orthon_row_major(NULL, ORTHON_FLOAT32, ORTHON_HOST, cases[i].batch, 2, 2)};
+                            orthon_row_major(nullptr, ORTHON_FLOAT32, ORTHON_HOST, cases[i].batch, 2, 2)};
         double seconds = 1;
         status = time_trial(&host, &call, 2 * t->limits.runs, t->limits.each_point, &seconds);
         t->times->link[i] =

@@ -21,7 +21,7 @@ static void read_numbers(reader *r, double *numbers, int count)
     } while (strchr("%\r\n", r->line[strspn(r->line, " \t")]));
     char *at = r->line;
     for (int i = 0; i < count; i++) {
-        char *end = NULL;
+        char *end = nullptr;
         numbers[i] = strtod(at, &end);
         if (end == at || !strchr(" \t\r\n", *end))
             give_up("%s has a line that is not %d numbers: %s", r->path, count, r->line);

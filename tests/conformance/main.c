@@ -32,21 +32,21 @@ static const char usage[] =
 static settings parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"gpu", no_argument, NULL, 'g'},
-        {"route", required_argument, NULL, 'r'},
-        {"type", required_argument, NULL, 't'},
-        {"max-size", required_argument, NULL, 'm'},
-        {"rounds", required_argument, NULL, 'n'},
-        {"all-layouts", no_argument, NULL, 'l'},
-        {"seed", required_argument, NULL, 's'},
-        {"spoil", required_argument, NULL, 'x'},
-        {"sample", required_argument, NULL, 'p'},
-        {"from", required_argument, NULL, 'k'},
-        {"columns", required_argument, NULL, 'c'},
-        {"size", required_argument, NULL, 'z'},
-        {"family", required_argument, NULL, 'f'},
-        {"matrices", required_argument, NULL, 'a'},
-        {NULL, 0, NULL, 0},
+        {"gpu", no_argument, nullptr, 'g'},
+        {"route", required_argument, nullptr, 'r'},
+        {"type", required_argument, nullptr, 't'},
+        {"max-size", required_argument, nullptr, 'm'},
+        {"rounds", required_argument, nullptr, 'n'},
+        {"all-layouts", no_argument, nullptr, 'l'},
+        {"seed", required_argument, nullptr, 's'},
+        {"spoil", required_argument, nullptr, 'x'},
+        {"sample", required_argument, nullptr, 'p'},
+        {"from", required_argument, nullptr, 'k'},
+        {"columns", required_argument, nullptr, 'c'},
+        {"size", required_argument, nullptr, 'z'},
+        {"family", required_argument, nullptr, 'f'},
+        {"matrices", required_argument, nullptr, 'a'},
+        {nullptr, 0, nullptr, 0},
     };
     settings s = {.device = ORTHON_HOST,
                   .type = -1,
@@ -55,7 +55,7 @@ static settings parse_options(int argc, char **argv)
                   .rounds = 1,
                   .sample = 1,
                   .matrices = 1000};
-    for (int option = 0; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+    for (int option = 0; (option = getopt_long(argc, argv, "", options, nullptr)) != -1;) {
         if (option == 'g')
             s.device = ORTHON_CUDA(0);
         else if (option == 'r')

@@ -54,7 +54,7 @@ static void on_every_route(const settings *s, family_shape f, const sample *samp
         if (is_eigh(operations[i]) != f.is_hermitian || !is_worth_trying(operations[i], f.m, f.n))
             continue;
         trial t = {{operations[i], f.type, s->device, batch, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER},
-                   NULL};
+                   nullptr};
         for (int number = 0; (t.route = orthon_route_name(operations[i], number)); number++) {
             if (!is_wanted(s, t))
                 continue;
@@ -91,7 +91,8 @@ static sample *members(settings *s, family_shape f, int first, int families, int
 static bool has_route(const settings *s, family_shape f)
 {
     for (int i = 0; i < COUNT(operations); i++) {
-        trial t = {{operations[i], f.type, s->device, 1, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER}, NULL};
+        trial t = {{operations[i], f.type, s->device, 1, f.m, f.n, ROW_MAJOR, ROW_MAJOR, ORTHON_LOWER},
+                   nullptr};
         for (int number = 0; (t.route = orthon_route_name(operations[i], number)); number++)
             if (is_eigh(operations[i]) == f.is_hermitian && is_wanted(s, t))
                 return true;
@@ -257,7 +258,7 @@ void run_data(settings *s, const char *folder)
     char pattern[4096];
     snprintf(pattern, sizeof pattern, "%s/{stcollection/*.dat,suitesparse/*.mtx}", folder);
     glob_t files;
-    if (glob(pattern, GLOB_BRACE, NULL, &files) != 0)
+    if (glob(pattern, GLOB_BRACE, nullptr, &files) != 0)
         give_up("no files match %s", pattern);
     for (size_t i = (size_t)s->skip; i < files.gl_pathc; i += (size_t)s->sample)
         run_file(s, files.gl_pathv[i]);

@@ -6,7 +6,7 @@
 typedef struct {
     int64_t device;
     int64_t type;      /* -1 for all */
-    const char *route; /* a list with commas, or NULL for all */
+    const char *route; /* a list with commas, or null for all */
     int64_t max_size;  /* a whole matrix has at most its square of elements */
     int rounds;        /* members of each family in a batch */
     int sample;        /* take one shape, family or file in so many */

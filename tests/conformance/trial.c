@@ -33,7 +33,7 @@ static label describe(trial t)
 static orthon_status plan_for(trial t, orthon_plan *plan)
 {
     const call_shape s = t.shape;
-    const orthon_view a = orthon_row_major(NULL, s.type, s.device, s.batch, s.m, s.n);
+    const orthon_view a = orthon_row_major(nullptr, s.type, s.device, s.batch, s.m, s.n);
     return orthon_explain(&(orthon_context){.route = t.route}, s.operation, &a, plan);
 }
 
@@ -71,7 +71,7 @@ static void run_guarded(trial t, const call *c, int poison)
 {
     enum { MISALIGNMENT = 4 };
     const label l = describe(t);
-    orthon_plan plan = {.route = NULL};
+    orthon_plan plan = {.route = nullptr};
     check(plan_for(t, &plan) == ORTHON_OK, "%s: %s", l.text, orthon_message());
     const int64_t words = (int64_t)DIVIDE_UP(plan.workspace_bytes + MISALIGNMENT, sizeof(float));
     array workspace = array_new(ORTHON_FLOAT32, t.shape.device, 1, 1, words, ROW_MAJOR);

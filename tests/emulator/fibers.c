@@ -82,7 +82,7 @@ static void live(void);
 
 static void arrive(void)
 {
-    const void *stack = NULL;
+    const void *stack = nullptr;
     size_t bytes = 0;
     __sanitizer_finish_switch_fiber(current->sanitizer_state, &stack, &bytes);
     if (!launcher.stack) {
@@ -91,12 +91,12 @@ static void arrive(void)
     }
 }
 
-__attribute__((noinline, no_sanitize_address)) static void start(void)
+[[gnu::noinline, gnu::no_sanitize_address]] static void start(void)
 {
     static ucontext_t context;
     getcontext(&context);
     context.uc_stack = (stack_t){.ss_sp = (void *)current->stack, .ss_size = current->stack_bytes};
-    context.uc_link = NULL;
+    context.uc_link = nullptr;
     makecontext(&context, live, 0);
     current->has_started = true;
     setcontext(&context);
@@ -115,12 +115,12 @@ __asm__(".pushsection .text\n"
         "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret\n"
         ".popsection");
 #else
-__attribute__((noinline, no_sanitize_address)) static void jump(void **to)
+[[gnu::noinline, gnu::no_sanitize_address]] static void jump(void **to)
 {
     __builtin_longjmp(to, 1);
 }
 
-__attribute__((noinline)) static void swap_stacks(void **from, void **to, void (*instead)(void))
+[[gnu::noinline]] static void swap_stacks(void **from, void **to, void (*instead)(void))
 {
     if (__builtin_setjmp(from))
         return;
@@ -141,7 +141,7 @@ static void switch_to(fiber *next)
     fiber *previous = current;
     __sanitizer_start_switch_fiber(&current->sanitizer_state, next->stack, next->stack_bytes);
     current = next;
-    swap_stacks(previous->place, next->place, next->has_started ? NULL : start);
+    swap_stacks(previous->place, next->place, next->has_started ? nullptr : start);
     arrive();
 }
 
@@ -156,7 +156,7 @@ static void release(barrier *b)
 {
     for (fiber *f = b->first; f; f = f->next)
         group.ready[group.ready_count++] = f;
-    *b = (barrier){NULL, 0};
+    *b = (barrier){nullptr, 0};
 }
 
 static void tell_listeners(void)
@@ -224,13 +224,13 @@ static void start_block(int number, int64_t index)
     block *b = &group.blocks[number];
     b->index = index;
     b->alive = group.shape.threads;
-    b->meeting = b->front_meeting = (barrier){NULL, 0};
+    b->meeting = b->front_meeting = (barrier){nullptr, 0};
     b->any_so_far = false;
     b->shared = memset(malloc(MAX(bytes, 1)), POISON, bytes);
     for (int i = 0; i < group.shape.threads; i++) {
         fiber *f = group.ready[group.ready_count] = &fibers[group.ready_count];
         group.ready_count++;
-        b->warps[i / WARP].meeting = (barrier){NULL, 0};
+        b->warps[i / WARP].meeting = (barrier){nullptr, 0};
         b->warps[i / WARP].lanes = WARP;
         f->block = b;
         f->thread = i;
@@ -247,11 +247,11 @@ bool run_blocks(kernel_entry *entry, const void *arguments, launch_shape shape, 
     group.random = random;
     group.alive = count * shape.threads;
     group.ready_count = 0;
-    group.cluster_meeting = group.listeners = (barrier){NULL, 0};
+    group.cluster_meeting = group.listeners = (barrier){nullptr, 0};
     for (int i = 0; i < count; i++)
         start_block(i, first + i);
     launcher.has_started = true;
-    launcher.stack = NULL;
+    launcher.stack = nullptr;
     current = &launcher;
     yield();
     if (group.alive == 0)

@@ -6,9 +6,8 @@
 
 enum { BUFFER_BYTES = 2016 };
 
-orthon_status gpu_identify(int64_t device, device_identity *identity)
+orthon_status gpu_identify(int64_t, device_identity *identity)
 {
-    (void)device;
     snprintf(identity->name, sizeof identity->name, "emulator");
     for (int i = 0; i < TRAIT_COUNT; i++)
         identity->traits[i] = emulator.traits[i];
@@ -30,16 +29,14 @@ orthon_status gpu_open_port(int64_t device, port **opened)
     return ORTHON_OK;
 }
 
-void gpu_close_port(port *p, bool is_idle)
+void gpu_close_port(port *p, bool)
 {
-    (void)is_idle;
     free(p->buffer);
     free(p);
 }
 
-orthon_status gpu_finish(const queue *q)
+orthon_status gpu_finish(const queue *)
 {
-    (void)q;
     return ORTHON_OK;
 }
 

@@ -14,7 +14,7 @@ gemm_routine FORTRAN_NAME(sgemm), FORTRAN_NAME(dgemm), FORTRAN_NAME(cgemm), FORT
 
 const char *gpu_products_obstacle(void)
 {
-    return emulator.lacks_products ? "it needs cuBLAS" : NULL;
+    return emulator.lacks_products ? "it needs cuBLAS" : nullptr;
 }
 
 size_t gpu_product_bytes(void)
@@ -27,13 +27,11 @@ static void *member(const blas_product *p, operand x, int64_t index)
     return (char *)x.data + index * x.batch_stride * element_bytes(p->type);
 }
 
-orthon_status gpu_multiply(const queue *q, const blas_product *p, void *scratch)
+orthon_status gpu_multiply(const queue *, const blas_product *p, void *)
 {
     static gemm_routine *const routines[TYPE_COUNT] = {FORTRAN_NAME(sgemm), FORTRAN_NAME(dgemm),
                                                        FORTRAN_NAME(cgemm), FORTRAN_NAME(zgemm)};
     static const char forms[] = "NTC";
-    (void)q;
-    (void)scratch;
     if (emulator.lacks_products)
         return FAIL(ORTHON_GPU_ERROR, "a product was asked for without cuBLAS");
     if (p->a.pitch < (p->a.form == AS_STORED ? p->m : p->k) ||

@@ -57,17 +57,14 @@ orthon_status gpu_enter(int64_t device, int64_t *previous)
     return ORTHON_OK;
 }
 
-void gpu_leave(int64_t device, int64_t previous)
+void gpu_leave(int64_t, int64_t)
 {
-    (void)device;
-    (void)previous;
 }
 
-void *gpu_allocate(const queue *q, size_t bytes)
+void *gpu_allocate(const queue *, size_t bytes)
 {
-    (void)q;
     if (emulator.is_full)
-        return NULL;
+        return nullptr;
     char *memory = memset(malloc(bytes), 0xFF, bytes);
     allocation *a = malloc(sizeof *a);
     pthread_mutex_lock(&lock);
@@ -79,9 +76,8 @@ void *gpu_allocate(const queue *q, size_t bytes)
     return memory;
 }
 
-void gpu_release(const queue *q, void *memory)
+void gpu_release(const queue *, void *memory)
 {
-    (void)q;
     pthread_mutex_lock(&lock);
     allocation **link = &allocations;
     while ((*link)->memory != memory)
@@ -94,16 +90,14 @@ void gpu_release(const queue *q, void *memory)
     free(a);
 }
 
-orthon_status gpu_copy(const queue *q, void *to, const void *from, size_t bytes)
+orthon_status gpu_copy(const queue *, void *to, const void *from, size_t bytes)
 {
-    (void)q;
     memcpy(to, from, bytes);
     return ORTHON_OK;
 }
 
-orthon_status gpu_clear(const queue *q, void *memory, size_t bytes)
+orthon_status gpu_clear(const queue *, void *memory, size_t bytes)
 {
-    (void)q;
     memset(memory, 0, bytes);
     return ORTHON_OK;
 }
@@ -151,16 +145,13 @@ orthon_status gpu_fork(const queue *q, queue *side)
     return ORTHON_OK;
 }
 
-orthon_status gpu_join(const queue *q, const queue *side)
+orthon_status gpu_join(const queue *, const queue *)
 {
-    (void)q;
-    (void)side;
     __atomic_sub_fetch(&emulator.allocations, 1, __ATOMIC_RELAXED);
     return ORTHON_OK;
 }
 
-bool gpu_is_capturing(const queue *q)
+bool gpu_is_capturing(const queue *)
 {
-    (void)q;
     return emulator.is_capturing;
 }

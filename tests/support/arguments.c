@@ -8,7 +8,7 @@
 
 int64_t parse_count(const char *what, const char *word)
 {
-    char *end = NULL;
+    char *end = nullptr;
     const long long count = strtoll(word, &end, 10);
     if (*end || count < 1 || count > INT32_MAX)
         give_up("%s must be a whole number from 1 to %d, not \"%s\"", what, INT32_MAX, word);

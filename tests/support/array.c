@@ -49,7 +49,7 @@ static int64_t lay_out(orthon_view *v, layout how)
 
 array array_new(int64_t type, int64_t device, int64_t batch, int64_t rows, int64_t columns, layout how)
 {
-    array a = {.view = {NULL, type, device, batch, rows, columns, 0, 0, 0}};
+    array a = {.view = {nullptr, type, device, batch, rows, columns, 0, 0, 0}};
     const int64_t span = lay_out(&a.view, how);
     a.bytes = (size_t)(span * element_bytes(type)) + (size_t)2 * GUARD_BYTES;
     a.mirror = malloc(a.bytes);

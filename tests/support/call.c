@@ -112,13 +112,13 @@ matrix call_get_input(const call *c, int64_t index)
 orthon_status call_run(const call *c, const orthon_context *context)
 {
     const bool vectors = has_vectors(c->shape.operation);
-    const orthon_view *left = vectors ? &c->left.view : NULL;
+    const orthon_view *left = vectors ? &c->left.view : nullptr;
     int32_t *info = c->info.view.data;
     if (is_eigh(c->shape.operation))
         return orthon_eigh(context, &c->a.view, c->shape.triangle, &c->values.view, left, info);
     if (is_qr(c->shape.operation))
         return orthon_qr(context, &c->a.view, left, &c->right.view, info);
-    return orthon_svd(context, &c->a.view, left, &c->values.view, vectors ? &c->right.view : NULL, info);
+    return orthon_svd(context, &c->a.view, left, &c->values.view, vectors ? &c->right.view : nullptr, info);
 }
 
 void call_download(const call *c)

@@ -1,10 +1,8 @@
 /* Counting and reporting checks. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Prints the message if the condition is false. Returns the condition. */
-__attribute__((format(printf, 2, 3))) bool check(bool condition, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] bool check(bool condition, const char *format, ...);
 
 #define CHECK(condition) check(condition, "%s:%d: %s", __FILE__, __LINE__, #condition)
 
@@ -12,6 +10,6 @@ __attribute__((format(printf, 2, 3))) bool check(bool condition, const char *for
 int check_summary(void);
 
 /* For what a test cannot go on without. */
-__attribute__((format(printf, 1, 2), noreturn)) void give_up(const char *format, ...);
+[[gnu::format(printf, 1, 2), noreturn]] void give_up(const char *format, ...);
 
 enum { EXIT_SKIPPED = 77 };

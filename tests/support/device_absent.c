@@ -21,8 +21,7 @@ void device_copy(void *to, const void *from, size_t bytes)
 {
 }
 
-bool device_add_product(matrix c, double alpha, char op_a, matrix a, char op_b, matrix b)
+bool device_add_product(matrix, double, char, matrix, char, matrix)
 {
-    (void)c, (void)alpha, (void)op_a, (void)a, (void)op_b, (void)b;
     return false;
 }

@@ -13,7 +13,7 @@ static void insist(cudaError_t error)
 
 void *device_allocate(size_t bytes)
 {
-    void *memory = NULL;
+    void *memory = nullptr;
     insist(cudaMalloc(&memory, bytes));
     return memory;
 }

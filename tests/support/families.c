@@ -26,9 +26,8 @@ static double ramp(int64_t i, int64_t count)
     return (double)i / (double)MAX(count - 1, 1);
 }
 
-static double complex dense(const recipe *r, int64_t i, int64_t j)
+static double complex dense(const recipe *r, int64_t, int64_t)
 {
-    (void)i, (void)j;
     return noise(r);
 }
 
@@ -37,16 +36,14 @@ static double complex diagonal(const recipe *r, int64_t i, int64_t j)
     return i == j ? noise(r) : 0;
 }
 
-static double complex all_ones(const recipe *r, int64_t i, int64_t j)
+static double complex all_ones(const recipe *, int64_t, int64_t)
 {
-    (void)r, (void)i, (void)j;
     return 1;
 }
 
 /* The roundings in a sum of equal terms do not cancel. */
-static double complex constant(const recipe *r, int64_t i, int64_t j)
+static double complex constant(const recipe *r, int64_t, int64_t)
 {
-    (void)i, (void)j;
     return r->draw;
 }
 
@@ -75,9 +72,8 @@ static double complex zero_lines(const recipe *r, int64_t i, int64_t j)
     return i % 3 == skipped || j % 3 == skipped ? 0 : noise(r);
 }
 
-static double complex sparse_integers(const recipe *r, int64_t i, int64_t j)
+static double complex sparse_integers(const recipe *r, int64_t, int64_t)
 {
-    (void)i, (void)j;
     return uniform(r->g) < 0.1 + 0.4 * r->draw ? round(creal(noise(r))) : 0;
 }
 
@@ -181,15 +177,13 @@ static double complex shift_matrix(const recipe *r, int64_t i, int64_t j)
 
 /* The families below give a spectrum: value i, which goes on the diagonal. */
 
-static double no_values(const recipe *r, int64_t i)
+static double no_values(const recipe *, int64_t)
 {
-    (void)r, (void)i;
     return 0;
 }
 
-static double ones(const recipe *r, int64_t i)
+static double ones(const recipe *, int64_t)
 {
-    (void)r, (void)i;
     return 1;
 }
 
@@ -231,41 +225,41 @@ static const struct {
     double (*value)(const recipe *r, int64_t i);
     finish finish;
 } families[] = {
-    {"Gaussian", dense, NULL, AS_MADE},
-    {"zero", NULL, no_values, AS_MADE},
-    {"identity", NULL, ones, AS_MADE},
-    {"unitary", NULL, ones, ROTATED},
-    {"diagonal", diagonal, NULL, AS_MADE},
-    {"all ones", all_ones, NULL, AS_MADE},
-    {"constant", constant, NULL, AS_MADE},
-    {"equicorrelated", equicorrelated, NULL, AS_MADE},
-    {"constant triangle", constant_triangle, NULL, AS_MADE},
-    {"nearly dependent", nearly_dependent, NULL, AS_MADE},
-    {"rank one", NULL, rank_one, ROTATED},
-    {"sparse rank one", sparse_rank_one, NULL, AS_MADE},
-    {"low rank", NULL, low_rank, ROTATED},
-    {"zero rows and columns", zero_lines, NULL, AS_MADE},
-    {"sparse integers", sparse_integers, NULL, AS_MADE},
-    {"two repeated values", NULL, two_values, ROTATED},
-    {"clusters", NULL, clusters, ROTATED},
-    {"equal values and tiny ones", NULL, equal_and_tiny, ROTATED},
-    {"geometric spectrum", NULL, geometric, ROTATED},
-    {"graded down", graded_down, NULL, AS_MADE},
-    {"graded up", graded_up, NULL, AS_MADE},
-    {"graded rows", graded_rows, NULL, AS_MADE},
-    {"graded columns", graded_columns, NULL, AS_MADE},
-    {"glued Wilkinson", glued_wilkinson, NULL, AS_MADE},
-    {"band graded up", band_graded_up, NULL, AS_MADE},
-    {"wild band", wild_band, NULL, AS_MADE},
-    {"underflowing squares", underflowing_squares, NULL, AS_MADE},
-    {"steeply graded", steeply_graded, NULL, AS_MADE},
-    {"flushed squares", flushed_squares, NULL, AS_MADE},
-    {"peaked band", peaked_band, NULL, AS_MADE},
-    {"shift", shift_matrix, NULL, AS_MADE},
-    {"near overflow", dense, NULL, NEAR_OVERFLOW},
-    {"all ones near overflow", all_ones, NULL, NEAR_OVERFLOW},
-    {"near underflow", dense, NULL, NEAR_UNDERFLOW},
-    {"rank one near underflow", all_ones, NULL, NEAR_UNDERFLOW},
+    {"Gaussian", dense, nullptr, AS_MADE},
+    {"zero", nullptr, no_values, AS_MADE},
+    {"identity", nullptr, ones, AS_MADE},
+    {"unitary", nullptr, ones, ROTATED},
+    {"diagonal", diagonal, nullptr, AS_MADE},
+    {"all ones", all_ones, nullptr, AS_MADE},
+    {"constant", constant, nullptr, AS_MADE},
+    {"equicorrelated", equicorrelated, nullptr, AS_MADE},
+    {"constant triangle", constant_triangle, nullptr, AS_MADE},
+    {"nearly dependent", nearly_dependent, nullptr, AS_MADE},
+    {"rank one", nullptr, rank_one, ROTATED},
+    {"sparse rank one", sparse_rank_one, nullptr, AS_MADE},
+    {"low rank", nullptr, low_rank, ROTATED},
+    {"zero rows and columns", zero_lines, nullptr, AS_MADE},
+    {"sparse integers", sparse_integers, nullptr, AS_MADE},
+    {"two repeated values", nullptr, two_values, ROTATED},
+    {"clusters", nullptr, clusters, ROTATED},
+    {"equal values and tiny ones", nullptr, equal_and_tiny, ROTATED},
+    {"geometric spectrum", nullptr, geometric, ROTATED},
+    {"graded down", graded_down, nullptr, AS_MADE},
+    {"graded up", graded_up, nullptr, AS_MADE},
+    {"graded rows", graded_rows, nullptr, AS_MADE},
+    {"graded columns", graded_columns, nullptr, AS_MADE},
+    {"glued Wilkinson", glued_wilkinson, nullptr, AS_MADE},
+    {"band graded up", band_graded_up, nullptr, AS_MADE},
+    {"wild band", wild_band, nullptr, AS_MADE},
+    {"underflowing squares", underflowing_squares, nullptr, AS_MADE},
+    {"steeply graded", steeply_graded, nullptr, AS_MADE},
+    {"flushed squares", flushed_squares, nullptr, AS_MADE},
+    {"peaked band", peaked_band, nullptr, AS_MADE},
+    {"shift", shift_matrix, nullptr, AS_MADE},
+    {"near overflow", dense, nullptr, NEAR_OVERFLOW},
+    {"all ones near overflow", all_ones, nullptr, NEAR_OVERFLOW},
+    {"near underflow", dense, nullptr, NEAR_UNDERFLOW},
+    {"rank one near underflow", all_ones, nullptr, NEAR_UNDERFLOW},
 };
 
 int family_count(void)

@@ -107,7 +107,7 @@ static const char *triangle_fault(matrix r)
             if (AT(r, i, j) != 0)
                 return "R is not triangular";
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Whether the first entry within 0.1% of the largest is real and positive, allowing for rounding
@@ -145,5 +145,5 @@ const char *form_fault(factors f)
         if (!(rules_left ? obeys_sign_rule(&AT(f.left, 0, i), f.left.rows, 1)
                          : obeys_sign_rule(&AT(f.right, i, 0), f.right.columns, f.right.rows)))
             return "a vector breaks the sign rule";
-    return NULL;
+    return nullptr;
 }

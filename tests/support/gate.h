@@ -26,5 +26,5 @@ double orthogonality(factors f);
 /* The distance of the values, or of R, from those of a result with vectors, over ‖A‖_F. */
 double values_gap(factors alone, factors full);
 
-/* What is wrong with the order of the values, the shape of R or the signs of the vectors, or NULL. */
+/* What is wrong with the order of the values, the shape of R or the signs of the vectors, or null. */
 const char *form_fault(factors f);

@@ -67,7 +67,7 @@ static const array *new_input(trial *t, input_kind kind, bool is_near_one)
 /* The first array after the inputs is the info, and the last a poisoned workspace of the planned size. */
 static int32_t *start(trial *t, orthon_operation operation)
 {
-    orthon_plan plan = {0};
+    orthon_plan plan = {};
     t->context = (orthon_context){.route = t->route};
     CHECK(orthon_explain_solve(&t->context, operation, &t->arrays[0].view, t->columns, &plan) == ORTHON_OK);
     const array *info = new_array(t, ORTHON_FLOAT32, 1, 1, true);
@@ -188,7 +188,7 @@ static void try_polar(trial *t)
         double complex det = 1;
         const orthon_view in = orthon_column_major(q.at, ORTHON_COMPLEX128, ORTHON_HOST, 1, t->n, t->n);
         const orthon_view out = orthon_column_major(&det, ORTHON_COMPLEX128, ORTHON_HOST, 1, 1, 1);
-        CHECK(!rotation || (orthon_det(NULL, &in, &out, NULL) == ORTHON_OK && creal(det) > 0));
+        CHECK(!rotation || (orthon_det(nullptr, &in, &out, nullptr) == ORTHON_OK && creal(det) > 0));
     }
 }
 
@@ -256,7 +256,7 @@ static void try_least_squares(trial *t, bool wants_values)
     int32_t *info = start(t, ORTHON_LSTSQ);
     finish(t,
            orthon_lstsq(&t->context, &a->view, &b->view, -1, &x->view, &squares->view, ranks->view.data,
-                        wants_values ? &values->view : NULL, info),
+                        wants_values ? &values->view : nullptr, info),
            x);
     check_ranks(t, ranks, "lstsq");
     for (int64_t index = 0; index < t->batch - 1; index++, free_kept()) {
@@ -320,8 +320,8 @@ static matrix reference_values(matrix a, bool is_eigh, int64_t first, int64_t co
     const orthon_view in = orthon_column_major(a.at, ORTHON_COMPLEX128, ORTHON_HOST, 1, a.rows, a.columns);
     const orthon_view real_parts = {all.at, ORTHON_FLOAT64, ORTHON_HOST, 1, all.rows, 1, 0, 2, 1};
     const orthon_context on_cpu = {.placement = ORTHON_CPU_ONLY};
-    CHECK((is_eigh ? orthon_eigh(&on_cpu, &in, ORTHON_LOWER, &real_parts, NULL, NULL)
-                   : orthon_svd(&on_cpu, &in, NULL, &real_parts, NULL, NULL)) == ORTHON_OK);
+    CHECK((is_eigh ? orthon_eigh(&on_cpu, &in, ORTHON_LOWER, &real_parts, nullptr, nullptr)
+                   : orthon_svd(&on_cpu, &in, nullptr, &real_parts, nullptr, nullptr)) == ORTHON_OK);
     return (matrix){count, 1, all.at + first};
 }
 
@@ -391,7 +391,7 @@ static void try_one(trial t, void (*function)(trial *))
 /* Jacobi is slow, and gives parts as most routes do. */
 static void try_on_routes(trial t, orthon_operation operation, void (*function)(trial *))
 {
-    const orthon_view a = orthon_row_major(NULL, t.type, t.device, t.batch, t.m, t.n);
+    const orthon_view a = orthon_row_major(nullptr, t.type, t.device, t.batch, t.m, t.n);
     orthon_plan plan;
     for (int i = 0; (t.route = orthon_route_name(operation, i)); i++)
         if (strcmp(t.route, "jacobi") != 0 &&

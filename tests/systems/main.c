@@ -20,7 +20,7 @@
 enum { MAX_BATCH = 64, MAX_DATA_ROWS = 700 };
 
 /* An error below this many ε is the rounding of the results, where LAPACK's may happen to be exact. */
-static const double ROUNDING = 1.5;
+constexpr double ROUNDING = 1.5;
 
 static int turn;
 static double worst_share;
@@ -41,7 +41,7 @@ static bool is_nearly_singular(const system_call *c, int64_t index)
     double *values = malloc((size_t)k * sizeof *values);
     const orthon_view in = orthon_column_major(a.at, ORTHON_COMPLEX128, ORTHON_HOST, 1, a.rows, k);
     const orthon_view out = orthon_column_major(values, ORTHON_FLOAT64, ORTHON_HOST, 1, k, 1);
-    CHECK(orthon_svd(NULL, &in, NULL, &out, NULL, NULL) == ORTHON_OK);
+    CHECK(orthon_svd(nullptr, &in, nullptr, &out, nullptr, nullptr) == ORTHON_OK);
     const double least = values[k - 1];
     const double largest = type_is_double(c->shape.type) ? 0x1p1020 : 0x1p124;
     const bool inverse_overflows = c->shape.operation == ORTHON_INV && ldexp(least, exponent) * largest < 1;
@@ -159,9 +159,9 @@ static void try_route(system_shape s, const samples *from)
     s.output_layout = (layout)(uniform(&random_numbers) * LAYOUT_COUNT);
     s.triangle = uniform(&random_numbers) < 0.5 ? ORTHON_UPPER : ORTHON_LOWER;
     s.unit_diagonal = s.operation == ORTHON_SOLVE_TRIANGULAR && uniform(&random_numbers) < 0.4;
-    const orthon_view like = orthon_row_major(NULL, s.type, s.device, s.batch, s.n + s.extra_rows, s.n);
+    const orthon_view like = orthon_row_major(nullptr, s.type, s.device, s.batch, s.n + s.extra_rows, s.n);
     while (orthon_explain_solve(&(orthon_context){.route = s.route}, s.operation, &like, s.columns,
-                                &(orthon_plan){0}) != ORTHON_OK)
+                                &(orthon_plan){}) != ORTHON_OK)
         s.columns /= 2;
     system_call c = system_call_new(s, from->sources, (uint64_t)turn);
     const orthon_status status = system_call_run(&c);
@@ -188,12 +188,12 @@ static void try_all(int64_t type, int64_t device, samples *from)
 {
     const int64_t m = from->sources[0].rows;
     const int64_t n = from->sources[0].columns;
-    const orthon_view like = orthon_row_major(NULL, type, device, from->count, m, n);
+    const orthon_view like = orthon_row_major(nullptr, type, device, from->count, m, n);
     for (orthon_operation operation = ORTHON_CHOLESKY; operation <= ORTHON_SLOGDET; operation++) {
         if (m != n && operation != ORTHON_LU_FACTOR)
             continue;
         int routes = 0;
-        const char *name = NULL;
+        const char *name = nullptr;
         for (int i = 0; (name = orthon_route_name(operation, i)); i++) {
             orthon_plan plan;
             if (orthon_explain_solve(&(orthon_context){.route = name}, operation, &like, 1, &plan) !=
@@ -212,7 +212,7 @@ static void try_all(int64_t type, int64_t device, samples *from)
 
 static void try_families(int64_t type, int64_t device, const char *size, int sample)
 {
-    char *end = NULL;
+    char *end = nullptr;
     const int64_t m = strtol(size, &end, 10);
     const int64_t n = *end == 'x' ? parse_count("the columns", end + 1) : m;
     if (m < 0 || (*end && *end != 'x'))
@@ -235,7 +235,7 @@ static void try_data(int64_t type, int64_t device, int sample)
         exit(EXIT_SKIPPED);
     snprintf(pattern, sizeof pattern, "%s/{stcollection/*.dat,suitesparse/*.mtx}",
              getenv("ORTHON_TEST_DATA"));
-    if (glob(pattern, GLOB_BRACE, NULL, &files) != 0)
+    if (glob(pattern, GLOB_BRACE, nullptr, &files) != 0)
         give_up("no files match %s", pattern);
     for (size_t i = (size_t)type % (size_t)sample; i < files.gl_pathc; i += (size_t)sample) {
         const data_matrix data = read_data_file(files.gl_pathv[i]);

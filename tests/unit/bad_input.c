@@ -31,7 +31,7 @@ static bool is_untouched(const array *a)
 }
 
 /* Each test changes one field of a copy of a good call. */
-#define WITH(field, value) (changed = c, changed.field = (value), call_run(&changed, NULL))
+#define WITH(field, value) (changed = c, changed.field = (value), call_run(&changed, nullptr))
 
 static void test_views(int64_t device)
 {
@@ -40,7 +40,7 @@ static void test_views(int64_t device)
     REFUSED(WITH(a.view.type, 7), ORTHON_BAD_ARGUMENT, "a has the unknown type 7");
     REFUSED(WITH(a.view.device, -1), ORTHON_BAD_ARGUMENT, "a has the unknown device");
     REFUSED(WITH(a.view.rows, -1), ORTHON_BAD_ARGUMENT, "a has the negative size");
-    REFUSED(WITH(a.view.data, NULL), ORTHON_BAD_ARGUMENT, "a has elements, but its data is NULL");
+    REFUSED(WITH(a.view.data, nullptr), ORTHON_BAD_ARGUMENT, "a has elements, but its data is NULL");
     REFUSED(WITH(a.view.data, (char *)c.a.view.data + 4), ORTHON_BAD_ARGUMENT, "a is not aligned");
     REFUSED(WITH(a.view.batch, INT64_MAX), ORTHON_TOO_LARGE, "a is too large");
     REFUSED(WITH(a.view.rows, INT64_MAX / 4), ORTHON_TOO_LARGE, "a is too large");
@@ -59,13 +59,16 @@ static void test_views(int64_t device)
     REFUSED(WITH(info.view.data, (float *)c.right.view.data + 1), ORTHON_BAD_ARGUMENT, "info overlaps vh");
 
     const orthon_view *a = &c.a.view;
-    REFUSED(orthon_eigh(NULL, a, ORTHON_LOWER, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT,
+    REFUSED(orthon_eigh(nullptr, a, ORTHON_LOWER, &c.values.view, nullptr, nullptr), ORTHON_BAD_ARGUMENT,
             "a must be square");
-    REFUSED(orthon_eigh(NULL, a, 2, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "triangle");
-    REFUSED(orthon_svd(NULL, NULL, NULL, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "a is NULL");
-    REFUSED(orthon_svd(NULL, a, NULL, NULL, NULL, NULL), ORTHON_BAD_ARGUMENT, "values is NULL");
-    REFUSED(orthon_svd(NULL, a, &c.left.view, &c.values.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "vh is NULL");
-    REFUSED(orthon_qr(NULL, a, &c.left.view, NULL, NULL), ORTHON_BAD_ARGUMENT, "r is NULL");
+    REFUSED(orthon_eigh(nullptr, a, 2, &c.values.view, nullptr, nullptr), ORTHON_BAD_ARGUMENT, "triangle");
+    REFUSED(orthon_svd(nullptr, nullptr, nullptr, &c.values.view, nullptr, nullptr), ORTHON_BAD_ARGUMENT,
+            "a is NULL");
+    REFUSED(orthon_svd(nullptr, a, nullptr, nullptr, nullptr, nullptr), ORTHON_BAD_ARGUMENT,
+            "values is NULL");
+    REFUSED(orthon_svd(nullptr, a, &c.left.view, &c.values.view, nullptr, nullptr), ORTHON_BAD_ARGUMENT,
+            "vh is NULL");
+    REFUSED(orthon_qr(nullptr, a, &c.left.view, nullptr, nullptr), ORTHON_BAD_ARGUMENT, "r is NULL");
     if (device != ORTHON_HOST) {
         REFUSED(WITH(a.view.data, array_element(&c.a, 0, 0, 0)), ORTHON_BAD_ARGUMENT,
                 "a does not point to memory of GPU 0");
@@ -74,19 +77,17 @@ static void test_views(int64_t device)
     }
     CHECK(is_untouched(&c.left) && is_untouched(&c.values) && is_untouched(&c.right) &&
           is_untouched(&c.info));
-    CHECK(call_run(&c, NULL) == ORTHON_OK);
+    CHECK(call_run(&c, nullptr) == ORTHON_OK);
     call_free(&c);
 }
 
-static void *no_memory(void *user, size_t bytes, int64_t device, void *stream)
+static void *no_memory(void *, size_t, int64_t, void *)
 {
-    (void)user, (void)bytes, (void)device, (void)stream;
-    return NULL;
+    return nullptr;
 }
 
-static void never_called(void *user, void *memory, int64_t device, void *stream)
+static void never_called(void *, void *, int64_t, void *)
 {
-    (void)user, (void)memory, (void)device, (void)stream;
     check(false, "memory that was never allocated is released");
 }
 
@@ -96,7 +97,8 @@ static void test_contexts(int64_t device)
 {
     call c = gaussian_call(ORTHON_SVD_THIN, device, 9, 6);
     orthon_plan plan;
-    CHECK(orthon_explain(NULL, ORTHON_SVD_THIN, &c.a.view, &plan) == ORTHON_OK && plan.workspace_bytes > 0);
+    CHECK(orthon_explain(nullptr, ORTHON_SVD_THIN, &c.a.view, &plan) == ORTHON_OK &&
+          plan.workspace_bytes > 0);
     array room = array_new(ORTHON_FLOAT32, device, 1, 1, (int64_t)plan.workspace_bytes / 4, ROW_MAJOR);
 
     REFUSED(USING(.workspace = room.view.data, .workspace_bytes = plan.workspace_bytes - 1),
@@ -104,14 +106,15 @@ static void test_contexts(int64_t device)
     REFUSED(USING(.workspace = c.a.view.data, .workspace_bytes = 8), ORTHON_BAD_ARGUMENT,
             "workspace overlaps a");
     REFUSED(USING(.workspace_bytes = 8), ORTHON_BAD_ARGUMENT, "workspace is NULL");
-    REFUSED(USING(.allocator = {no_memory, never_called, NULL}), ORTHON_OUT_OF_MEMORY, "could not allocate");
-    REFUSED(USING(.allocator = {no_memory, NULL, NULL}), ORTHON_BAD_ARGUMENT, "allocator needs both");
+    REFUSED(USING(.allocator = {no_memory, never_called, nullptr}), ORTHON_OUT_OF_MEMORY,
+            "could not allocate");
+    REFUSED(USING(.allocator = {no_memory, nullptr, nullptr}), ORTHON_BAD_ARGUMENT, "allocator needs both");
     REFUSED(USING(.threads = -1), ORTHON_BAD_ARGUMENT, "threads is negative");
     REFUSED(USING(.last_stage = 9), ORTHON_BAD_ARGUMENT, "last_stage");
     REFUSED(USING(.route = "ql"), ORTHON_BAD_ROUTE, "route \"ql\" is unknown");
     REFUSED(USING(.route = "thread"), ORTHON_BAD_ROUTE, "route \"thread\"");
-    REFUSED(orthon_explain(NULL, 99, &c.a.view, &plan), ORTHON_BAD_ARGUMENT, "operation is unknown");
-    REFUSED(orthon_explain(NULL, ORTHON_QR_R, &c.a.view, NULL), ORTHON_BAD_ARGUMENT, "plan is NULL");
+    REFUSED(orthon_explain(nullptr, 99, &c.a.view, &plan), ORTHON_BAD_ARGUMENT, "operation is unknown");
+    REFUSED(orthon_explain(nullptr, ORTHON_QR_R, &c.a.view, nullptr), ORTHON_BAD_ARGUMENT, "plan is NULL");
     CHECK(is_untouched(&c.left) && is_untouched(&c.values) && is_untouched(&c.right) &&
           is_untouched(&c.info));
     array_free(&room);
@@ -120,11 +123,11 @@ static void test_contexts(int64_t device)
 
 static void test_absent_gpu(void)
 {
-    double data[3] = {0};
+    double data[3] = {};
     const int64_t device = ORTHON_CUDA(orthon_gpu_count());
     const orthon_view a = orthon_row_major(data, ORTHON_FLOAT64, device, 1, 1, 1);
     const orthon_view r = orthon_row_major(data + 1, ORTHON_FLOAT64, device, 1, 1, 1);
-    REFUSED(orthon_qr(NULL, &a, NULL, &r, NULL), ORTHON_NO_GPU, "GPU");
+    REFUSED(orthon_qr(nullptr, &a, nullptr, &r, nullptr), ORTHON_NO_GPU, "GPU");
 }
 
 /* One broadcast element poses as a matrix that no memory holds. */
@@ -134,18 +137,18 @@ static void test_huge_matrix(void)
     double data[2] = {1, 0};
     const orthon_view a = {data, ORTHON_FLOAT64, ORTHON_HOST, 1, m, 1, 0, 0, 0};
     const orthon_view r = orthon_row_major(data + 1, ORTHON_FLOAT64, ORTHON_HOST, 1, 1, 1);
-    const orthon_status status = orthon_qr(NULL, &a, NULL, &r, NULL);
+    const orthon_status status = orthon_qr(nullptr, &a, nullptr, &r, nullptr);
     CHECK(status == ORTHON_OUT_OF_MEMORY ||
           (status == ORTHON_TOO_LARGE && strstr(orthon_message(), "32-bit")));
     orthon_plan plan;
-    REFUSED(orthon_explain(NULL, ORTHON_QR_COMPLETE, &a, &plan), ORTHON_TOO_LARGE, "q is too large");
+    REFUSED(orthon_explain(nullptr, ORTHON_QR_COMPLETE, &a, &plan), ORTHON_TOO_LARGE, "q is too large");
 }
 
 /* Random layouts of two outputs in one buffer are refused exactly when they share an element. */
 static void test_overlap(void)
 {
     enum { SIZE = 256 };
-    float input[12] = {0};
+    float input[12] = {};
     float buffer[SIZE];
     generator g = {2};
     int accepted = 0;
@@ -153,7 +156,7 @@ static void test_overlap(void)
         const orthon_view a = orthon_row_major(input, ORTHON_FLOAT32, ORTHON_HOST, 2, 3, 2);
         orthon_view outputs[2] = {a, a};
         outputs[1].rows = 2;
-        int uses[SIZE] = {0};
+        int uses[SIZE] = {};
         bool collides = false;
         for (int which = 0; which < 2; which++) {
             orthon_view *v = &outputs[which];
@@ -166,7 +169,7 @@ static void test_overlap(void)
                 collides |= uses[first + at % 2 * v->batch_stride + at / 2 % 2 * v->column_stride +
                                  at / 4 * v->row_stride]++ > 0;
         }
-        const orthon_status status = orthon_qr(NULL, &a, &outputs[0], &outputs[1], NULL);
+        const orthon_status status = orthon_qr(nullptr, &a, &outputs[0], &outputs[1], nullptr);
         CHECK(status == (collides ? ORTHON_BAD_ARGUMENT : ORTHON_OK));
         accepted += status == ORTHON_OK;
     }
@@ -182,39 +185,44 @@ static void test_functions(int64_t device)
     orthon_view tall = *a;
     orthon_view wide = *a;
     tall.columns = wide.rows = 4;
-    REFUSED(orthon_inv(NULL, &tall, x, NULL), ORTHON_BAD_ARGUMENT, "a must be square for inv, but is 5 x 4");
-    REFUSED(orthon_solve(NULL, a, NULL, x, NULL), ORTHON_BAD_ARGUMENT, "b is NULL");
-    REFUSED(orthon_solve(NULL, a, &wide, x, NULL), ORTHON_BAD_ARGUMENT, "b must have the shape 3 x 5 x 5");
-    REFUSED(orthon_solve(NULL, a, &tall, x, NULL), ORTHON_BAD_ARGUMENT, "x must have the shape 3 x 5 x 4");
-    REFUSED(orthon_solve(NULL, a, x, x, NULL), ORTHON_BAD_ARGUMENT, "x overlaps b");
-    REFUSED(orthon_lu_solve(NULL, x, other->data, a, x, NULL), ORTHON_BAD_ARGUMENT, "x overlaps lu");
-    REFUSED(orthon_lu_factor(NULL, a, x, NULL, NULL), ORTHON_BAD_ARGUMENT, "pivots has elements, but");
-    REFUSED(orthon_lu_factor(NULL, a, x, x->data, NULL), ORTHON_BAD_ARGUMENT, "lu overlaps pivots");
-    REFUSED(orthon_cholesky(NULL, a, (orthon_triangle)2, x, NULL), ORTHON_BAD_ARGUMENT,
+    REFUSED(orthon_inv(nullptr, &tall, x, nullptr), ORTHON_BAD_ARGUMENT,
+            "a must be square for inv, but is 5 x 4");
+    REFUSED(orthon_solve(nullptr, a, nullptr, x, nullptr), ORTHON_BAD_ARGUMENT, "b is NULL");
+    REFUSED(orthon_solve(nullptr, a, &wide, x, nullptr), ORTHON_BAD_ARGUMENT,
+            "b must have the shape 3 x 5 x 5");
+    REFUSED(orthon_solve(nullptr, a, &tall, x, nullptr), ORTHON_BAD_ARGUMENT,
+            "x must have the shape 3 x 5 x 4");
+    REFUSED(orthon_solve(nullptr, a, x, x, nullptr), ORTHON_BAD_ARGUMENT, "x overlaps b");
+    REFUSED(orthon_lu_solve(nullptr, x, other->data, a, x, nullptr), ORTHON_BAD_ARGUMENT, "x overlaps lu");
+    REFUSED(orthon_lu_factor(nullptr, a, x, nullptr, nullptr), ORTHON_BAD_ARGUMENT,
+            "pivots has elements, but");
+    REFUSED(orthon_lu_factor(nullptr, a, x, x->data, nullptr), ORTHON_BAD_ARGUMENT, "lu overlaps pivots");
+    REFUSED(orthon_cholesky(nullptr, a, (orthon_triangle)2, x, nullptr), ORTHON_BAD_ARGUMENT,
             "triangle is neither");
-    REFUSED(orthon_det(NULL, a, x, NULL), ORTHON_BAD_ARGUMENT, "det must have the shape 3 x 1 x 1");
-    REFUSED(orthon_hermitian_power(NULL, a, ORTHON_LOWER, 1, -1, x, NULL), ORTHON_BAD_ARGUMENT,
+    REFUSED(orthon_det(nullptr, a, x, nullptr), ORTHON_BAD_ARGUMENT, "det must have the shape 3 x 1 x 1");
+    REFUSED(orthon_hermitian_power(nullptr, a, ORTHON_LOWER, 1, -1, x, nullptr), ORTHON_BAD_ARGUMENT,
             "eps must be");
-    REFUSED(orthon_polar(NULL, &tall, 1, x, NULL, NULL), ORTHON_BAD_ARGUMENT, "real and square");
-    REFUSED(orthon_matrix_rank(NULL, a, -1, 0, NULL, NULL), ORTHON_BAD_ARGUMENT, "ranks has elements, but");
-    REFUSED(orthon_inv(&(orthon_context){.route = "cores"}, a, x, NULL), ORTHON_BAD_ROUTE, "is unknown");
+    REFUSED(orthon_polar(nullptr, &tall, 1, x, nullptr, nullptr), ORTHON_BAD_ARGUMENT, "real and square");
+    REFUSED(orthon_matrix_rank(nullptr, a, -1, 0, nullptr, nullptr), ORTHON_BAD_ARGUMENT,
+            "ranks has elements, but");
+    REFUSED(orthon_inv(&(orthon_context){.route = "cores"}, a, x, nullptr), ORTHON_BAD_ROUTE, "is unknown");
     orthon_view two = c.values.view;
     two.rows = 2;
-    REFUSED(orthon_partial_eigh(NULL, a, ORTHON_LOWER, 4, &two, NULL, NULL), ORTHON_BAD_ARGUMENT,
+    REFUSED(orthon_partial_eigh(nullptr, a, ORTHON_LOWER, 4, &two, nullptr, nullptr), ORTHON_BAD_ARGUMENT,
             "2 values from number 4 on are asked for, but a has 5");
-    REFUSED(orthon_partial_eigh(NULL, a, ORTHON_LOWER, -1, &two, NULL, NULL), ORTHON_BAD_ARGUMENT,
+    REFUSED(orthon_partial_eigh(nullptr, a, ORTHON_LOWER, -1, &two, nullptr, nullptr), ORTHON_BAD_ARGUMENT,
             "from number -1");
-    REFUSED(orthon_partial_eigh(NULL, a, ORTHON_LOWER, 0, NULL, x, NULL), ORTHON_BAD_ARGUMENT,
+    REFUSED(orthon_partial_eigh(nullptr, a, ORTHON_LOWER, 0, nullptr, x, nullptr), ORTHON_BAD_ARGUMENT,
             "values is NULL");
-    REFUSED(orthon_partial_svd(NULL, a, x, &two, other, NULL), ORTHON_BAD_ARGUMENT,
+    REFUSED(orthon_partial_svd(nullptr, a, x, &two, other, nullptr), ORTHON_BAD_ARGUMENT,
             "u must have the shape 3 x 5 x 2");
-    CHECK(orthon_partial_eigh(NULL, a, ORTHON_LOWER, 3, &two, NULL, NULL) == ORTHON_OK);
-    CHECK(orthon_partial_svd(NULL, a, NULL, &two, NULL, NULL) == ORTHON_OK);
+    CHECK(orthon_partial_eigh(nullptr, a, ORTHON_LOWER, 3, &two, nullptr, nullptr) == ORTHON_OK);
+    CHECK(orthon_partial_svd(nullptr, a, nullptr, &two, nullptr, nullptr) == ORTHON_OK);
     CHECK(is_untouched(&c.left));
-    const orthon_view empty = orthon_row_major(NULL, a->type, device, a->batch, 5, 0);
-    CHECK(orthon_lu_factor(NULL, &empty, &empty, NULL, NULL) == ORTHON_OK);
-    CHECK(orthon_solve(NULL, a, a, x, NULL) == ORTHON_OK);
-    CHECK(orthon_polar(NULL, a, 1, x, NULL, NULL) == ORTHON_OK);
+    const orthon_view empty = orthon_row_major(nullptr, a->type, device, a->batch, 5, 0);
+    CHECK(orthon_lu_factor(nullptr, &empty, &empty, nullptr, nullptr) == ORTHON_OK);
+    CHECK(orthon_solve(nullptr, a, a, x, nullptr) == ORTHON_OK);
+    CHECK(orthon_polar(nullptr, a, 1, x, nullptr, nullptr) == ORTHON_OK);
     call_free(&c);
 }
 

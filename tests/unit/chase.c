@@ -140,7 +140,7 @@ static void run_trial(trial t)
     for (int i = 0; i < COUNT(arrays); i++)
         array_upload(arrays[i]);
 
-    arena kept = {NULL, 0, 0};
+    arena kept = {nullptr, 0, 0};
     take_chased(&kept, &a.view, t.sides, true);
     kept = new_arena(kept.used);
     const chased h = take_chased(&kept, &a.view, t.sides, true);

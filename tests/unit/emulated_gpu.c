@@ -64,14 +64,14 @@ static void test_emulator(void)
     int wrong = 0;
     CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, true, &wrong}) ==
           ORTHON_GPU_ERROR);
-    CHECK(strstr(orthon_message(), "deadlock") != NULL);
+    CHECK(strstr(orthon_message(), "deadlock") != nullptr);
     CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){true, false, &wrong}) ==
               ORTHON_OK &&
           wrong == 0);
     CHECK(gpu_launch(&q, &neighbour_kernel, shape, &(neighbour_arguments){false, false, &wrong}) ==
               ORTHON_OK &&
           wrong > 0);
-    CHECK(gpu_launch(&q, &neighbour_kernel, independent_blocks(1, 3, 0), NULL) == ORTHON_GPU_ERROR);
+    CHECK(gpu_launch(&q, &neighbour_kernel, independent_blocks(1, 3, 0), nullptr) == ORTHON_GPU_ERROR);
 }
 
 static call gaussian_call(orthon_operation operation, int64_t batch, int64_t m, int64_t n)
@@ -112,7 +112,7 @@ static void test_capture(void)
     call queued = gaussian_call(ORTHON_EIGH, 2, 33, 33);
     call waiting = gaussian_call(ORTHON_SVD_THIN, 2, 33, 33);
     emulator.is_capturing = true;
-    CHECK(call_run(&queued, NULL) == ORTHON_OK);
+    CHECK(call_run(&queued, nullptr) == ORTHON_OK);
     CHECK(call_run(&waiting, &(orthon_context){.route = "lapack"}) == ORTHON_CANNOT_CAPTURE &&
           strstr(orthon_message(), "\"lapack\""));
     emulator.is_capturing = false;
@@ -128,8 +128,8 @@ static bool goes_through_host(const char *route)
 static bool gets_route(orthon_operation operation, int64_t m, int64_t n, const char *route, const char *words)
 {
     orthon_plan plan;
-    const orthon_view a = orthon_row_major(NULL, ORTHON_COMPLEX128, ORTHON_CUDA(0), 10, m, n);
-    return orthon_explain(NULL, operation, &a, &plan) == ORTHON_OK && strcmp(plan.route, route) == 0 &&
+    const orthon_view a = orthon_row_major(nullptr, ORTHON_COMPLEX128, ORTHON_CUDA(0), 10, m, n);
+    return orthon_explain(nullptr, operation, &a, &plan) == ORTHON_OK && strcmp(plan.route, route) == 0 &&
            plan.waits == goes_through_host(route) && strstr(plan.reason, words);
 }
 
@@ -155,9 +155,9 @@ static void test_routing(void)
 /* A long side costs memory in proportion. */
 static void test_tall_workspace(orthon_operation operation, int64_t m, int64_t n, int64_t multiple)
 {
-    const orthon_view a = orthon_row_major(NULL, ORTHON_FLOAT32, ORTHON_CUDA(0), 1, m, n);
+    const orthon_view a = orthon_row_major(nullptr, ORTHON_FLOAT32, ORTHON_CUDA(0), 1, m, n);
     orthon_plan plan;
-    CHECK(orthon_explain(NULL, operation, &a, &plan) == ORTHON_OK && !plan.waits);
+    CHECK(orthon_explain(nullptr, operation, &a, &plan) == ORTHON_OK && !plan.waits);
     check((int64_t)plan.workspace_bytes <= multiple * m * n * (int64_t)sizeof(float),
           "%s of %d x %d takes %.1f times its matrix", operation_names[operation], (int)m, (int)n,
           (double)plan.workspace_bytes / (double)(m * n) / sizeof(float));
@@ -168,10 +168,10 @@ static void test_tridiag_workspace(void)
 {
     for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 11; at++) {
         const int64_t n = ((int64_t)32 << at / TYPE_COUNT) + 1;
-        const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1000, n, n);
+        const orthon_view a = orthon_row_major(nullptr, at % TYPE_COUNT, ORTHON_CUDA(0), 1000, n, n);
         const int64_t chunk = (n <= 1024 ? 2 : 1) * MAX(16384 / (n * n * element_bytes(a.type)), 1);
         orthon_plan plan;
-        CHECK(orthon_explain(NULL, ORTHON_EIGH, &a, &plan) == ORTHON_OK &&
+        CHECK(orthon_explain(nullptr, ORTHON_EIGH, &a, &plan) == ORTHON_OK &&
               (int64_t)plan.workspace_bytes <= chunk * (4 * n * n + 500 * n) * element_bytes(a.type));
     }
 }
@@ -183,7 +183,7 @@ static void test_bidiag_workspace(void)
     for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 2 * 8; at++) {
         const int64_t k = ((int64_t)128 << at / TYPE_COUNT / 2) + 1;
         const int64_t m = k + at / TYPE_COUNT % 2;
-        const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1, m, k);
+        const orthon_view a = orthon_row_major(nullptr, at % TYPE_COUNT, ORTHON_CUDA(0), 1, m, k);
         orthon_plan plan;
         CHECK(orthon_explain(&context, ORTHON_SVD_THIN, &a, &plan) == ORTHON_OK);
         const int64_t elements = (int64_t)plan.workspace_bytes / element_bytes(a.type);
@@ -199,7 +199,7 @@ static void test_band_workspace(orthon_operation operation, int64_t halves)
     const orthon_context context = {.route = "band"};
     for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 22; at++) {
         const int64_t n = ((int64_t)64 << at / TYPE_COUNT / 2) + at / TYPE_COUNT % 2;
-        const orthon_view a = orthon_row_major(NULL, at % TYPE_COUNT, ORTHON_CUDA(0), 1, n, n);
+        const orthon_view a = orthon_row_major(nullptr, at % TYPE_COUNT, ORTHON_CUDA(0), 1, n, n);
         orthon_plan plan;
         CHECK(orthon_explain(&context, operation, &a, &plan) == ORTHON_OK);
         const int64_t elements = (int64_t)plan.workspace_bytes / element_bytes(a.type);
@@ -252,14 +252,14 @@ static void test_allocator(void)
     orthon_view a = c.a.view;
     a.batch = 1 << 30;
     orthon_plan plan;
-    CHECK(orthon_explain(NULL, ORTHON_SVD_THIN, &a, &plan) == ORTHON_OK && plan.workspace_bytes == bytes);
+    CHECK(orthon_explain(nullptr, ORTHON_SVD_THIN, &a, &plan) == ORTHON_OK && plan.workspace_bytes == bytes);
     call_free(&c);
 }
 
 /* A profiling run of any route may stop at any stage, and only a whole run writes everything. */
 static void test_stages(orthon_operation operation, int64_t m, int64_t n)
 {
-    const char *route = NULL;
+    const char *route = nullptr;
     for (int number = 0; (route = orthon_route_name(operation, number)); number++) {
         for (int stage = ORTHON_STAGE_LOAD; stage <= ORTHON_STAGE_BACK_TRANSFORM; stage++) {
             call c = gaussian_call(operation, 2, m, n);

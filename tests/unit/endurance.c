@@ -16,7 +16,7 @@ static pthread_barrier_t start;
 static void *make_first_call(void *c)
 {
     pthread_barrier_wait(&start);
-    return check(call_run(c, NULL) == ORTHON_OK, "%s", orthon_message()) ? c : NULL;
+    return check(call_run(c, nullptr) == ORTHON_OK, "%s", orthon_message()) ? c : nullptr;
 }
 
 static void test_first_calls(int64_t device)
@@ -25,7 +25,7 @@ static void test_first_calls(int64_t device)
     call calls[CALLERS];
     pthread_t callers[CALLERS];
     generator g = {1};
-    pthread_barrier_init(&start, NULL, CALLERS);
+    pthread_barrier_init(&start, nullptr, CALLERS);
     for (int i = 0; i < CALLERS; i++) {
         const int64_t n = 3 + (int64_t)i * i;
         calls[i] = call_new((call_shape){operations[i % 3], i % TYPE_COUNT, device, 1 + 500 / n, n, n,
@@ -33,9 +33,9 @@ static void test_first_calls(int64_t device)
         call_fill(&calls[i], GAUSSIAN, &g);
     }
     for (int i = 0; i < CALLERS; i++)
-        pthread_create(&callers[i], NULL, make_first_call, &calls[i]);
+        pthread_create(&callers[i], nullptr, make_first_call, &calls[i]);
     for (int i = 0; i < CALLERS; i++) {
-        pthread_join(callers[i], NULL);
+        pthread_join(callers[i], nullptr);
         call_download(&calls[i]);
         const factors f = factors_of(&calls[i], calls[i].shape.batch - 1);
         const double bound = gate_bound(f.a.rows, f.a.columns);
@@ -59,10 +59,10 @@ static orthon_status call_at_random(const call *room, generator *g)
     const orthon_view left = orthon_row_major(room->left.view.data, type, device, batch, m, n);
     const orthon_view right = orthon_row_major(room->right.view.data, type, device, batch, n, n);
     const orthon_view values = orthon_row_major(room->values.view.data, type % 2, device, batch, n, 1);
-    return kind == 0   ? orthon_eigh(NULL, &a, ORTHON_LOWER, &values, &left, NULL)
-           : kind == 1 ? orthon_inv(NULL, &a, &left, NULL)
-           : kind == 2 ? orthon_svd(NULL, &a, &left, &values, &right, NULL)
-                       : orthon_qr(NULL, &a, &left, &right, NULL);
+    return kind == 0   ? orthon_eigh(nullptr, &a, ORTHON_LOWER, &values, &left, nullptr)
+           : kind == 1 ? orthon_inv(nullptr, &a, &left, nullptr)
+           : kind == 2 ? orthon_svd(nullptr, &a, &left, &values, &right, nullptr)
+                       : orthon_qr(nullptr, &a, &left, &right, nullptr);
 }
 
 static size_t host_bytes_in_use(void)
@@ -82,7 +82,7 @@ static void test_flat_memory(int64_t device)
     for (int64_t i = 0; i < room.shape.batch; i++)
         *(float *)array_element(&room.a, i, 0, 0) = (float)(1 + uniform(&g));
     array_upload(&room.a);
-    size_t used[2][2] = {{0}};
+    size_t used[2][2] = {};
     for (int half = 0; half < 2; half++) {
         g = (generator){3};
         for (int i = 0; i < CALLS / 2; i++)
@@ -98,9 +98,8 @@ static void test_flat_memory(int64_t device)
     call_free(&room);
 }
 
-int main(int argc, char **argv)
+int main(int argc, char **)
 {
-    (void)argv;
     const int64_t device = argc > 1 ? ORTHON_CUDA(0) : ORTHON_HOST;
     if (device != ORTHON_HOST && orthon_gpu_count() == 0) {
         printf("skipped: there is no GPU\n");

@@ -18,8 +18,8 @@
 #include "support/gate.h"
 
 static atomic_int until_fault = -1;
-static _Thread_local int in_emulator; /* whose own allocations do not count */
-static bool skips_kernels;            /* as the results of a failed call do not matter */
+static thread_local int in_emulator; /* whose own allocations do not count */
+static bool skips_kernels;           /* as the results of a failed call do not matter */
 
 static bool is_due(void)
 {
@@ -44,20 +44,20 @@ static bool is_due(void)
 static const queue *unless_skipped(const queue *q)
 {
     static const int32_t closed = 0;
-    static _Thread_local queue gated;
+    static thread_local queue gated;
     gated = *q;
     gated.gate = &closed;
     return skips_kernels ? &gated : q;
 }
 
 // clang-format off
-WRAP(void *, malloc, (size_t bytes), (bytes), NULL)
-WRAP(void *, calloc, (size_t count, size_t bytes), (count, bytes), NULL)
+WRAP(void *, malloc, (size_t bytes), (bytes), nullptr)
+WRAP(void *, calloc, (size_t count, size_t bytes), (count, bytes), nullptr)
 WRAP(void *, mmap, (void *at, size_t bytes, int rights, int flags, int file, off_t offset),
      (at, bytes, rights, flags, file, offset), MAP_FAILED)
 WRAP(int, pthread_create, (pthread_t *thread, const pthread_attr_t *how, void *(*run)(void *), void *argument),
      (thread, how, run, argument), EAGAIN)
-WRAP(void *, gpu_allocate, (const queue *q, size_t bytes), (q, bytes), NULL)
+WRAP(void *, gpu_allocate, (const queue *q, size_t bytes), (q, bytes), nullptr)
 WRAP_GPU(gpu_enter, (int64_t device, int64_t *previous), (device, previous))
 WRAP_GPU(gpu_clear, (const queue *q, void *memory, size_t bytes), (q, memory, bytes))
 WRAP_GPU(gpu_copy, (const queue *q, void *to, const void *from, size_t bytes), (q, to, from, bytes))
@@ -134,7 +134,7 @@ static void test_routes(int64_t device, int64_t batch, int64_t m, int64_t n, boo
     static const orthon_operation operations[] = {ORTHON_QR_REDUCED, ORTHON_SVD_THIN, ORTHON_EIGH};
     for (int i = 0; i < COUNT(operations) - (m != n); i++) {
         call c = new_call(operations[i], device, batch, m, n);
-        const char *route = NULL;
+        const char *route = nullptr;
         for (int r = 0; (route = orthon_route_name(operations[i], r)); r++) {
             orthon_plan plan;
             const orthon_context context = {.route = route};
@@ -151,17 +151,17 @@ static void test_routes(int64_t device, int64_t batch, int64_t m, int64_t n, boo
 
 static orthon_status invert(const call *c, const orthon_context *context)
 {
-    return orthon_inv(context, &c->a.view, &c->left.view, NULL);
+    return orthon_inv(context, &c->a.view, &c->left.view, nullptr);
 }
 
 static orthon_status factor_by_cholesky(const call *c, const orthon_context *context)
 {
-    return orthon_cholesky(context, &c->a.view, ORTHON_LOWER, &c->left.view, NULL);
+    return orthon_cholesky(context, &c->a.view, ORTHON_LOWER, &c->left.view, nullptr);
 }
 
 static orthon_status find_polar_factors(const call *c, const orthon_context *context)
 {
-    return orthon_polar(context, &c->a.view, false, &c->left.view, &c->right.view, NULL);
+    return orthon_polar(context, &c->a.view, false, &c->left.view, &c->right.view, nullptr);
 }
 
 static void test_functions(int64_t batch, int64_t n)
@@ -169,7 +169,7 @@ static void test_functions(int64_t batch, int64_t n)
     static function *const functions[] = {invert, factor_by_cholesky, find_polar_factors};
     call c = new_call(ORTHON_SVD_THIN, ORTHON_CUDA(0), batch, n, n);
     for (int i = 0; i < COUNT(functions); i++)
-        fail_in_turn(functions[i], &c, NULL);
+        fail_in_turn(functions[i], &c, nullptr);
     call_free(&c);
 }
 
@@ -181,8 +181,8 @@ static void test_first_call(void)
     int status = 0;
     for (int number = 0; WIFEXITED(status) && WEXITSTATUS(status) == 0; number += number < 4 ? 1 : 5) {
         if (fork() == 0) {
-            const bool has_met = meets_fault(call_run, &c, NULL, number);
-            CHECK(call_run(&c, NULL) == ORTHON_OK && is_solved(&c));
+            const bool has_met = meets_fault(call_run, &c, nullptr, number);
+            CHECK(call_run(&c, nullptr) == ORTHON_OK && is_solved(&c));
             exit(check_summary() ? 1 : has_met ? 0 : ALL_MET);
         }
         wait(&status);

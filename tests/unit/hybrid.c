@@ -56,7 +56,7 @@ static void check_solves(orthon_context context)
 static void test_cpu_serves_best(void)
 {
     pose_as(80, 1); /* quicker than copying to the built-in table's GPU */
-    check_solves((orthon_context){0});
+    check_solves((orthon_context){});
     CHECK(emulator.questions == 0);
 }
 
@@ -73,7 +73,7 @@ static void test_staged(void)
     gets_route(&c, (orthon_context){.placement = ORTHON_BY_TABLE}, "staged");
     CHECK(orthon_set_placement(ORTHON_DEFAULT_PLACEMENT) == ORTHON_CPU_ONLY);
 
-    check_solves((orthon_context){0});
+    check_solves((orthon_context){});
     CHECK(emulator.ports_opened[0] > 0 && emulator.largest_allocation <= 32768); /* the batch has 75 KiB */
     call_free(&c);
 }
@@ -83,23 +83,24 @@ static void test_lost_gpu(void)
     call c = new_call(BATCH);
     pose_as(1e5, 100);
     emulator.launches_until_failure = 2;
-    check_solves((orthon_context){0});
+    check_solves((orthon_context){});
     CHECK(emulator.launches_until_failure < 0);
     emulator.is_full = true;
-    check_solves((orthon_context){0});
+    check_solves((orthon_context){});
     CHECK(call_run(&c, &(orthon_context){.route = "staged"}) == ORTHON_OUT_OF_MEMORY &&
           strstr(orthon_message(), "on the GPU"));
 
     /* A workspace that was sized while there was a GPU. */
     orthon_plan plan;
-    CHECK(orthon_explain(NULL, c.shape.operation, &c.a.view, &plan) == ORTHON_OK && plan.workspace_bytes > 0);
+    CHECK(orthon_explain(nullptr, c.shape.operation, &c.a.view, &plan) == ORTHON_OK &&
+          plan.workspace_bytes > 0);
     void *memory = malloc(MAX(plan.workspace_bytes, 1));
     check_solves((orthon_context){.workspace = memory, .workspace_bytes = plan.workspace_bytes});
     emulator.gpu_count = 0;
     check_solves((orthon_context){.workspace = memory, .workspace_bytes = plan.workspace_bytes});
     free(memory);
     gets_route(&c, (orthon_context){.threads = 1}, "lanes");
-    check_solves((orthon_context){0});
+    check_solves((orthon_context){});
     call_free(&c);
 }
 
@@ -127,8 +128,9 @@ static void test_several_gpus(void)
     emulator.gpu_count = 3;
     pose_as(1e7, 1e5);
     call few = new_call(10);
-    CHECK(call_run(&few, NULL) == ORTHON_OK && emulator.ports_opened[0] > 0 && emulator.ports_opened[1] == 0);
-    check_solves((orthon_context){0});
+    CHECK(call_run(&few, nullptr) == ORTHON_OK && emulator.ports_opened[0] > 0 &&
+          emulator.ports_opened[1] == 0);
+    check_solves((orthon_context){});
     CHECK(emulator.ports_opened[1] > 0 && emulator.ports_opened[2] > 0);
     check_solves((orthon_context){.route = "combined"});
     check_solves((orthon_context){.route = "combined", .placement = ORTHON_DYNAMIC});

@@ -3,9 +3,8 @@
 #include <sched.h>
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
-__attribute__((visibility("default"))) int sched_getaffinity(pid_t process, size_t bytes, cpu_set_t *mask)
+[[gnu::visibility("default")]] int sched_getaffinity(pid_t, size_t bytes, cpu_set_t *mask)
 {
-    (void)process;
     CPU_ZERO_S(bytes, mask);
     for (int core = 0; core < 16; core++)
         CPU_SET_S(core, bytes, mask);

@@ -14,7 +14,7 @@ static const struct {
     const char *groups;
     const char *files[3][2]; /* under sys/fs/cgroup */
 } machines[] = {
-    {0, "0::/\n", {{NULL, NULL}}},
+    {0, "0::/\n", {{nullptr, nullptr}}},
     {0, "0::/\n", {{"cpu.max", "max 100000\n"}}},
     {2, "0::/\n", {{"cpu.max", "200000 100000\n"}}},
     {1, "0::/\n", {{"cpu.max", "5000 100000\n"}}},
@@ -47,9 +47,8 @@ static void write_file(const char *root, const char *folder, const char *name, c
     fclose(file);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
-    (void)status, (void)kind, (void)place;
     return remove(path);
 }
 

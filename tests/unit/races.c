@@ -20,9 +20,8 @@ static void advance(const step_job *job, int64_t cell)
     job->to[cell] = job->from[(cell + 1) % job->count] + 1;
 }
 
-static void advance_in_pool(const void *job, int seat, int64_t cell)
+static void advance_in_pool(const void *job, int, int64_t cell)
 {
-    (void)seat;
     advance(job, cell);
 }
 
@@ -55,18 +54,18 @@ static bool counts_steps(const crew *c, int cells[2][CELLS])
 static void work(const crew *c, char *memory, const void *job, int64_t item)
 {
     int *const *passes = job;
-    (*passes)[item] += counts_steps(c, (int(*)[CELLS])memory);
+    (*passes)[item] += counts_steps(c, (int (*)[CELLS])memory);
 }
 
 static void *call(void *result)
 {
     int cells[2][CELLS];
-    int passes[ITEMS] = {0};
-    bool is_right = counts_steps(NULL, cells);
+    int passes[ITEMS] = {};
+    bool is_right = counts_steps(nullptr, cells);
     for (int round = 0; round < ROUNDS; round++) {
         const crew_batch batch = {work,          &(int *){passes}, ITEMS,        1e5,
                                   1 + round % 3, 1 + round,        sizeof cells, 1};
-        arena scratch = {NULL, 0, 0};
+        arena scratch = {nullptr, 0, 0};
         crews_run(&batch, &scratch);
         scratch = (arena){aligned_alloc(256, scratch.used), scratch.used, 0};
         crews_run(&batch, &scratch);
@@ -75,7 +74,7 @@ static void *call(void *result)
     for (int item = 0; item < ITEMS; item++)
         is_right &= passes[item] == ROUNDS;
     *(bool *)result = is_right;
-    return NULL;
+    return nullptr;
 }
 
 int main(void)
@@ -83,9 +82,9 @@ int main(void)
     pthread_t callers[CALLERS];
     bool is_right[CALLERS];
     for (int i = 0; i < CALLERS; i++)
-        pthread_create(&callers[i], NULL, call, &is_right[i]);
+        pthread_create(&callers[i], nullptr, call, &is_right[i]);
     for (int i = 0; i < CALLERS; i++) {
-        pthread_join(callers[i], NULL);
+        pthread_join(callers[i], nullptr);
         CHECK(is_right[i]);
     }
     return check_summary();

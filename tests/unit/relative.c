@@ -11,7 +11,7 @@
 #include "support/check.h"
 #include "support/families.h"
 
-_Static_assert(LDBL_MANT_DIG >= 64, "the reference needs more digits than double has");
+static_assert(LDBL_MANT_DIG >= 64, "the reference needs more digits than double has");
 
 typedef long double complex wide;
 
@@ -193,7 +193,7 @@ static void test_shape(orthon_operation operation, int64_t type, int64_t device,
 
 static void test_options(int64_t device)
 {
-    const orthon_view a = orthon_row_major(NULL, ORTHON_FLOAT32, device, 1, 8, 8);
+    const orthon_view a = orthon_row_major(nullptr, ORTHON_FLOAT32, device, 1, 8, 8);
     orthon_context context = {.accuracy = ORTHON_ACCURACY_RELATIVE};
     orthon_plan plan;
     CHECK(orthon_explain(&context, ORTHON_SVDVALS, &a, &plan) == ORTHON_OK &&

@@ -24,10 +24,10 @@ static int64_t bound_in_bytes(const orthon_view *a, orthon_operation operation, 
 
 static void check_shape(int64_t type, int64_t batch, int64_t m, int64_t n)
 {
-    const orthon_view a = orthon_row_major(NULL, type, ORTHON_CUDA(0), batch, m, n);
+    const orthon_view a = orthon_row_major(nullptr, type, ORTHON_CUDA(0), batch, m, n);
     for (orthon_operation operation = ORTHON_SVD_THIN; operation <= ORTHON_SVDVALS; operation++) {
         int routes = 0;
-        const char *route = NULL;
+        const char *route = nullptr;
         for (int number = 0; (route = orthon_route_name(operation, number)); number++) {
             orthon_plan plan;
             if (orthon_explain(&(orthon_context){.route = route}, operation, &a, &plan) != ORTHON_OK ||
@@ -46,7 +46,7 @@ static void check_shape(int64_t type, int64_t batch, int64_t m, int64_t n)
 /* For few columns the padding counts, and the workspace must still be a small multiple of the input. */
 static void check_long(int64_t type, int64_t m, int64_t n)
 {
-    const orthon_view a = orthon_row_major(NULL, type, ORTHON_CUDA(0), 1, m, n);
+    const orthon_view a = orthon_row_major(nullptr, type, ORTHON_CUDA(0), 1, m, n);
     orthon_plan plan;
     CHECK(orthon_explain(&(orthon_context){.route = "bidiag"}, ORTHON_SVD_THIN, &a, &plan) == ORTHON_OK &&
           (int64_t)plan.workspace_bytes <= 5 * m * n * element_bytes(type));

@@ -9,9 +9,8 @@
 #include "support/check.h"
 #include "tuning/text.h"
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
-    (void)about, (void)kind, (void)place;
     return remove(path);
 }
 
@@ -20,7 +19,7 @@ void in_fresh_process(void (*test)(void))
     char folder[] = "/tmp/orthon-tables-XXXXXX";
     if (!mkdtemp(folder))
         give_up("cannot make a folder");
-    fflush(NULL);
+    fflush(nullptr);
     const pid_t child = fork();
     if (child == 0) {
         setenv("ORTHON_TUNING_DIR", folder, 1);
@@ -48,7 +47,7 @@ tuning_table *made_up_table(int64_t device, const char *name, double nanoseconds
     for (series s = {0, 0, 0}; s.workload < WORKLOAD_COUNT; s.workload++)
         for (s.type = 0; s.type < TYPE_COUNT; s.type++)
             for (s.route = 0; s.route < t->route_count; s.route++)
-                table_set(t, s, (grid_point){{0}},
+                table_set(t, s, (grid_point){},
                           BATCH * nanoseconds * (strcmp(t->routes[s.route], name) == 0 ? 1 : 2));
     return t;
 }
@@ -56,10 +55,10 @@ tuning_table *made_up_table(int64_t device, const char *name, double nanoseconds
 const char *install_table(tuning_table *t, int64_t device)
 {
     static char path[PATH_BYTES];
-    tuning_table here = {0};
+    tuning_table here = {};
     FILE *file = stamp_table(&here, device) == ORTHON_OK && user_table_path(&here.device, path) == ORTHON_OK
                      ? fopen(path, "w")
-                     : NULL;
+                     : nullptr;
     if (!file)
         give_up("cannot write a table");
     table_write(t, file);

@@ -19,10 +19,10 @@ static int pool_size(void)
 {
     DIR *tasks = opendir("/proc/self/task");
     int count = 0;
-    for (const struct dirent *task = NULL; tasks && (task = readdir(tasks));) {
+    for (const struct dirent *task = nullptr; tasks && (task = readdir(tasks));) {
         char text[300];
         snprintf(text, sizeof text, "/proc/self/task/%s/comm", task->d_name);
-        FILE *name = task->d_name[0] == '.' ? NULL : fopen(text, "r");
+        FILE *name = task->d_name[0] == '.' ? nullptr : fopen(text, "r");
         if (name) {
             count += fgets(text, sizeof text, name) && strcmp(text, "orthon\n") == 0;
             fclose(name);
@@ -112,8 +112,8 @@ static bool malformed_environment_is_refused(void)
 {
     setenv("ORTHON_NUM_THREADS", "four", 1);
     orthon_plan plan;
-    const orthon_view a = orthon_row_major(NULL, ORTHON_FLOAT32, ORTHON_HOST, 1, 2, 2);
-    return orthon_explain(NULL, ORTHON_EIGH, &a, &plan) == ORTHON_BAD_ARGUMENT &&
+    const orthon_view a = orthon_row_major(nullptr, ORTHON_FLOAT32, ORTHON_HOST, 1, 2, 2);
+    return orthon_explain(nullptr, ORTHON_EIGH, &a, &plan) == ORTHON_BAD_ARGUMENT &&
            strstr(orthon_message(), "ORTHON_NUM_THREADS");
 }
 
@@ -162,12 +162,12 @@ static void test_callers_and_forks(void)
 
     pthread_t callers[CALLERS];
     for (int i = 0; i < CALLERS; i++)
-        pthread_create(&callers[i], NULL, keep_calling, NULL);
+        pthread_create(&callers[i], nullptr, keep_calling, nullptr);
     for (int i = 0; i < FORKS; i++)
         CHECK(holds_in_child(both_repeat));
     may_stop = true;
     for (int i = 0; i < CALLERS; i++)
-        pthread_join(callers[i], NULL);
+        pthread_join(callers[i], nullptr);
     CHECK(holds_in_child(batch_takes_every_core));
     call_free(&batch);
     call_free(&lone);

@@ -37,7 +37,7 @@ static tuning_table *parse(const char *text, complaint *fault)
 static double nanoseconds_of(const tuning_table *t, orthon_operation operation, int threads, int64_t batch,
                              int64_t m, int64_t n)
 {
-    const orthon_view a = orthon_row_major(NULL, ORTHON_FLOAT64, ORTHON_HOST, batch, m, n);
+    const orthon_view a = orthon_row_major(nullptr, ORTHON_FLOAT64, ORTHON_HOST, batch, m, n);
     const problem p = problem_for(operation, &a);
     const location where = table_locate(t, &p, threads, 1);
     return 1e9 * table_predict(t, (series){workload_of(&p), ORTHON_FLOAT64, table_route(t, "cores")}, &where);
@@ -59,7 +59,7 @@ static void test_predictions(void)
     };
     complaint fault;
     tuning_table *t = parse(format_1, &fault);
-    if (!check(t != NULL, "format 1 is refused: %s", fault.text))
+    if (!check(t != nullptr, "format 1 is refused: %s", fault.text))
         return;
     table_complete(t);
     for (int i = 0; i < COUNT(cases); i++) {
@@ -84,9 +84,9 @@ static const char *edited(const char *old, const char *new)
 static void test_text(void)
 {
     static const char *const edits[][3] = {
-        {"orthon-tuning", "\xEF\xBB\xBF\n\northon-tuning", NULL},
-        {"4000\n", "\t4000 # measured\r\n", NULL},
-        {"end\n", "end", NULL},
+        {"orthon-tuning", "\xEF\xBB\xBF\n\northon-tuning", nullptr},
+        {"4000\n", "\t4000 # measured\r\n", nullptr},
+        {"end\n", "end", nullptr},
         {"tuning 1", "tuning 2", "line 1: the format 2 is that of a later release"},
         {"sizes 4 16", "sizes 16 4", "line 11: expected a whole number from 17"},
         {"svd ", "svds ", "line 14: \"svds\" is no operation"},
@@ -101,7 +101,7 @@ static void test_text(void)
     for (int i = 0; i < COUNT(edits); i++) {
         complaint fault;
         tuning_table *t = parse(edited(edits[i][0], edits[i][1]), &fault);
-        check(edits[i][2] ? !t && strstr(fault.text, edits[i][2]) : t != NULL, "edit %d gives \"%s\"", i,
+        check(edits[i][2] ? !t && strstr(fault.text, edits[i][2]) : t != nullptr, "edit %d gives \"%s\"", i,
               fault.text);
         table_free(t);
     }
@@ -132,14 +132,14 @@ static orthon_plan plan_for(orthon_operation operation, int64_t type, int64_t de
                             int64_t n, const char *name)
 {
     orthon_plan plan = {.route = ""};
-    const orthon_view a = orthon_row_major(NULL, type, device, batch, n, n);
+    const orthon_view a = orthon_row_major(nullptr, type, device, batch, n, n);
     CHECK(orthon_explain(&(orthon_context){.route = name, .threads = 1}, operation, &a, &plan) == ORTHON_OK);
     return plan;
 }
 
 static orthon_plan small_plan(void)
 {
-    return plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 160, 4, NULL);
+    return plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 160, 4, nullptr);
 }
 
 static void test_built_in_tables(void)
@@ -148,9 +148,9 @@ static void test_built_in_tables(void)
     CHECK(strcmp(plan.route, "lanes") == 0 && plan.seconds > 0 && !strstr(plan.origin, "not used"));
     CHECK(plan.runner_count >= 2 && plan.seconds < plan.runners_up[0].seconds &&
           plan.runners_up[0].seconds <= plan.runners_up[1].seconds);
-    CHECK(strcmp(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 1, 60, NULL).route, "cores") == 0);
+    CHECK(strcmp(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 1, 60, nullptr).route, "cores") == 0);
     for (int i = 0; i < WORKLOAD_COUNT * TYPE_COUNT * 2; i++)
-        CHECK(plan_for(workloads[i / 8].operation, i / 2 % TYPE_COUNT, i % 2, 7, 300, NULL).seconds > 0);
+        CHECK(plan_for(workloads[i / 8].operation, i / 2 % TYPE_COUNT, i % 2, 7, 300, nullptr).seconds > 0);
 }
 
 /* The built-in table's GPU with a quarter of the multiprocessors, and with slow double precision. */
@@ -161,7 +161,7 @@ static void test_estimate(void)
     emulator.gpu_count = 2;
     const orthon_plan single = plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_CUDA(0), 4096, 16, "divide");
     const orthon_plan gram = plan_for(ORTHON_SVD_THIN, ORTHON_FLOAT32, ORTHON_CUDA(0), 4096, 64, "gram");
-    CHECK(strstr(single.origin, "Estimated for emulator") != NULL);
+    CHECK(strstr(single.origin, "Estimated for emulator") != nullptr);
     emulator.traits[MULTIPROCESSORS] /= 4;
     emulator.traits[BANDWIDTH] /= 4;
     emulator.traits[FLOAT64_COST] *= 31;
@@ -171,8 +171,8 @@ static void test_estimate(void)
     CHECK(fabs(plan_for(ORTHON_SVD_THIN, ORTHON_FLOAT32, ORTHON_CUDA(1), 1024, 64, "gram").seconds /
                    gram.seconds -
                16) < 0.2);
-    CHECK(strcmp(plan_for(ORTHON_SVD_THIN, ORTHON_FLOAT32, ORTHON_CUDA(1), 1024, 64, NULL).route, "gram") !=
-          0);
+    CHECK(strcmp(plan_for(ORTHON_SVD_THIN, ORTHON_FLOAT32, ORTHON_CUDA(1), 1024, 64, nullptr).route,
+                 "gram") != 0);
 }
 
 static void test_user_table(void)
@@ -188,17 +188,17 @@ static void test_user_table(void)
 static void test_steps(void)
 {
     install_table(made_up_table(ORTHON_HOST, "lanes", 100), ORTHON_HOST);
-    const double full = plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 32, 4, NULL).seconds;
-    CHECK(fabs(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 29, 4, NULL).seconds / full - 1) < 1e-4);
-    CHECK(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 33, 4, NULL).seconds > 1.1 * full);
-    CHECK(strcmp(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 1, 4, NULL).route, "cores") == 0);
+    const double full = plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 32, 4, nullptr).seconds;
+    CHECK(fabs(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 29, 4, nullptr).seconds / full - 1) < 1e-4);
+    CHECK(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 33, 4, nullptr).seconds > 1.1 * full);
+    CHECK(strcmp(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 1, 4, nullptr).route, "cores") == 0);
 }
 
 /* A variant is chosen as any route is. */
 static void test_variant(void)
 {
     install_table(made_up_table(ORTHON_CUDA(0), "blocked:teams", 100), ORTHON_CUDA(0));
-    const orthon_plan teams = plan_for(ORTHON_QR_R, ORTHON_FLOAT32, ORTHON_CUDA(0), 2, 70, NULL);
+    const orthon_plan teams = plan_for(ORTHON_QR_R, ORTHON_FLOAT32, ORTHON_CUDA(0), 2, 70, nullptr);
     CHECK(strcmp(teams.route, "blocked:teams") == 0);
     CHECK(teams.workspace_bytes !=
           plan_for(ORTHON_QR_R, ORTHON_FLOAT32, ORTHON_CUDA(0), 2, 70, "blocked").workspace_bytes);
@@ -209,7 +209,7 @@ static void test_ties(void)
 {
     tuning_table *t = made_up_table(ORTHON_HOST, "", 100);
     for (series s = {0, ORTHON_FLOAT32, 0}; s.route < t->route_count; s.route++)
-        table_set(t, s, (grid_point){{0}}, 200 - 5 * s.route);
+        table_set(t, s, (grid_point){}, 200 - 5 * s.route);
     install_table(t, ORTHON_HOST);
     CHECK(strcmp(small_plan().route, "lapack") == 0);
 }
@@ -241,15 +241,15 @@ static void test_route_of_environment(void)
     setenv("ORTHON_ROUTE", "jacobi", 1);
     CHECK(strcmp(small_plan().route, "jacobi") == 0 && strstr(small_plan().reason, "ORTHON_ROUTE"));
     CHECK(strcmp(plan_for(ORTHON_EIGH, ORTHON_FLOAT32, ORTHON_HOST, 100, 4, "cores").route, "cores") == 0);
-    CHECK(strcmp(plan_for(ORTHON_QR_R, ORTHON_FLOAT32, ORTHON_HOST, 100, 4, NULL).route, "lanes") == 0);
+    CHECK(strcmp(plan_for(ORTHON_QR_R, ORTHON_FLOAT32, ORTHON_HOST, 100, 4, nullptr).route, "lanes") == 0);
 }
 
 static void check_refused(const char *variable)
 {
-    const orthon_view a = orthon_row_major(NULL, ORTHON_FLOAT32, ORTHON_HOST, 1, 2, 2);
+    const orthon_view a = orthon_row_major(nullptr, ORTHON_FLOAT32, ORTHON_HOST, 1, 2, 2);
     orthon_plan plan;
     setenv(variable, "quick", 1);
-    CHECK(orthon_explain(NULL, ORTHON_EIGH, &a, &plan) != ORTHON_OK && strstr(orthon_message(), variable));
+    CHECK(orthon_explain(nullptr, ORTHON_EIGH, &a, &plan) != ORTHON_OK && strstr(orthon_message(), variable));
 }
 
 static void test_unknown_route(void)
@@ -262,9 +262,8 @@ static void test_unknown_placement(void)
     check_refused("ORTHON_PLACEMENT");
 }
 
-static int cancel_halfway(void *user, int64_t done, int64_t total)
+static int cancel_halfway(void *, int64_t done, int64_t total)
 {
-    (void)user;
     return 2 * done > total;
 }
 
@@ -286,8 +285,8 @@ static void test_tuner(void)
 {
     orthon_tuning_report report;
     const char *path = install_table(made_up_table(ORTHON_HOST, "lapack", 100), ORTHON_HOST);
-    CHECK(orthon_tune(&(orthon_context){.progress = {cancel_halfway, NULL}}, ORTHON_HOST, false, &report) ==
-          ORTHON_CANCELLED);
+    CHECK(orthon_tune(&(orthon_context){.progress = {cancel_halfway, nullptr}}, ORTHON_HOST, false,
+                      &report) == ORTHON_CANCELLED);
     tuning_table *t = read_back(path);
     CHECK(t->axes[SIZES].points[0] == 4096);
     table_free(t);
@@ -302,8 +301,8 @@ static void test_tuner(void)
         table_free(t);
     }
     setenv("ORTHON_TUNING_DIR", report.path, 1); /* a file */
-    CHECK(orthon_tune(NULL, ORTHON_HOST, false, &report) == ORTHON_FILE_ERROR && report.timings == 0);
-    CHECK(orthon_tune(NULL, ORTHON_CUDA(5), false, &report) == ORTHON_NO_GPU);
+    CHECK(orthon_tune(nullptr, ORTHON_HOST, false, &report) == ORTHON_FILE_ERROR && report.timings == 0);
+    CHECK(orthon_tune(nullptr, ORTHON_CUDA(5), false, &report) == ORTHON_NO_GPU);
 }
 
 /* Results of another matrix must fail it. */
@@ -313,7 +312,7 @@ static void test_tuners_check(void)
         workbench w;
         trial t = {{.route = "cores"},
                    workloads[i].operation,
-                   orthon_row_major(NULL, ORTHON_COMPLEX64, ORTHON_HOST, 2, 9, 9)};
+                   orthon_row_major(nullptr, ORTHON_COMPLEX64, ORTHON_HOST, 2, 9, 9)};
         double seconds = 0;
         CHECK(workbench_open(&w, ORTHON_HOST, 4096) == ORTHON_OK);
         CHECK(time_trial(&w, &t, 1, 0, &seconds) == ORTHON_OK && check_trial(&w, &t) == ORTHON_OK);

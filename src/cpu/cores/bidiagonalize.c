@@ -37,9 +37,8 @@ static void multiply_share(const void *job, int64_t share, panel x)
 }
 
 /* x, the next column, and its products with L. */
-static void correct_share(const crew *alone, const void *job, int64_t share)
+static void correct_share(const crew *, const void *job, int64_t share)
 {
-    (void)alone;
     const state *t = job;
     const span own = even_share(t->rows, share, t->shares, t->j);
     const span above = {own.first, MIN(t->j + 1, own.end)};
@@ -56,9 +55,8 @@ static void correct_share(const crew *alone, const void *job, int64_t share)
 }
 
 /* Column j is up to date already. */
-static void update_share(const crew *alone, const void *job, int64_t share)
+static void update_share(const crew *, const void *job, int64_t share)
 {
-    (void)alone;
     const state *t = job;
     const int64_t top = grain_below(t->j);
     span own = even_share(t->columns, share, t->shares, t->j + 1);

@@ -59,7 +59,7 @@ void take_row_factors(arena *scratch, const problem *p, row_factors *f)
 
 size_t row_factoring_bytes(const row_factors *f)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_block(&counter, f);
     return counter.used * (is_one_block(f) ? 1 : 2);
 }
@@ -212,9 +212,8 @@ static row_block block_of_pair(const rows_job *job, int64_t pair)
                        f->notes + notes_before(f, lower, f->blocks + 1)};
 }
 
-static void factor_pair(const crew *alone, const void *job, int64_t pair)
+static void factor_pair(const crew *, const void *job, int64_t pair)
 {
-    (void)alone;
     const row_block b = block_of_pair(job, pair);
     on_rows()->factor(&b);
 }

@@ -55,9 +55,8 @@ typedef struct {
     int64_t side, round, newest;
 } chase_job;
 
-static void take_tile(const crew *alone, const void *shared, int64_t item)
+static void take_tile(const crew *, const void *shared, int64_t item)
 {
-    (void)alone;
     const chase_job *job = shared;
     const two_stages *s = job->s;
     const int64_t group = job->newest - item;

@@ -54,9 +54,8 @@ typedef struct {
     int64_t n;
 } coupling_job;
 
-static void couple_step(const crew *alone, const void *shared, int64_t k)
+static void couple_step(const crew *, const void *shared, int64_t k)
 {
-    (void)alone;
     const coupling_job *job = shared;
     const panel v = column(job->kept, first_column(job->n, k));
     const int64_t sweeps = sweeps_with_step(job->n, k);
@@ -78,7 +77,7 @@ static panel take_turned(arena *scratch, int64_t n, int64_t columns)
 
 size_t unchasing_bytes(int64_t n, int64_t columns)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_turned(&counter, n, columns);
     return counter.used;
 }

@@ -20,7 +20,7 @@ typedef struct {
 
 static room take_room(arena *scratch, int sides, int64_t rows, int64_t poles, int64_t width)
 {
-    room r = {0};
+    room r = {};
     for (int side = 0; side < sides; side++) {
         r.factors[side] = take_panel(scratch, width, poles);
         if (poles >= CLUSTERED_FROM) {
@@ -33,7 +33,7 @@ static room take_room(arena *scratch, int sides, int64_t rows, int64_t poles, in
 
 size_t dividing_bytes(const band *b)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_room(&counter, b->sides, b->n, b->n, MIN(b->n, SLAB));
     return counter.used;
 }

@@ -66,9 +66,8 @@ typedef struct {
     int depth; /* of the parts that threads solve alone */
 } divide_job;
 
-static void solve_leaves(const crew *alone, const void *shared, int64_t item)
+static void solve_leaves(const crew *, const void *shared, int64_t item)
 {
-    (void)alone;
     const divide_job *job = shared;
     const band *b = job->b;
     const span own = piece(item, LEAVES_TOGETHER, DIVIDE_UP(b->n, LEAF));

@@ -17,7 +17,7 @@ static void take_solver(arena *scratch, const problem *p, band_solver *solver)
 
 static cores_needs needs(const problem *p)
 {
-    arena whole = {NULL, 0, 0};
+    arena whole = {nullptr, 0, 0};
     band_solver solver;
     take_solver(&whole, p, &solver);
     return (cores_needs){whole.used, band_solving_bytes(&solver, p->left.columns),

@@ -42,7 +42,7 @@ void take_qr(arena *scratch, int64_t m, int64_t n, int64_t r_columns, int64_t q_
     f->k = MIN(m, n);
     f->q_columns = q_columns;
     f->r = take_panel(scratch, f->k, r_columns);
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_reflectors(&counter, f->r, m, f->k, QR_BLOCK);
     f->depth = 0;
     for (int64_t rows = m, chunks = 0; chunks != 1; rows = chunks * n) {
@@ -60,7 +60,7 @@ size_t factoring_bytes(const qr_factors *f)
     int64_t rows = 0;
     for (int i = 0; i < f->depth; i++)
         rows = MAX(rows, tallest_chunk(&f->levels[i]));
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_panel(&counter, rows, MIN(MAX(f->q_columns, f->depth > 1), SLAB));
     return counter.used + reflecting_bytes(f->k, MAX(f->n, f->q_columns));
 }

@@ -143,7 +143,7 @@ static void deflate(merge *g, real *z)
 static void set_equation(merge *g, const real *z, real rho)
 {
     secular_equation *s = &g->s;
-    int64_t counts[BOTH + 1] = {0};
+    int64_t counts[BOTH + 1] = {};
     for (int64_t j = 0; j < s->count; j++) {
         const int64_t slot = g->slots[j];
         s->z[j] = absolute(z[slot]) < TOLERANCE ? TOLERANCE : z[slot]; /* only a pivot's is so small */
@@ -182,9 +182,8 @@ static void copy_vectors(const merge *g, span rows, int64_t slot, const panel to
         copy_rows(rows, column(g->vectors[side], slot), column(to[side], j));
 }
 
-static void solve_and_gather(const crew *alone, const void *job, int64_t item)
+static void solve_and_gather(const crew *, const void *job, int64_t item)
 {
-    (void)alone;
     const merge *g = job;
     const span own = piece(item, g->width, g->s.count);
     on_roots()->find(&g->s, own.first, (int)length_of(own));
@@ -195,9 +194,8 @@ static void solve_and_gather(const crew *alone, const void *job, int64_t item)
     }
 }
 
-static void correct_and_move(const crew *alone, const void *job, int64_t item)
+static void correct_and_move(const crew *, const void *job, int64_t item)
 {
-    (void)alone;
     const merge *g = job;
     const span own = piece(item, g->width, g->s.count);
     on_poles()->exact_z(&g->s, own.first, length_of(own));

@@ -22,7 +22,7 @@ static void take_state(arena *scratch, const problem *p, state *t)
 
 static cores_needs needs(const problem *p)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     if (suits_rows(p)) {
         row_factors f;
         take_row_factors(&counter, p, &f);
@@ -42,9 +42,8 @@ static void store_zeros(int64_t rows, int64_t columns, anywhere to, int64_t i, i
         transfer(rows, columns, (anywhere){{&nothing, 0, 0}, 0}, starting_at(to, i, j));
 }
 
-static void store_r_piece(const crew *alone, const void *job, int64_t item)
+static void store_r_piece(const crew *, const void *job, int64_t item)
 {
-    (void)alone;
     const state *t = job;
     const int64_t k = t->f.k;
     const span own = piece(item, SQUARE, t->f.n);
@@ -112,7 +111,7 @@ static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)
     for (int64_t j = 0; j < t.f.k; j++)
         t.signs[j] = diagonal_sign(real_part(entry(t.f.r, j, j)));
     if (p->wants_vectors && !stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
-        store_q(c, &t.f, (panel){NULL, 0}, t.signs, in_view(&p->left, index));
+        store_q(c, &t.f, (panel){nullptr, 0}, t.signs, in_view(&p->left, index));
     restore_subnormals(mode);
     if (stops_before(p, STAGE_STORE))
         return ORTHON_INFO_OK;

@@ -67,9 +67,8 @@ typedef struct {
     bool backward;
 } shared_product;
 
-INLINE void multiply_branch(const crew *alone, const void *job, int64_t branch)
+INLINE void multiply_branch(const crew *, const void *job, int64_t branch)
 {
-    (void)alone;
     const shared_product *p = job;
     const int64_t count = p->shares / p->branches;
     panel sum = column(p->partials, branch * count);

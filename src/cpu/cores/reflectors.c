@@ -27,7 +27,7 @@ reflectors take_reflectors(arena *scratch, panel v, int64_t rows, int64_t count,
 
 size_t reflecting_bytes(int64_t count, int64_t columns)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_panel(&counter, block_for(count), MAX(MIN(columns, SLAB), block_for(count)));
     return 2 * counter.used;
 }

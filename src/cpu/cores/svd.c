@@ -38,7 +38,7 @@ static void take_state(arena *scratch, const problem *p, state *s)
 
 static cores_needs needs(const problem *p)
 {
-    arena whole = {NULL, 0, 0};
+    arena whole = {nullptr, 0, 0};
     state s;
     take_state(&whole, p, &s);
     cores_needs most = {whole.used, band_solving_bytes(&s.solver, s.u_columns),
@@ -124,7 +124,7 @@ static void store_vectors(const crew *c, const problem *p, int64_t index, void *
     if (s->factored == BY_ROWS)
         store_q_by_rows(c, &s->rows, false);
     else if (s->factored == BY_PANELS)
-        store_q(c, &s->panels, s->u_of_r, NULL, in_view(&p->left, index));
+        store_q(c, &s->panels, s->u_of_r, nullptr, in_view(&p->left, index));
 }
 
 static int solve(const crew *c, const problem *p, int64_t index, arena *scratch)

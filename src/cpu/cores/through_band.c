@@ -27,9 +27,9 @@ void take_band_solver(arena *scratch, const problem *p, panel a, int64_t m, band
 
     const int64_t below = s->below[RIGHT] = s->has_two_stages ? MIN(WIDTH, n) : 0;
     const int64_t count = n - MAX(below, 1);
-    const panel right = is_hermitian       ? (panel){s->a.at ? s->a.at + below : NULL, s->a.pitch}
+    const panel right = is_hermitian       ? (panel){s->a.at ? s->a.at + below : nullptr, s->a.pitch}
                         : p->wants_vectors ? take_panel(scratch, n - below, count)
-                                           : (panel){NULL, 0};
+                                           : (panel){nullptr, 0};
     s->h[RIGHT] = take_reflectors(scratch, right, n - below, count, BLOCK);
     s->below[LEFT] = 0;
     if (!is_hermitian)
@@ -43,7 +43,7 @@ size_t band_solving_bytes(const band_solver *s, int64_t columns)
 {
     const size_t reducing = s->has_two_stages ? two_stages_bytes() : tridiagonalizing_bytes(s->n);
     const size_t unchasing = s->has_two_stages ? unchasing_bytes(s->n, columns) : 0;
-    arena slab = {NULL, 0, MAX(reflecting_bytes(s->n, columns), unchasing)};
+    arena slab = {nullptr, 0, MAX(reflecting_bytes(s->n, columns), unchasing)};
     take_panel(&slab, s->m, MIN(columns, SLAB));
     return MAX(MAX(reducing, dividing_bytes(&s->b)), slab.used);
 }

@@ -16,7 +16,7 @@ two_stages take_two_stages(arena *scratch, int64_t m, int64_t n, bool is_hermiti
     two_stages s = {.m = m, .n = n, .is_hermitian = is_hermitian, .keeps_reflectors = keeps_reflectors};
     const int64_t pitch = (int64_t)PARTS * (2 * TWICE + GRAIN);
     real *band = TAKE(scratch, (n + TWICE) * (pitch + 1), real);
-    s.band = (panel){band ? band + TWICE : NULL, pitch};
+    s.band = (panel){band ? band + TWICE : nullptr, pitch};
     s.next = take_panel(scratch, m + TWICE, WIDTH);
     s.left = take_panel(scratch, m, is_hermitian ? TWICE + WIDTH : TWICE);
     s.right = take_panel(scratch, n + TWICE, is_hermitian ? 0 : TWICE);
@@ -32,7 +32,7 @@ two_stages take_two_stages(arena *scratch, int64_t m, int64_t n, bool is_hermiti
 
 size_t two_stages_bytes(void)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_panel(&counter, WIDTH, WIDTH);
     return 2 * counter.used;
 }
@@ -159,9 +159,8 @@ static void finish_hermitian_strip(const step *t, int64_t i)
     update_next(t, own);
 }
 
-static void finish_later_strip(const crew *alone, const void *job, int64_t i)
+static void finish_later_strip(const crew *, const void *job, int64_t i)
 {
-    (void)alone;
     finish_hermitian_strip(job, i + 1);
 }
 

@@ -101,9 +101,8 @@ static void raise_to(atomic_uint_least32_t *highest, uint32_t magnitude, bool is
         atomic_compare_exchange_weak(highest, &seen, magnitude);
 }
 
-static void load_piece(const crew *alone, const void *shared, int64_t item)
+static void load_piece(const crew *, const void *shared, int64_t item)
 {
-    (void)alone;
     const load_job *job = shared;
     const span rows = rows_of(job, item);
     const span columns = columns_of(job, item);
@@ -124,9 +123,8 @@ static void load_piece(const crew *alone, const void *shared, int64_t item)
                  on_columns()->magnitude(length_of(rows), 1, column(a, j)), job->down > 1);
 }
 
-static void scale_piece(const crew *alone, const void *shared, int64_t item)
+static void scale_piece(const crew *, const void *shared, int64_t item)
 {
-    (void)alone;
     const load_job *job = shared;
     const span rows = rows_of(job, item);
     const span columns = columns_of(job, item);

@@ -53,9 +53,8 @@ static void update_next(const state *t, span rows)
     add_columns(rows, t->pending + 2, t->s->left, t->for_next, column(t->a, t->j + 1));
 }
 
-static void finish_share(const crew *alone, const void *job, int64_t share)
+static void finish_share(const crew *, const void *job, int64_t share)
 {
-    (void)alone;
     const state *t = job;
     const span rows = even_share(t->rows, share, t->shares, t->j + 1 + GRAIN);
     form_w(t, rows);
@@ -100,7 +99,7 @@ static panel take_swapped(arena *scratch, int64_t n)
 
 size_t tridiagonalizing_bytes(int64_t n)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_swapped(&counter, n);
     return counter.used;
 }

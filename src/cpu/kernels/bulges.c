@@ -47,7 +47,7 @@ static void multiply_block(const band_block *b, panel v, const element *factor, 
 {
     enum { CHAINS = 2 / PARTS };
     for (int64_t first = 0; first < WINDOW; first += (int64_t)STRIP * LANES) {
-        scalar sums[CHAINS][STRIP] = {0};
+        scalar sums[CHAINS][STRIP] = {};
         for (int64_t j = 0; j < SQUARE; j += CHAINS) {
             UNROLL_LANES
             for (int64_t c = 0; c < (int64_t)CHAINS * STRIP; c++)

@@ -56,7 +56,7 @@ INLINE void pass(int64_t top, int64_t rows, int dots, panel a, panel x, element 
 
 INLINE void dot_pass(int64_t rows, int count, panel a, panel x, element *results)
 {
-    pass(0, rows, count, a, x, results, 0, 0, a, NULL, x);
+    pass(0, rows, count, a, x, results, 0, 0, a, nullptr, x);
 }
 
 INLINE void add_pass(int64_t rows, int count, panel a, const element *factors, panel y)
@@ -65,7 +65,7 @@ INLINE void add_pass(int64_t rows, int count, panel a, const element *factors, p
     UNROLL_LANES
     for (int c = 0; c < count; c++)
         spread_factors[c] = spread(factors, c);
-    pass(0, rows, 0, a, y, NULL, count, 0, a, spread_factors, y);
+    pass(0, rows, 0, a, y, nullptr, count, 0, a, spread_factors, y);
 }
 
 static void inner_products(int64_t rows, int64_t count, panel a, panel x, element *results)
@@ -255,7 +255,7 @@ static void both_products(int64_t rows, int64_t first, int64_t end, bool backwar
         before = columns;
     }
     if (groups > 0)
-        pass(0, rows, 0, a, u, NULL, GROUP, 0, before, factors, x);
+        pass(0, rows, 0, a, u, nullptr, GROUP, 0, before, factors, x);
 }
 
 const column_kernels CLASSED(column_kernels) = {

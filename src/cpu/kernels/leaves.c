@@ -23,10 +23,10 @@ INLINE void remove_last_column(const band_problem *b, flag has_null)
 
 static bool solve_group(leaf *leaves, int count, bool is_bidiagonal, bool wants_left)
 {
-    band_entry band[LEAF + 1] = {0};
-    real vectors[2][LEAF * PITCH] = {0};
+    band_entry band[LEAF + 1] = {};
+    real vectors[2][LEAF * PITCH] = {};
     rotation turns[2][LEAF * RECORDED_SWEEPS];
-    flag has_null = {0};
+    flag has_null = {};
     for (int lane = 0; lane < count; lane++) {
         has_null[lane] = -(int)leaves[lane].has_null;
         for (int k = 0; k < LEAF; k++) {
@@ -36,15 +36,15 @@ static bool solve_group(leaf *leaves, int count, bool is_bidiagonal, bool wants_
     }
     for (int k = 0; k < LEAF * PITCH; k += PITCH + 1)
         vectors[0][k] = vectors[1][k] = REAL(1);
-    real *first_side = !is_bidiagonal ? vectors[0] : wants_left ? vectors[1] : NULL;
+    real *first_side = !is_bidiagonal ? vectors[0] : wants_left ? vectors[1] : nullptr;
     const band_problem b = {.is_bidiagonal = is_bidiagonal,
                             .n = LEAF,
                             .pitch = PITCH,
                             .band = band,
                             .vectors = {first_side, vectors[0]},
-                            .turns = {first_side ? turns[0] : NULL, is_bidiagonal ? turns[1] : NULL}};
+                            .turns = {first_side ? turns[0] : nullptr, is_bidiagonal ? turns[1] : nullptr}};
 
-    const real undo = normalize_band(&b, ~(flag){0});
+    const real undo = normalize_band(&b, ~(flag){});
     if (is_bidiagonal)
         remove_last_column(&b, has_null);
     flag has_converged;

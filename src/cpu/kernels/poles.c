@@ -89,9 +89,9 @@ static void form_vectors(const secular_equation *shared, int64_t first, int64_t 
     for (int64_t at = 0; at < count; at += LANES) {
         const real origin = load_first(s.origins + first + at, count - at);
         const real mu = load_first(s.shifts + first + at, count - at);
-        real totals[SUM_COUNT] = {0};
+        real totals[SUM_COUNT] = {};
         for (int64_t j = 0; j < s.count;) {
-            real sums[SUM_COUNT] = {0};
+            real sums[SUM_COUNT] = {};
             for (const int64_t end = MIN(j + RUN, s.count); j < end; j++) {
                 real w[2];
                 entries_for_pole(&s, j, origin, mu, mu, w);
@@ -126,7 +126,7 @@ static void sample_far_poles(const secular_equation *s, const cluster *c, const 
 {
     for (int64_t j = 0; j < s->count; j++) {
         for (int64_t at = 0; at < NODES; at += LANES) {
-            real w[2] = {0};
+            real w[2] = {};
             if (j < c->first_near || j >= c->end_near)
                 entries_for_pole(s, j, REAL(c->origin), c->width * load_vector(points + at), REAL(c->width),
                                  w);

@@ -159,7 +159,7 @@ INLINE void add_terms(const product *p, int64_t i, int64_t j, int64_t l, int64_t
         .b_sign = p->b.is_adjoint ? -1 : 1,
         .adds = p->how != ASSIGN || l > 0,
         .is_far = is_far,
-        .next_a = is_far ? next_of_a(p, i, l, depth) : (ahead){0},
+        .next_a = is_far ? next_of_a(p, i, l, depth) : (ahead){},
     };
     const int64_t vectors = DIVIDE_UP(s.rows, LANES);
     for (int part = 0; part < PARTS; part++) {

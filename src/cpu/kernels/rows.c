@@ -136,7 +136,7 @@ static void apply_group(const row_block *b, int64_t j, bool is_adjoint, panel to
 INLINE scalar products_with(panel x, int64_t lane, rows own)
 {
     enum { CHAINS = 4 };
-    scalar sums[CHAINS] = {0};
+    scalar sums[CHAINS] = {};
     int64_t i = own.first;
     for (; i + CHAINS <= own.end; i += CHAINS) {
         UNROLL_LANES

@@ -30,7 +30,7 @@ INLINE void visit_rows(weights w, const element *v, panel x, bool updates)
 /* H_0 H_1 ... x = x - Σ v_g w_g, with w_g = τ_g v_gᴴ x - Σ τ_g (v_gᴴ v_h) w_h over h > g. */
 INLINE void apply_group(const element *v, panel x)
 {
-    weights w = {0};
+    weights w = {};
     visit_rows(w, v, x, false);
     const panel factors = {(element *)v + SQUARE, PITCH};
     UNROLL_LANES

@@ -4,7 +4,7 @@
 
 static flag prepare_triangle(group a, int64_t n, bool conjugated)
 {
-    flag magnitude = {0};
+    flag magnitude = {};
     for (int64_t j = 0; j < n; j++) {
         scalar *column = column_of(a, j);
         column[j] = from_real(real_part(column[j]));

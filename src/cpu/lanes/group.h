@@ -167,11 +167,11 @@ INLINE lookahead look_ahead(const problem *p, int64_t first, int64_t later)
     return l;
 }
 
-/* Where to fetch during so many visits, or NULL. */
+/* Where to fetch during so many visits, or null. */
 INLINE const element *next_to_fetch(lookahead *l, int64_t visits)
 {
     if (l->count == 0)
-        return NULL;
+        return nullptr;
     const int last = l->count - 1;
     const element *at = l->at[last];
     l->at[last] += visits * l->step;

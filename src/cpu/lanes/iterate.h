@@ -13,7 +13,7 @@ typedef struct {
     bool is_bidiagonal;
     int64_t n, pitch;
     band_entry *band;   /* n + 1 entries */
-    real *vectors[2];   /* left and right, n × n; NULL if not wanted */
+    real *vectors[2];   /* left and right, n × n; null if not wanted */
     rotation *turns[2]; /* their recorded sweeps */
     real *values;
     flag is_finite;
@@ -59,7 +59,7 @@ typedef struct {
 INLINE block find_blocks(const band_problem *b, int64_t end, real floor, bool is_bidiagonal)
 {
     block found = {REAL(0), REAL(0), REAL(1), REAL(1), REAL(1), {REAL(1), REAL(1)}};
-    flag was_coupled = {0};
+    flag was_coupled = {};
     real row = REAL(0);
     for (int64_t k = 1; k <= end; k++, row += 1) {
         const band_entry entry = b->band[k];
@@ -128,7 +128,7 @@ INLINE void sweep_until_diagonal(const band_problem *b, int groups, bool is_bidi
     record r;
     r.count = 0;
     r.below = below;
-    real sweeps[2] = {0}; /* since a value last converged */
+    real sweeps[2] = {}; /* since a value last converged */
     real bottoms[2] = {REAL(b->n), REAL(b->n)};
     for (int64_t end = b->n - 1;;) {
         block own[2];

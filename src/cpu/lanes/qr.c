@@ -4,9 +4,9 @@
 /* Returns which lanes are finite. */
 static flag scale_columns(group a, int64_t m, int64_t n, real *undo)
 {
-    flag is_finite = ~(flag){0};
+    flag is_finite = ~(flag){};
     for (int64_t j = 0; j < n; j++) {
-        const flag magnitude = include_magnitudes((flag){0}, column_of(a, j), m);
+        const flag magnitude = include_magnitudes((flag){}, column_of(a, j), m);
         is_finite &= is_finite_magnitude(magnitude);
         undo[j] = power_below(magnitude);
         scale_column(1 / undo[j], column_of(a, j), m);

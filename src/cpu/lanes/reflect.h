@@ -48,7 +48,7 @@ INLINE real turn_into_reflector(scalar *x, int64_t length, scalar *gamma)
 INLINE void reflect_together(scalar gamma, const scalar *u, int64_t length, scalar *restrict y, int64_t pitch,
                              int count)
 {
-    scalar weights[TOGETHER] = {0};
+    scalar weights[TOGETHER] = {};
     inner_products(weights, u, length, y, pitch, count);
     for (int c = 0; c < count; c++)
         weights[c] = mul(gamma, weights[c]);
@@ -106,7 +106,7 @@ OUT_OF_LINE void couple_block(const reflectors *h, int64_t j)
     UNROLL_LANES
     for (int g = 1; g < TOGETHER; g++) {
         const int64_t top = j + g + h->below;
-        scalar sums[TOGETHER] = {0};
+        scalar sums[TOGETHER] = {};
         inner_products(sums, column_of(h->vectors, j + g) + top, h->rows - top,
                        column_of(h->vectors, j) + top, h->vectors.pitch, g);
         memcpy(h->couplings[j + g], sums, sizeof sums);
@@ -180,10 +180,10 @@ INLINE void reflect_by_block(const reflectors *h, int64_t j, bool is_adjoint, gr
     const int64_t length = h->rows - j - h->below;
     const group u = {column_of(h->vectors, j) + j + h->below, y.pitch};
     y.at += j + h->below;
-    block_weights w = {0};
+    block_weights w = {};
     visit_rows(w, u, y, count, 0, MIN(RUN, length), false, l);
     for (int64_t first = RUN; first < length; first += RUN) {
-        block_weights parts = {0};
+        block_weights parts = {};
         visit_rows(parts, u, y, count, first, MIN(first + RUN, length), false, l);
         UNROLL_LANES
         for (int i = 0; i < TOGETHER * count; i++)

@@ -6,7 +6,7 @@
 /* Y -= (γ Y u) uᴴ, for `count` rows and `length` columns. */
 INLINE void reflect_rows(scalar gamma, const scalar *u, int64_t length, group y, int count)
 {
-    scalar sums[TOGETHER] = {0};
+    scalar sums[TOGETHER] = {};
     for (int64_t c = 0; c < length; c++)
         for (int i = 0; i < count; i++)
             sums[i] = add_product(sums[i], column_of(y, c)[i], u[c]);
@@ -83,7 +83,7 @@ void CLASSED(lanes_svd)(const problem *p, int64_t first, arena *scratch)
     for (int64_t g = 0; g < groups; g++) {
         const group a = left[g].vectors;
         load_group(a, &p->a, first + g * LANES);
-        flag magnitude = {0};
+        flag magnitude = {};
         for (int64_t j = 0; j < n; j++)
             magnitude = include_magnitudes(magnitude, column_of(a, j), m);
         const real undo = b[g].undo = power_below(magnitude);

@@ -20,8 +20,7 @@ typedef struct {
 } line_job;
 
 /* With a constant rule, the compiler takes the choice among the rules out of the loops. */
-static inline __attribute__((always_inline)) void compute_run(const line_job *l, int64_t item,
-                                                              entry_rule rule)
+[[gnu::always_inline]] static inline void compute_run(const line_job *l, int64_t item, entry_rule rule)
 {
     entry_job job = l->job;
     job.rule = rule;
@@ -37,10 +36,9 @@ static inline __attribute__((always_inline)) void compute_run(const line_job *l,
     }
 }
 
-__attribute__((flatten)) static void compute_lines(const void *shared_job, int seat, int64_t item)
+[[gnu::flatten]] static void compute_lines(const void *shared_job, int, int64_t item)
 {
     const line_job *l = shared_job;
-    (void)seat;
     if (l->job.rule == COPY)
         compute_run(l, item, COPY);
     else if (l->job.rule == PRODUCT)
@@ -75,14 +73,13 @@ static scalar *columns_of(operand x, int64_t index, int64_t first)
     return (scalar *)x.data + index * x.batch_stride + first * (x.form == AS_STORED ? x.pitch : 1);
 }
 
-static void multiply_slab(const void *shared_product, int seat, int64_t item)
+static void multiply_slab(const void *shared_product, int, int64_t item)
 {
     static const char *const forms[] = {[AS_STORED] = "N", [TRANSPOSED] = "T", [ADJOINT] = "C"};
     const blas_product *p = shared_product;
     const int64_t index = item / DIVIDE_UP(p->n, SLAB);
     const int64_t first = item % DIVIDE_UP(p->n, SLAB) * SLAB;
     const scalar factors[] = {from_real(1), zero()};
-    (void)seat;
     gemm(forms[p->a.form], forms[p->b.form], NUMBER(p->m), NUMBER(MIN(p->n - first, SLAB)), NUMBER(p->k),
          &factors[0], columns_of(p->a, index, 0), NUMBER(p->a.pitch), columns_of(p->b, index, first),
          NUMBER(p->b.pitch), &factors[1], columns_of(p->c, index, first), NUMBER(p->c.pitch), 1, 1);

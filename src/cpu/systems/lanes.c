@@ -44,7 +44,7 @@ static void load_matrices(lane_system *s)
 {
     const system_steps steps = s->t->steps;
     load_group(s->a, &s->t->p.a, s->first);
-    flag magnitude = {0};
+    flag magnitude = {};
     for (int64_t j = 0; j < s->n; j++) {
         scalar *column = column_of(s->a, j);
         for (int64_t i = 0; steps.entries == LOWER_ENTRIES && i < j; i++)
@@ -55,7 +55,7 @@ static void load_matrices(lane_system *s)
             column[j] = from_real(steps.factors == BY_CHOLESKY ? real_part(column[j]) : REAL(1));
         const int64_t top = steps.entries == LOWER_ENTRIES ? j : 0;
         magnitude =
-            (flag)higher((real)magnitude, (real)include_magnitudes((flag){0}, column + top, s->m - top));
+            (flag)higher((real)magnitude, (real)include_magnitudes((flag){}, column + top, s->m - top));
     }
     note_failure(s, ~is_finite_magnitude(magnitude), ORTHON_INFO_NOT_FINITE);
     s->root_of_scale = steps.factors == NOT_FACTORED ? REAL(1) : root_of_system_scale((real)magnitude);
@@ -67,7 +67,7 @@ static void load_matrices(lane_system *s)
 static void load_pivots(lane_system *s)
 {
     for (int64_t j = 0; j < s->n; j++) {
-        flag is_bad = {0};
+        flag is_bad = {};
         for (int lane = 0; lane < LANES; lane++) {
             const int32_t pivot = s->t->pivots[(s->first + MIN(lane, s->stored - 1)) * s->n + j];
             is_bad[lane] = -is_bad_row_number(pivot, s->n);
@@ -221,9 +221,9 @@ static void sweep(lane_system s, sweep_kind kind, bool is_forward)
         const int64_t end = is_forward ? s.n : j;
         int64_t c = 0;
         for (; c + TOGETHER <= columns; c += TOGETHER)
-            sweep_step(&s, j, kind == FULL_SWEEP ? &d : NULL, top, end, c, TOGETHER);
+            sweep_step(&s, j, kind == FULL_SWEEP ? &d : nullptr, top, end, c, TOGETHER);
         for (; c < columns; c++)
-            sweep_step(&s, j, kind == FULL_SWEEP ? &d : NULL, top, end, c, 1);
+            sweep_step(&s, j, kind == FULL_SWEEP ? &d : nullptr, top, end, c, 1);
     }
 }
 

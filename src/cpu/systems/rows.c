@@ -131,7 +131,7 @@ static bool load_a(row_system *s)
     else
         move_rows(s, s->t->p.a, 0, true);
     keep_triangle(s, is_cholesky ? UPPER_ENTRIES : steps.entries);
-    flag magnitudes = {0};
+    flag magnitudes = {};
     for (int64_t i = 0; i < s->m; i++) {
         scalar *row = row_of(s, i);
         if (has_unit_triangle(steps) || (IS_COMPLEX && is_cholesky))
@@ -140,12 +140,12 @@ static bool load_a(row_system *s)
                        from_real(is_cholesky ? real_part(row[i / LANES]) : REAL(1)), row[i / LANES]);
         for (int64_t v = 0; IS_COMPLEX && s->t->p.conjugated && !is_cholesky && v < s->of_a; v++)
             row[v] = conjugate(row[v]);
-        magnitudes = (flag)higher((real)magnitudes, (real)include_magnitudes((flag){0}, row, s->of_a));
+        magnitudes = (flag)higher((real)magnitudes, (real)include_magnitudes((flag){}, row, s->of_a));
     }
     signed_element_bits most = 0;
     for (int lane = 0; lane < LANES; lane++)
         most = MAX(most, magnitudes[lane]);
-    magnitudes = (flag){0} + most;
+    magnitudes = (flag){} + most;
     s->root_of_scale = steps.factors == NOT_FACTORED ? REAL(1) : root_of_system_scale((real)magnitudes);
     return is_finite_magnitude(magnitudes)[0];
 }
@@ -175,7 +175,7 @@ INLINE void exchange_rows(const row_system *s, int64_t i, int64_t j, range vecto
 INLINE void subtract_from_tile(const row_system *s, bool is_mirrored, range rows, range block, int64_t v,
                                int width)
 {
-    scalar sums[TILE_ROWS][TILE_VECTORS] = {0};
+    scalar sums[TILE_ROWS][TILE_VECTORS] = {};
     for (int64_t j = block.first; j < block.end; j++) {
         UNROLL_LANES
         for (int i = 0; i < TILE_ROWS; i++) {
@@ -360,7 +360,7 @@ static void store_determinant_of(const row_system *s, bool is_finite)
 {
     long_product p = {from_real(is_finite ? REAL(1) : NOT_A_NUMBER), REAL(0)};
     for (int64_t j = 0; is_finite && j < s->n; j++)
-        p = times_pivot(p, entry_of(s, j, j), (flag){0} - (s->pivots[j] != j + 1),
+        p = times_pivot(p, entry_of(s, j, j), (flag){} - (s->pivots[j] != j + 1),
                         2 * exponent_of(s->root_of_scale));
     store_determinant(s->t, s->index, real_part(p.fraction)[0], imaginary_part(p.fraction)[0], p.exponent[0]);
 }

@@ -18,11 +18,11 @@
 enum { SCRATCH_BYTES = 8 << 20 };
 
 static struct {
-    __typeof__(cublasCreate) *create;
-    __typeof__(cublasSetStream) *set_stream;
-    __typeof__(cublasSetWorkspace) *set_workspace;
-    __typeof__(cublasGemmStridedBatchedEx_64) *multiply;
-    __typeof__(cublasGetStatusString) *describe;
+    typeof(cublasCreate) *create;
+    typeof(cublasSetStream) *set_stream;
+    typeof(cublasSetWorkspace) *set_workspace;
+    typeof(cublasGemmStridedBatchedEx_64) *multiply;
+    typeof(cublasGetStatusString) *describe;
 } cublas;
 
 /* A handle serves one thread at a time, and is then kept for the next. */
@@ -51,7 +51,7 @@ static void load(void)
 const char *gpu_products_obstacle(void)
 {
     pthread_once(&loaded, load);
-    return cublas.multiply ? NULL : "it needs cuBLAS, and " LIBRARY " could not be loaded";
+    return cublas.multiply ? nullptr : "it needs cuBLAS, and " LIBRARY " could not be loaded";
 }
 
 size_t gpu_product_bytes(void)
@@ -127,7 +127,7 @@ static orthon_status multiply(cublasHandle_t h, const queue *q, const blas_produ
 
 orthon_status gpu_multiply(const queue *q, const blas_product *p, void *scratch)
 {
-    handle *h = NULL;
+    handle *h = nullptr;
     TRY(take_handle(q->device, &h));
     const orthon_status status = multiply(h->cublas, q, p, scratch);
     return_handle(h);

@@ -11,7 +11,7 @@
 enum { MIN_COMPUTE_CAPABILITY = 8, PORTABLE_CLUSTER_BLOCKS = 8, DEFAULT_SHARED_BYTES = 48 << 10 };
 
 /* A device's pool keeps this much between calls, so that a call does not pay for mapping memory. */
-static const uint64_t RETAINED_BYTES = (uint64_t)640 << 20;
+constexpr uint64_t RETAINED_BYTES = (uint64_t)640 << 20;
 
 typedef struct {
     atomic_bool is_described;
@@ -31,10 +31,10 @@ static void note_fork(void)
 
 static void prepare(void)
 {
-    pthread_atfork(NULL, NULL, note_fork);
+    pthread_atfork(nullptr, nullptr, note_fork);
 }
 
-/* Why no GPU can be used, or NULL. */
+/* Why no GPU can be used, or null. */
 static const char *count_devices(int *count)
 {
     *count = 0;
@@ -47,7 +47,7 @@ static const char *count_devices(int *count)
     }
     pthread_once(&prepared, prepare);
     *count = MIN(*count, MAX_GPUS);
-    return NULL;
+    return nullptr;
 }
 
 int gpu_count(void)
@@ -137,7 +137,7 @@ static cudaMemPool_t pool_of(int64_t device)
     const struct cudaMemPoolProps properties = {.allocType = cudaMemAllocationTypePinned,
                                                 .location = {cudaMemLocationTypeDevice, ordinal(device)}};
     uint64_t retained = RETAINED_BYTES;
-    cudaMemPool_t pool = NULL;
+    cudaMemPool_t pool = nullptr;
 
     /* Making a pool is harmless during a graph capture, but CUDA allows it only in the relaxed mode. */
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
@@ -154,12 +154,12 @@ static cudaMemPool_t pool_of(int64_t device)
 
 void *gpu_allocate(const queue *q, size_t bytes)
 {
-    void *memory = NULL;
+    void *memory = nullptr;
     cudaMemPool_t pool = pool_of(q->device);
     if (pool && cudaMallocFromPoolAsync(&memory, bytes, pool, q->stream) == cudaSuccess)
         return memory;
     cudaGetLastError();
-    return NULL;
+    return nullptr;
 }
 
 void gpu_release(const queue *q, void *memory)
@@ -212,7 +212,7 @@ orthon_status gpu_launch(const queue *q, kernel *k, launch_shape shape, const vo
 
 static cudaError_t follow(cudaStream_t later, cudaStream_t earlier)
 {
-    cudaEvent_t event = NULL;
+    cudaEvent_t event = nullptr;
     cudaError_t error = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
     if (error != cudaSuccess)
         return error;
@@ -227,7 +227,7 @@ orthon_status gpu_fork(const queue *q, queue *side)
 {
     const char *action = "start a second stream";
     int priority = 0;
-    cudaStream_t stream = NULL;
+    cudaStream_t stream = nullptr;
     TRY(check(cudaStreamGetPriority(q->stream, &priority), action));
     TRY(check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority), action));
     *side = *q;

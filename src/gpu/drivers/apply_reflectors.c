@@ -92,7 +92,7 @@ panel_set take_panels(arena *scratch, const reflectors *h, bool is_adjoint)
         merged *= 2;
     const int64_t panels = narrow / merged;
     const orthon_view t = take_along_diagonal(scratch, v, v->batch * panels, v->columns / panels);
-    panel_set p = {*h, is_adjoint, panels, t, {0}, INT64_MAX};
+    panel_set p = {*h, is_adjoint, panels, t, {}, INT64_MAX};
     if (is_adjoint)
         p.y = arena_take_matrices(scratch, v->type, v->device, v->batch, v->rows, v->columns);
     return p;
@@ -142,7 +142,7 @@ static arena take_room_for_y(arena *scratch, const panel_set *p)
 
 size_t prepare_panels_bytes(const panel_set *p)
 {
-    arena counters[2] = {{NULL, 0, 0}, {NULL, 0, 0}};
+    arena counters[2] = {{nullptr, 0, 0}, {nullptr, 0, 0}};
     carve_for_preparing(p, &counters[0]);
     take_room_for_y(&counters[1], p);
     return MAX(counters[0].used, counters[1].used);
@@ -216,7 +216,7 @@ static applying_memory carve_for_applying(const panel_set *p, int64_t columns, a
 
 size_t apply_panels_bytes(const panel_set *p, int64_t columns)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     carve_for_applying(p, columns, &counter);
     return counter.used;
 }
@@ -265,7 +265,7 @@ orthon_status apply_panels(const queue *q, const panel_set *p, reflection how, o
 
 size_t apply_reflectors_bytes(const reflectors *h, int64_t columns)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     const panel_set p = take_panels(&counter, h, false);
     const size_t bytes[] = {prepare_panels_bytes(&p), apply_panels_bytes(&p, columns)};
     return counter.used + MAX(bytes[0], bytes[1]);

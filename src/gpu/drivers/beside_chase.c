@@ -26,7 +26,7 @@ static orthon_view take_diagonals(arena *scratch, const chased *chase, int64_t d
 
 size_t chase_and_form_bytes(const queue *q, const chased *chase, const reflectors *h)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_diagonals(&counter, chase, q->device);
     arena_take(&counter, (int64_t)chase_bytes(q, chase));
     return counter.used + apply_reflectors_bytes(h, chase->n);
@@ -76,7 +76,7 @@ static orthon_view take_product(arena *scratch, const orthon_view *x, arena *roo
 
 size_t times_formed_bytes(const orthon_view *x)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     arena room;
     take_product(&counter, x, &room);
     return counter.used;

@@ -73,7 +73,7 @@ static memory carve(const queue *q, const orthon_view *a, arena *scratch)
 
 size_t bidiagonalize_bytes(const queue *q, const orthon_view *matrices)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     carve(q, matrices, &counter);
     return counter.used;
 }

@@ -264,7 +264,7 @@ orthon_status form_q(const queue *q, const qr_plan *plan, reflection how, orthon
     static reflect_launcher *const reflect[] = {EACH_TYPE(reflect_columns)};
     const int count = (int)MIN(x.rows, plan->a.columns);
     if (!plan->forms_by_products)
-        return reflect[x.type](q, &(reflect_job){plan->h, x, x, NULL, count, how == BY_Q_ON_DIAGONAL, {0}});
+        return reflect[x.type](q, &(reflect_job){plan->h, x, x, nullptr, count, how == BY_Q_ON_DIAGONAL, {}});
     arena scratch = plan->forming;
     const panel_set p = take_frugal_panels(&scratch, plan, &plan->h, false);
     return apply_panels(q, &p, how, x, scratch);

@@ -26,7 +26,7 @@ static int64_t bytes_of(orthon_view v)
 
 chased take_chased(arena *scratch, const orthon_view *matrices, int sides, bool is_kept)
 {
-    chased h = {NULL, matrices->type, matrices->batch, matrices->rows, sides};
+    chased h = {nullptr, matrices->type, matrices->batch, matrices->rows, sides};
     if (is_kept)
         h.data = arena_take(scratch, bytes_of(reflectors_of(&h)));
     return h;
@@ -61,7 +61,7 @@ static chase_plan plan_chase(const queue *q, const chased *h, arena *scratch)
 
 size_t chase_bytes(const queue *q, const chased *h)
 {
-    arena scratch = {NULL, 0, 0};
+    arena scratch = {nullptr, 0, 0};
     plan_chase(q, h, &scratch);
     return scratch.used;
 }
@@ -123,7 +123,7 @@ static chased_job carve_for_bundles(const chased *h, arena *scratch)
     const int64_t all = bundle_elements(h, 0, passes_of(h));
     const int64_t room = MIN(MAX(allowed, bundle_elements(h, 0, 1)), all);
     chased_job job = {.reflectors = reflectors_of(h)};
-    job.bundles = orthon_column_major(NULL, h->type, ORTHON_HOST, job.reflectors.batch, room, 1);
+    job.bundles = orthon_column_major(nullptr, h->type, ORTHON_HOST, job.reflectors.batch, room, 1);
     job.bundles.data = arena_take(scratch, bytes_of(job.bundles));
     job.counts = arena_take(scratch, count_bytes(h, passes_of(h)));
     return job;
@@ -131,7 +131,7 @@ static chased_job carve_for_bundles(const chased *h, arena *scratch)
 
 size_t apply_chased_bytes(const chased *h)
 {
-    arena scratch = {NULL, 0, 0};
+    arena scratch = {nullptr, 0, 0};
     carve_for_bundles(h, &scratch);
     return scratch.used;
 }

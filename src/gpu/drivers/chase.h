@@ -8,7 +8,7 @@
 /* The chase's reflectors, about n²/2 elements for each side of each matrix. As everywhere, the SVD's batch
  * has the right sides, conjugated, and then the left. */
 typedef struct {
-    void *data; /* NULL if they are not kept */
+    void *data; /* null if they are not kept */
     int64_t type, batch, n;
     int sides; /* 1 for a Hermitian band, and 2 for an upper one */
 } chased;

@@ -38,7 +38,7 @@ static cholesky_memory carve(const orthon_view *a, arena *scratch)
     memory.counts = arena_take(scratch, DIVIDE_UP(a->rows, panel_width(a, 0)) * memory.counts_each * word);
     memory.zeroed_bytes = scratch->used - start;
     if (cholesky_needs_products(a)) {
-        const orthon_view strip = orthon_row_major(NULL, a->type, a->device, a->batch, a->rows, STRIP);
+        const orthon_view strip = orthon_row_major(nullptr, a->type, a->device, a->batch, a->rows, STRIP);
         memory.products = gemm_take_room(scratch, large_gemm_bytes(&strip, panel_width(a, 0)));
     }
     return memory;
@@ -46,7 +46,7 @@ static cholesky_memory carve(const orthon_view *a, arena *scratch)
 
 size_t cholesky_bytes(const orthon_view *a)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     carve(a, &counter);
     return counter.used;
 }
@@ -78,7 +78,7 @@ orthon_status factor_cholesky(const queue *q, const system_memory *m, arena scra
                         memory.counts};
     job.m.magnitudes = memory.fates + a->batch;
     if (a->rows <= WARP + CHOLESKY_BAND)
-        job.counts = NULL;
+        job.counts = nullptr;
     else
         TRY(gpu_clear(q, memory.fates, memory.zeroed_bytes));
     if (job.is_loaded)

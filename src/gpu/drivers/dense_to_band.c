@@ -100,7 +100,7 @@ static state carve(const queue *q, const orthon_view *a, bool is_hermitian, aren
 
 static size_t bytes_for(const queue *q, const orthon_view *matrices, bool is_hermitian)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     carve(q, matrices, is_hermitian, &counter);
     return counter.used;
 }

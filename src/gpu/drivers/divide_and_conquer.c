@@ -73,8 +73,8 @@ static memory carve(const orthon_view *band, int sides, void *z, arena *scratch)
 
 size_t divide_and_conquer_bytes(const orthon_view *band, int sides)
 {
-    arena counter = {NULL, 0, 0};
-    carve(band, sides, NULL, &counter);
+    arena counter = {nullptr, 0, 0};
+    carve(band, sides, nullptr, &counter);
     return counter.used;
 }
 

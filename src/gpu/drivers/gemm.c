@@ -330,7 +330,7 @@ size_t large_gemm_bytes(const orthon_view *c, int64_t terms)
     const bool is_turned = c->row_stride != 1;
     const blas_product p = {
         .type = c->type, c->batch, is_turned ? c->columns : c->rows, is_turned ? c->rows : c->columns, terms};
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     if (!is_worth_splitting_first(&p))
         return 0;
     take_halves(&counter, &p);

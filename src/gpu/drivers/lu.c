@@ -56,7 +56,7 @@ size_t lu_bytes(const queue *q, const orthon_view *a)
 {
     size_t bytes = 0;
     for (int64_t first = 0; first < MIN(a->rows, a->columns);) {
-        arena counter = {NULL, 0, 0};
+        arena counter = {nullptr, 0, 0};
         const int64_t count = panel_from(q, a, first, &counter).count;
         if (count < a->columns)
             gemm_take(&counter);
@@ -107,13 +107,13 @@ orthon_status factor_lu(const queue *q, const system_memory *m, arena scratch)
     static lu_launcher *const settlers[] = {EACH_TYPE(settle_rows)};
     const orthon_view *a = &m->a;
     lu_panel done = {.a = *a};
-    void *products = NULL;
+    void *products = nullptr;
     while (done.first + done.count < MIN(a->rows, a->columns)) {
         arena memory = scratch;
         lu_panel next = panel_from(q, a, done.first + done.count, &memory);
         next.a = m->b.columns > 0 ? m->both : *a;
         next.pivots = m->pivots;
-        products = next.count < a->columns ? gemm_take(&memory) : NULL;
+        products = next.count < a->columns ? gemm_take(&memory) : nullptr;
         TRY(update_and_factor(q, &done, &next, a->columns, products));
         TRY(settlers[a->type](q, &next));
         done = next;

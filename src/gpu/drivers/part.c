@@ -8,8 +8,8 @@
 size_t plan_part(const queue *q, part *of, arena scratch)
 {
     problem_normalize(&of->p, ORTHON_LOWER);
-    if (route_choose(q, &of->p, NULL, &of->by) != ORTHON_OK || of->by->waits)
-        of->by = NULL;
+    if (route_choose(q, &of->p, nullptr, &of->by) != ORTHON_OK || of->by->waits)
+        of->by = nullptr;
     of->scratch = scratch;
     return scratch.used + (of->by ? route_bytes(of->by, q, &of->p) : 0);
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     problem p;
-    const route *by; /* NULL if there is none that stays on the GPU */
+    const route *by; /* null if there is none that stays on the GPU */
     arena scratch;
 } part;
 

@@ -122,12 +122,12 @@ static memory carve(const queue *q, const band_method *method, const problem *p,
 
 size_t through_band_bytes(const queue *q, const band_method *method, const problem *p)
 {
-    return carve(q, method, p, (arena){NULL, 0, 0}).bytes;
+    return carve(q, method, p, (arena){nullptr, 0, 0}).bytes;
 }
 
 size_t through_band_last_bytes(const queue *q, const band_method *method, const problem *p)
 {
-    return carve(q, method, p, (arena){NULL, 0, 0}).last_bytes;
+    return carve(q, method, p, (arena){nullptr, 0, 0}).last_bytes;
 }
 
 /* Registers hold columns padded to a power of two. For many that are just past one, shared memory is quicker.

@@ -17,9 +17,8 @@ static const resident_costs costs[TYPE_COUNT] = {
 };
 
 /* A team in a grid has room for fewer than a block's rows more than its matrix has. */
-static int64_t mail_bytes(const orthon_view *matrices, int blocks)
+static int64_t mail_bytes(const orthon_view *matrices, int)
 {
-    (void)blocks;
     return matrices->batch * 4 * (matrices->rows + (int64_t)RESIDENT_WARPS * WARP) *
            element_bytes(matrices->type);
 }
@@ -57,7 +56,7 @@ static memory carve(const queue *q, const orthon_view *a, bool has_panels, arena
 
 size_t tridiagonalize_bytes(const queue *q, const orthon_view *matrices)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     carve(q, matrices, tridiagonalize_needs_products(q, matrices->type, matrices->rows), &counter);
     return counter.used;
 }

@@ -132,9 +132,8 @@ INLINE int place_in_v(int j)
 }
 
 #if IS_DOUBLE
-INLINE void prepare_chunk(chunk_memory *memory)
+INLINE void prepare_chunk(chunk_memory *)
 {
-    (void)memory;
 }
 
 /* The unit rounds after every term, and the roundings of equal terms do not cancel. So a chunk is summed
@@ -223,7 +222,7 @@ INLINE void multiply_lines(line_sums sums, pack lines[2][RUN], const pack *all_v
         const int j = at / RUN;
         const fragment v[] = {((const fragment *)all_v)[place_in_v(j)],
                               ((const fragment *)all_v)[place_in_v(j) ^ 4]};
-        real parts[2][4] = {{0}};
+        real parts[2][4] = {};
         multiply_split(parts[0], a, at % RUN, v, false);
         if (IS_COMPLEX)
             multiply_split(parts[1], a, at % RUN, v, true);

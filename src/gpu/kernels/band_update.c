@@ -62,14 +62,14 @@ INLINE square_share no_square(void)
     return x;
 }
 
-/* The thread's share of a view's square at (top, left), or NULL past the padding. */
+/* The thread's share of a view's square at (top, left), or null past the padding. */
 INLINE square_share *share_in(const team_step *s, const orthon_view *view, int top, int left)
 {
     const int row = top + row_of_share(0);
     const int column = left + lane_index();
     return row < view->rows && column < view->columns
                ? (square_share *)(matrix_at(view, s->index) + row + column * view->column_stride)
-               : NULL;
+               : nullptr;
 }
 
 INLINE square_share read_square(const team_step *s, const orthon_view *view, int top, int left)

@@ -21,7 +21,7 @@ INLINE int64_t offset_in(const orthon_view *view, int64_t index, int64_t i, int6
 
 INLINE wide_scalar read_element(const conversion_job *job, int64_t at)
 {
-    wide_scalar x = {{0}};
+    wide_scalar x = {};
     if (job->kind == WIDEN) {
         const scalar narrow = ((const scalar *)job->source.data)[at];
         x.parts[PARTS - 1] = (double)imaginary_part(narrow);

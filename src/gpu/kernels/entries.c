@@ -93,7 +93,7 @@ INLINE void compute_own_entries(const arguments *p, const entry_job *job)
         return;
     }
     UNROLL_BY(1)
-    for (; t.at.index < t.end; advance(&t))
+    for (; t.end > t.at.index; advance(&t))
         compute_entry(job, t.at.index, row_at(&t), column_at(&t));
 }
 

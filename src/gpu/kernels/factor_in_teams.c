@@ -74,13 +74,13 @@ INLINE int group_top(const team_round *r, int group)
     return r->corner + MIN(group * r->group_rows, r->end_row - r->corner);
 }
 
-/* The thread's entry in the top square of a strip, or NULL if it does not count or is done. */
+/* The thread's entry in the top square of a strip, or null if it does not count or is done. */
 INLINE scalar *top_entry(const team_round *r, strip s, int i)
 {
     const int row = r->corner + row_of_share(i);
     return has_column(s, lane_index()) && row >= r->first && row < r->end_row
                ? s.at + lane_index() * s.pitch + row
-               : NULL;
+               : nullptr;
 }
 
 /* The top squares are copied, as one block overwrites them while others still read. */

@@ -261,7 +261,7 @@ INLINE void solve(const jacobi_job *job, bool is_svd)
 
     step t = {&c, memory, join_sweep(&memory->swept, SWEPT_SIZE, 5), {0, 0}, is_svd, 0, 0};
     bool is_busy = true;
-    for (; is_busy && t.sweep < MAX_SWEEPS; t.sweep++) {
+    for (; is_busy && t.sweep != MAX_SWEEPS; t.sweep++) {
         t.limit = criterion_for(&job->p, range, t.sweep);
         for (t.number = 0; t.number < steps_in_sweep(job); t.number++) {
             t.s = sweeper_afresh(t.s);

@@ -2,9 +2,8 @@
 #include "gpu/stages/load.h"
 
 /* Along the rows of the triangle. */
-INLINE corner later_tile(corner at, int count, int n)
+INLINE corner later_tile(corner at, int count, int)
 {
-    (void)n;
     at.column += count * WARP;
     for (; at.column > at.row; at.row += WARP)
         at.column -= at.row + WARP;

@@ -35,7 +35,7 @@ typedef struct {
 /* Loads the columns and scales them. Returns the matrix's info. */
 INLINE int load_scaled(narrow_state *s, int slots, const orthon_view *a)
 {
-    uint32_t magnitudes[C] = {0};
+    uint32_t magnitudes[C] = {};
     const scalar *row = matrix_at(a, s->t.index) + s->t.lane * a->row_stride;
     UNROLL
     for (int slot = 0; slot < slots; slot++, row += s->t.lanes * a->row_stride) {

@@ -45,7 +45,7 @@ PACKED_KERNELS(transform, arguments);
 
 orthon_status TYPED(packed_columns)(const queue *q, const reflect_job *job)
 {
-    arguments a = {*job, {0}};
+    arguments a = {*job, {}};
     const launch_shape shape = pack_blocks(q, &a.packed, (int)job->source.rows, job->source.batch);
     return gpu_launch(q, transform_kernels[a.packed.lane_bits], shape, &a);
 }

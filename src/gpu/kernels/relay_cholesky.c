@@ -43,7 +43,7 @@ typedef struct {
     int n, column, band;
     int top, left; /* of the warp's piece */
     bool has_piece;
-    uint32_t *progress; /* of each band in columns, and then the legs that have ended; NULL without a relay */
+    uint32_t *progress; /* of each band in columns, and then the legs that have ended; null without a relay */
     scalar *l;          /* the working copy */
     real row_root;      /* undoes the scaling of the lane's row */
     long_pivot pivot;   /* of that row, in the first warp */
@@ -346,7 +346,7 @@ INLINE void factor_in_relay(const arguments *p)
     g.n = (int)p->source.rows;
     g.index = block_index();
     g.column = g.band = 0;
-    g.progress = NULL;
+    g.progress = nullptr;
     g.fate = 0;
     g.row_root = 1;
     g.pivot = long_pivot_from(1);

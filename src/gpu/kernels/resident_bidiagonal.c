@@ -80,7 +80,7 @@ INLINE seat take_seat(const arguments *p)
     s.sum.rows = (pack *)s.sum.result + (ptrdiff_t)2 * s.sum.pitch;
     s.sum.inboxes = s.sum.rows + (ptrdiff_t)((s.sum.count + 1) * s.sum.pitch);
     s.sum.tallies = memory->tallies;
-    s.sum.mail = shape->kind == IN_GRID ? (pack *)p->job.mail + t.index * p->by.mail_packs : NULL;
+    s.sum.mail = shape->kind == IN_GRID ? (pack *)p->job.mail + t.index * p->by.mail_packs : nullptr;
     s.groups = blocks * block_groups;
     s.group = pinned(s.sum.rank * block_groups + s.in_block);
     return s;

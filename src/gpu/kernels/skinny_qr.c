@@ -73,7 +73,7 @@ INLINE scalar sum_over_sharers(const panel *w, scalar x)
     return x;
 }
 
-/* uᴴ y over the rows from `row`'s pack on. Lanes without a column pass NULL. */
+/* uᴴ y over the rows from `row`'s pack on. Lanes without a column pass null. */
 INLINE scalar column_product(const panel *w, const pack *u, const pack *y, int row)
 {
     pack sums;
@@ -158,7 +158,7 @@ INLINE int load_scaled(const panel *w, const problem *p)
     return team_any(w->t, !is_finite) ? ORTHON_INFO_NOT_FINITE : ORTHON_INFO_OK;
 }
 
-/* Takes row j of the columns in hand out of the matrix. Lanes without a column pass NULL. */
+/* Takes row j of the columns in hand out of the matrix. Lanes without a column pass null. */
 INLINE scalar take_top(const panel *w, pack *y, int j)
 {
     scalar top = zero();
@@ -178,14 +178,14 @@ INLINE void factor_step(const panel *w, const orthon_view *r, int j, real poison
     real beta = 0;
     for (int first = 0; first < w->n; first += w->width) {
         const int c = first + w->column;
-        pack *y = c >= j && c < w->n ? column_of(w, w->matrix, c) : NULL;
+        pack *y = c >= j && c < w->n ? column_of(w, w->matrix, c) : nullptr;
         const scalar top = take_top(w, y, j);
         const scalar tail_product = column_product(w, u, y, j);
         if (first == 0) /* column j is among these, as j < k ≤ width */
             h = make_reflector(from_lane(top, j, w->t.lanes),
                                real_from_lane(real_part(tail_product), j, w->t.lanes), &beta);
         const scalar weight = reflection_weight(adjoint(h), top, tail_product);
-        subtract_column(w, weight, u, c > j ? y : NULL, j);
+        subtract_column(w, weight, u, c > j ? y : nullptr, j);
 
         if (c < w->n && w->share == 0 && w->t.stores) {
             const scalar entry = choose(c == j, from_real(beta), subtract_product(top, weight, h.head));
@@ -242,7 +242,8 @@ INLINE void store_complement(const panel *w, const orthon_view *q, real poison)
 INLINE void form_q(const panel *w, real poison)
 {
     for (int j = w->k - 1; j >= 0; j--) {
-        reflect_column(w, w->column > j && w->column < w->k ? column_of(w, w->matrix, w->column) : NULL, j);
+        reflect_column(w, w->column > j && w->column < w->k ? column_of(w, w->matrix, w->column) : nullptr,
+                       j);
         const reflector h = w->steps[j].h;
         const scalar unit = scale(poison, from_real(w->steps[j].sign));
         const scalar weight = reflection_weight(h, unit, zero());

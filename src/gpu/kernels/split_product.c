@@ -34,7 +34,7 @@ INLINE void read_piece(const split_tile *tile, int piece, fragment halves[2][2])
 INLINE void multiply_pieces(fragment a[2][2], real undo_a, fragment b[2][2][2], const real undo_b[2],
                             real sums[4][4])
 {
-    real parts[4][4] = {{0}};
+    real parts[4][4] = {};
     UNROLL
     for (int term = 0; term < 6; term++) {
         UNROLL
@@ -154,7 +154,7 @@ INLINE void multiply_tile(const blas_product *p, bool a_has_contiguous_terms, bo
     const reader readers[2] = {reader_for(p, OF_A, a_has_contiguous_terms, index, top),
                                reader_for(p, OF_B, b_has_contiguous_terms, index, left)};
     split_tile(*memory)[2] = (split_tile(*)[2])pinned_shared(shared_memory());
-    share shares[2] = {{{{0}}}};
+    share shares[2] = {};
     read_share(&readers[OF_A], OF_A, 0, &shares[OF_A]);
     read_share(&readers[OF_B], OF_B, 0, &shares[OF_B]);
 
@@ -218,7 +218,7 @@ INLINE void split_lines(const halves_job *job, int which, bool has_contiguous_te
     const int number = block / runs % job->tiles_of[which];
     const int index = block / runs / job->tiles_of[which];
     const reader r = reader_for(&job->p, which, has_contiguous_terms, index, number * SPLIT_LINES);
-    share shares[STEPS_AT_ONCE] = {{{{0}}}};
+    share shares[STEPS_AT_ONCE] = {};
     UNROLL
     for (int i = 0; i < STEPS_AT_ONCE; i++)
         read_share(&r, which, first + i, &shares[i]);
@@ -325,8 +325,9 @@ INLINE void fetch_tile(const feed *f, split_tile *to, int tile)
 INLINE void finish_fetching(feed *f)
 {
     close_copies();
-    f->of_a += sizeof(split_tile) / PACK_BYTES;
-    f->of_b += sizeof(split_tile) / PACK_BYTES;
+    const int packs = sizeof(split_tile) / PACK_BYTES;
+    f->of_a += packs;
+    f->of_b += packs;
     f->steps_left--;
 }
 

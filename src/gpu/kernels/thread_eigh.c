@@ -40,7 +40,7 @@ INLINE bool diagonalize(real d[T], scalar a[T][T], scalar v[T][T], bool wants_ve
         has_rotated = false;
         UNROLL
         for (int round = 1; round <= ROUNDS; round++) {
-            jacobi_rotation turns[T] = {0};
+            jacobi_rotation turns[T] = {};
             UNROLL
             for (int i = 0; i < T; i++) {
                 if (i < (i ^ round) && (i ^ round) < T) {
@@ -83,7 +83,7 @@ INLINE void tiny_eigh(const problem *p)
     const int info =
         diagonalize(d, a, v, p->wants_vectors) ? info_for_magnitude(magnitude) : ORTHON_INFO_NOT_CONVERGED;
     store_tiny_info(p, info);
-    sort_columns(d, n, v, NULL);
+    sort_columns(d, n, v, nullptr);
     store_tiny_values(&p->values, d, unless_failed(info, by.undo));
     if (!p->wants_vectors || stops_before(p, STAGE_STORE))
         return;

@@ -17,7 +17,7 @@ INLINE bool orthogonalize(scalar a[T][T], scalar v[T][T], bool wants_vectors)
         has_rotated = false;
         UNROLL
         for (int round = 1; round <= ROUNDS; round++) {
-            jacobi_rotation turns[T] = {0};
+            jacobi_rotation turns[T] = {};
             UNROLL
             for (int i = 0; i < T; i++) {
                 const int j = i ^ round;

@@ -251,9 +251,8 @@ KERNEL(large_kernel, solve_large, task, MAX_WARPS *WARP, 4);
 #define large_kernel small_kernel
 #endif
 
-bool TYPED(thread_system_fits)(const queue *q, const task *t)
+bool TYPED(thread_system_fits)(const queue *, const task *t)
 {
-    (void)q;
     return MAX(t->p.a.rows, right_hand_sides(t)) <= LARGE;
 }
 

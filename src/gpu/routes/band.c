@@ -15,9 +15,8 @@ static const band_method of_eigh = {
     {EACH_TYPE(load_triangle)}, hermitian_to_band_bytes, hermitian_to_band, true};
 static const band_method of_svd = {{EACH_TYPE(load_square)}, general_to_band_bytes, general_to_band, true};
 
-static const char *refusal(const queue *q, const problem *p)
+static const char *refusal(const queue *, const problem *p)
 {
-    (void)q;
     if (p->a.columns <= TEAM_LIMIT || p->a.columns > MAX_BAND_ROWS || p->a.rows > 1 << 30)
         return "the shorter side must be 33 to 131072, and the longer at most 2^30";
     return gpu_products_obstacle();

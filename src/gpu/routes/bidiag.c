@@ -52,10 +52,10 @@ static orthon_view take_squares(arena *scratch, const orthon_view *a)
         arena_take_matrices(scratch, a->type, a->device, a->batch, a->columns, a->columns));
 }
 
-/* The route for the squares if that is one kernel, or NULL. */
+/* The route for the squares if that is one kernel, or null. */
 static const route *single_kernel(const band_method *method, const problem *p)
 {
-    return fits_warp(p) ? &divide_route : method ? NULL : &packed_route;
+    return fits_warp(p) ? &divide_route : method ? nullptr : &packed_route;
 }
 
 /* Beside the workspace of its square, those of a nearly square matrix would pass the bound. */
@@ -124,7 +124,7 @@ int64_t svd_matrix_bytes(const problem *p)
 
 size_t svd_chunk_bytes(const queue *q, const band_method *method, const problem *p)
 {
-    const memory m = carve(q, method, p, (arena){NULL, 0, 0});
+    const memory m = carve(q, method, p, (arena){nullptr, 0, 0});
     const size_t solving = single_kernel(method, p) ? 0 : through_band_bytes(q, method, &m.square);
     return MAX(m.bytes, m.rest.used + solving);
 }
@@ -186,7 +186,7 @@ static const char *refusal(const queue *q, const problem *p)
     const bool needs_products =
         is_tall(p) ||
         (!fits_warp(p) && (p->wants_vectors || bidiagonalize_needs_products(q, p->a.type, p->a.rows)));
-    return needs_products ? gpu_products_obstacle() : NULL;
+    return needs_products ? gpu_products_obstacle() : nullptr;
 }
 
 static size_t workspace_size(const queue *q, const problem *p)

@@ -1,4 +1,4 @@
-/* The SVD of a chunk of any shape, with `method` for its squares, or with the route `packed` if that is NULL.
+/* The SVD of a chunk of any shape, with `method` for its squares, or with the route `packed` if that is null.
  * These are the parts of a chunk_solver. */
 #pragma once
 

@@ -30,7 +30,7 @@ static int64_t matrix_bytes(const problem *p)
 
 static size_t chunk_bytes(const queue *q, const problem *p)
 {
-    const blocked_memory m = carve_blocked(q, p, (arena){NULL, 0, 0});
+    const blocked_memory m = carve_blocked(q, p, (arena){nullptr, 0, 0});
     return qr_bytes(&m.qr);
 }
 
@@ -85,7 +85,7 @@ static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch
     TRY(factor_blocked(q, p, &m));
     if (!p->wants_vectors || stops_before(p, ORTHON_STAGE_BACK_TRANSFORM))
         return ORTHON_OK;
-    return form_blocked(q, p, &m, (orthon_view){0});
+    return form_blocked(q, p, &m, (orthon_view){});
 }
 
 static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, MAX_OVERLAPPED_ROWS};
@@ -104,11 +104,11 @@ static const char *refusal(const queue *q, const problem *p)
 {
     if (MIN(p->a.rows, p->a.columns) < 1 || MAX(p->a.rows, p->a.columns) > MAX_SIDE)
         return "each side must be 1 to 2^30";
-    const char *obstacle = NULL;
+    const char *obstacle = nullptr;
     const problem chunks[] = {first_chunk(p, chunk_matrices(&solver, p)),
                               last_chunk(p, chunk_matrices(&solver, p))};
     for (int i = 0; i < COUNT(chunks); i++) {
-        const qr_plan plan = carve_blocked(q, &chunks[i], (arena){NULL, 0, 0}).qr;
+        const qr_plan plan = carve_blocked(q, &chunks[i], (arena){nullptr, 0, 0}).qr;
         if (plan.panels || plan.forms_by_products)
             obstacle = gpu_products_obstacle();
     }

@@ -7,13 +7,12 @@ static const char *refusal(const queue *q, const problem *p)
     static fit_test *const fits[] = {EACH_TYPE(cyclic_qr_fits)};
     if (MIN(p->a.rows, p->a.columns) < 1)
         return "each side must be at least 1";
-    return fits[p->a.type](q, p) ? NULL : "the matrix must fit in a block's registers and shared memory";
+    return fits[p->a.type](q, p) ? nullptr : "the matrix must fit in a block's registers and shared memory";
 }
 
-static orthon_status run(const queue *q, const problem *p, arena *scratch)
+static orthon_status run(const queue *q, const problem *p, arena *)
 {
     static launcher *const launchers[] = {EACH_TYPE(cyclic_qr)};
-    (void)scratch;
     return launchers[p->a.type](q, p);
 }
 

@@ -3,8 +3,8 @@
 
 static orthon_status run(const queue *q, const problem *p, arena *scratch)
 {
-    static launcher *const launchers[][CLASS_COUNT * TYPE_COUNT] = {
-        [EIGH] = {EACH_CLASS(divide_eigh)}, [SVD] = {EACH_CLASS(divide_svd)}};
+    static launcher *const launchers[][CLASS_COUNT * TYPE_COUNT] = {[EIGH] = {EACH_CLASS(divide_eigh)},
+                                                                    [SVD] = {EACH_CLASS(divide_svd)}};
     return qr_first_run(q, p, scratch, launcher_for(launchers[p->kind], p->a.columns, p->a.type));
 }
 

@@ -77,12 +77,11 @@ static int64_t matrix_bytes(const problem *p)
 
 static size_t chunk_bytes(const queue *q, const problem *p)
 {
-    return carve(q, p, (arena){NULL, 0, 0}).bytes;
+    return carve(q, p, (arena){nullptr, 0, 0}).bytes;
 }
 
-static const char *refusal(const queue *q, const problem *p)
+static const char *refusal(const queue *, const problem *p)
 {
-    (void)q;
     if (real_type(p->a.type) != ORTHON_FLOAT32)
         return "it takes single precision";
     if (p->a.columns < 1 || p->a.columns > MAX_COLUMNS || p->a.rows > 1 << 30)

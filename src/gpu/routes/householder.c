@@ -26,15 +26,14 @@ static const char *refusal(const queue *q, const problem *p)
         return "the shorter side must be at most 32";
     if (!fits_registers(p) && needs[p->a.type](p) > q->gpu.shared_bytes)
         return "the matrix must fit in a block's shared memory";
-    return NULL;
+    return nullptr;
 }
 
-static orthon_status run(const queue *q, const problem *p, arena *scratch)
+static orthon_status run(const queue *q, const problem *p, arena *)
 {
     static launcher *const in_registers[] = {EACH_CLASS(register_qr)};
     static launcher *const in_shared_memory[] = {EACH_TYPE(skinny_qr)};
     static launcher *const by_rows[] = {EACH_TYPE(narrow_qr)};
-    (void)scratch;
     if (is_narrow(p))
         return by_rows[p->a.type](q, p);
     return fits_registers(p) ? launcher_for(in_registers, p->a.rows, p->a.type)(q, p)

@@ -21,7 +21,7 @@
 
 /* Up to here the square of a lifted matrix's norm is a float, and a crew's arrivals are an int. */
 enum { MAX_COLUMNS = 32768, MAX_ROWS = 1 << 30 };
-static const int64_t MAX_ELEMENTS = (int64_t)1 << 34;
+constexpr int64_t MAX_ELEMENTS = (int64_t)1 << 34;
 
 static bool is_whole(const problem *p)
 {
@@ -152,7 +152,7 @@ static int64_t matrix_bytes(const problem *p)
 
 static size_t chunk_bytes(const queue *q, const problem *p)
 {
-    const arena empty = {NULL, 0, 0};
+    const arena empty = {nullptr, 0, 0};
     arena sweeping = empty;
     const size_t trying = tries_qr_first(p) ? plan_first_try(q, p, &sweeping).bytes : 0;
     if (!is_whole(p))
@@ -180,7 +180,7 @@ static orthon_status rotate_after_qr(const queue *q, const problem *p, arena scr
     const first_try t = plan_first_try(q, p, &scratch);
     const problem *square = &t.verdict.square;
     TRY(factor_blocked(q, &t.qr, &t.blocked));
-    TRY(rotate(q, square, NULL, t.sweeping));
+    TRY(rotate(q, square, nullptr, t.sweeping));
     if (stops_before(p, STAGE_STORE))
         return ORTHON_OK;
     TRY(judge[p->a.type](q, &t.verdict));
@@ -194,7 +194,7 @@ static orthon_status solve_chunk(const queue *q, const problem *p, arena scratch
 {
     queue exact = *q;
     exact.parameters |= WITHOUT_HALVES;
-    TRY(tries_qr_first(p) ? rotate_after_qr(&exact, p, scratch) : rotate(q, p, NULL, scratch));
+    TRY(tries_qr_first(p) ? rotate_after_qr(&exact, p, scratch) : rotate(q, p, nullptr, scratch));
     if (!needs_qr(p) || stops_before(p, STAGE_STORE))
         return ORTHON_OK;
     part qr;
@@ -206,7 +206,7 @@ static const chunk_solver solver = {matrix_bytes, chunk_bytes, solve_chunk, 0};
 
 static bool needs_products(const queue *q, problem chunk)
 {
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     if (!needs_qr(&chunk))
         return tries_qr_first(&chunk) && plan_first_try(q, &chunk, &counter).blocked.qr.panels > 0;
     part qr;
@@ -222,7 +222,7 @@ static const char *refusal(const queue *q, const problem *p)
     const int64_t count = chunk_matrices(&solver, p);
     const bool multiplies =
         needs_products(q, first_chunk(p, count)) || needs_products(q, last_chunk(p, count));
-    return multiplies ? gpu_products_obstacle() : NULL;
+    return multiplies ? gpu_products_obstacle() : nullptr;
 }
 
 static size_t workspace_size(const queue *q, const problem *p)

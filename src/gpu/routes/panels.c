@@ -36,7 +36,7 @@ static system_memory carve(const task *t, arena *scratch)
 static orthon_status sweep_both_ways(const queue *q, const system_memory *m, arena scratch)
 {
     const system_steps steps = m->t.steps;
-    uint32_t *magnitudes = copies_a(&m->t) ? NULL : m->magnitudes;
+    uint32_t *magnitudes = copies_a(&m->t) ? nullptr : m->magnitudes;
     substitution_job job = {m->a, m->b, steps.forward, false, !copies_a(&m->t) && m->t.p.conjugated};
     if (job.kind != NO_SWEEP)
         TRY(sweep(q, job, magnitudes, scratch));
@@ -85,14 +85,14 @@ static const char *refusal(const queue *q, const problem *p)
         return "the matrix must have 1 to 2^30 rows and columns, and at most as many right-hand sides";
     if (factors == BY_LU && !lu_fits(q, &p->a))
         return "a panel of the matrix does not fit in the GPU's registers";
-    return factors == BY_CHOLESKY && !cholesky_needs_products(&p->a) ? NULL : gpu_products_obstacle();
+    return factors == BY_CHOLESKY && !cholesky_needs_products(&p->a) ? nullptr : gpu_products_obstacle();
 }
 
 static size_t chunk_bytes(const queue *q, const problem *p, problem chunk)
 {
     task t = *task_of(p);
     t.p = chunk;
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     const system_memory m = carve(&t, &counter);
     const size_t of_factors = t.steps.factors == BY_CHOLESKY ? cholesky_bytes(&m.a)
                               : t.steps.factors == BY_LU     ? lu_bytes(q, &m.a)

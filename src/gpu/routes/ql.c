@@ -2,16 +2,14 @@
 #include "core/route.h"
 #include "gpu/launchers.h"
 
-static const char *refusal(const queue *q, const problem *p)
+static const char *refusal(const queue *, const problem *p)
 {
-    (void)q;
-    return p->a.rows < 1 || p->a.rows > TEAM_LIMIT ? "it takes 1 to 32 rows" : NULL;
+    return p->a.rows < 1 || p->a.rows > TEAM_LIMIT ? "it takes 1 to 32 rows" : nullptr;
 }
 
-static orthon_status run(const queue *q, const problem *p, arena *scratch)
+static orthon_status run(const queue *q, const problem *p, arena *)
 {
     static launcher *const launchers[] = {EACH_CLASS(ql)};
-    (void)scratch;
     return launcher_for(launchers, p->a.rows, p->a.type)(q, p);
 }
 

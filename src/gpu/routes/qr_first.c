@@ -20,7 +20,7 @@ const char *qr_first_refusal(const queue *q, const problem *p)
     if (p->a.columns < 1 || p->a.columns > TEAM_LIMIT)
         return "the shorter side must be 1 to 32";
     if (!is_tall(p))
-        return NULL;
+        return nullptr;
     const problem qr = qr_of(p);
     return householder_route.refusal(q, &qr);
 }
@@ -35,10 +35,9 @@ static orthon_view take_squares(arena *scratch, const problem *p, bool wanted)
                             n);
 }
 
-size_t qr_first_workspace(const queue *q, const problem *p)
+size_t qr_first_workspace(const queue *, const problem *p)
 {
-    (void)q;
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_squares(&counter, p, is_tall(p));
     take_squares(&counter, p, is_tall(p) && p->wants_vectors);
     return counter.used;
@@ -50,7 +49,7 @@ static orthon_status solve_chunk(const queue *q, const problem *p, orthon_view r
     static pair_launcher *const multiply[] = {EACH_TYPE(multiply_right)};
     problem qr = qr_of(p);
     qr.right = r;
-    TRY(householder_route.run(q, &qr, NULL));
+    TRY(householder_route.run(q, &qr, nullptr));
 
     problem square = *p;
     square.a = r;

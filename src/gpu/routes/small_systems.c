@@ -6,14 +6,13 @@ static const char *thread_refusal(const queue *q, const problem *p)
 {
     static system_test *const fits[] = {EACH_TYPE(thread_system_fits)};
     return p->a.rows == p->a.columns && fits[p->a.type](q, task_of(p))
-               ? NULL
+               ? nullptr
                : "it takes square matrices of up to 8 rows and right-hand sides, or 4 if complex";
 }
 
-static orthon_status run_in_threads(const queue *q, const problem *p, arena *scratch)
+static orthon_status run_in_threads(const queue *q, const problem *p, arena *)
 {
     static system_launcher *const launchers[] = {EACH_TYPE(thread_system)};
-    (void)scratch;
     return launchers[p->a.type](q, task_of(p));
 }
 
@@ -26,18 +25,16 @@ const route thread_system_route = {
     .run = run_in_threads,
 };
 
-static const char *team_refusal(const queue *q, const problem *p)
+static const char *team_refusal(const queue *, const problem *p)
 {
-    (void)q;
     return p->a.rows == p->a.columns && p->a.rows <= WARP && p->left.columns <= 1 << 30
-               ? NULL
+               ? nullptr
                : "it takes square matrices of up to 32 rows, and 2^30 right-hand sides";
 }
 
-static orthon_status run_in_teams(const queue *q, const problem *p, arena *scratch)
+static orthon_status run_in_teams(const queue *q, const problem *p, arena *)
 {
     static system_launcher *const launchers[] = {EACH_TYPE(team_system)};
-    (void)scratch;
     return launchers[p->a.type](q, task_of(p));
 }
 
@@ -56,14 +53,13 @@ static const char *shared_refusal(const queue *q, const problem *p)
     if (task_of(p)->steps.factors == BY_CHOLESKY)
         return "it solves with Cholesky's factors, but does not make them";
     return p->a.rows == p->a.columns && fits[p->a.type](q, task_of(p))
-               ? NULL
+               ? nullptr
                : "it takes square matrices that fit in shared memory";
 }
 
-static orthon_status run_in_shared(const queue *q, const problem *p, arena *scratch)
+static orthon_status run_in_shared(const queue *q, const problem *p, arena *)
 {
     static system_launcher *const launchers[] = {EACH_TYPE(shared_system)};
-    (void)scratch;
     return launchers[p->a.type](q, task_of(p));
 }
 

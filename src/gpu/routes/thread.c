@@ -9,10 +9,11 @@ static bool needs_qr(const problem *p)
 static const char *refusal(const queue *q, const problem *p)
 {
     if (p->kind != SVD)
-        return MAX(p->a.rows, p->a.columns) > THREAD_LIMIT ? "it takes at most 4 rows and 4 columns" : NULL;
+        return MAX(p->a.rows, p->a.columns) > THREAD_LIMIT ? "it takes at most 4 rows and 4 columns"
+                                                           : nullptr;
     if (p->a.columns > THREAD_LIMIT)
         return "the shorter side must be at most 4";
-    return needs_qr(p) ? qr_first_refusal(q, p) : NULL;
+    return needs_qr(p) ? qr_first_refusal(q, p) : nullptr;
 }
 
 static size_t workspace_size(const queue *q, const problem *p)

@@ -16,7 +16,7 @@ static int64_t chunk_size(const problem *p)
 static size_t workspace_size(const queue *q, const problem *p)
 {
     const problem chunk = first_chunk(p, chunk_size(p));
-    arena counter = {NULL, 0, 0};
+    arena counter = {nullptr, 0, 0};
     take_mirror(&counter, &chunk, q->device);
     return counter.used;
 }

@@ -17,7 +17,7 @@ static const char *refusal(const queue *q, const problem *p)
         return "it takes 33 to 131072 rows";
     return p->wants_vectors || tridiagonalize_needs_products(q, p->a.type, p->a.rows)
                ? gpu_products_obstacle()
-               : NULL;
+               : nullptr;
 }
 
 static int64_t matrix_bytes(const problem *p)

@@ -128,9 +128,8 @@ INLINE operand negated(operand x)
 /* The two with a low half come first. */
 enum { ROUNDS = 3 };
 
-INLINE void add_real_product(real_tile *sums, operand a, operand b, int round, quarter zeros)
+INLINE void add_real_product(real_tile *sums, operand a, operand b, int round, quarter)
 {
-    (void)zeros;
     UNROLL
     for (int i = 0; i < 4; i += 2)
         multiply_halves(&sums->at[i + i], round == 1 ? a.low : a.high, &(round == 0 ? b.low : b.high)[i]);

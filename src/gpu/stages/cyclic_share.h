@@ -18,8 +18,8 @@
  * warps. */
 enum { PHASES = 9, PACKS = PACK == 4 ? 5 : PHASES, SLOTS = PACK == 4 ? PHASES : 5, MAX_WARPS = 8 };
 
-#define packs_in(phase) DIVIDE_UP((phase)*PACKS, PHASES)
-#define slots_in(phase) DIVIDE_UP((phase)*SLOTS, PHASES)
+#define packs_in(phase) DIVIDE_UP((phase) * PACKS, PHASES)
+#define slots_in(phase) DIVIDE_UP((phase) * SLOTS, PHASES)
 
 typedef struct {
     problem p;

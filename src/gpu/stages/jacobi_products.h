@@ -99,7 +99,7 @@ INLINE void store_rotations(rotation_matrix *j, const sweeper *s, const scalar r
 /* Columns 8 · eighth and on of X J, for a tile of X. */
 INLINE wide_sums times_rotations(wide x[EIGHTHS][4], const rotation_matrix *j, int eighth)
 {
-    wide_sums sums = {{{0}}};
+    wide_sums sums = {};
     UNROLL
     for (int k = 0; k < EIGHTHS; k++) {
         const term_pair b = j->at[k][eighth][lane_index()];
@@ -197,7 +197,7 @@ INLINE void add_gram_tiles(wide_sums total[2], const scalar *columns[4], int til
     UNROLL
     for (int i = 0; i < count; i++)
         terms[i] = read_gram_terms(columns, tile + i * step);
-    wide_sums sums[2] = {{{{0}}}, {{{0}}}};
+    wide_sums sums[2] = {};
     UNROLL
     for (int k = 0; k < 4 * count; k += 2) {
         const gram_terms *from = &terms[k / 4];
@@ -228,7 +228,7 @@ INLINE void multiply_quadrant(scalar *gram, working_matrix w, block_pair pair, i
         const int block = quadrant > e / 2 ? pair.bottom : pair.top;
         columns[e] = column_or_last(w, block + e % 2 * 8 + lane / 4) + (ptrdiff_t)(lane % 4 * PACK);
     }
-    wide_sums total[2] = {{{{0}}}, {{{0}}}};
+    wide_sums total[2] = {};
     int tile = first;
     UNROLL_BY(1)
     for (; tile + (GRAM_RUN - 1) * step < end; tile += GRAM_RUN * step)
@@ -290,7 +290,7 @@ INLINE void rotate_rows(wide z[EIGHTHS][4], working_matrix w, block_pair rows, b
                             lattice_from(w, rows.bottom + lane % 4, column)};
     UNROLL
     for (int eighth = 0; eighth < EIGHTHS; eighth++) {
-        wide_sums sums = {{{0}}};
+        wide_sums sums = {};
         UNROLL
         for (int k = 0; k < EIGHTHS; k++) {
             wide a[2];

@@ -76,7 +76,7 @@ INLINE void multiply_gram(bundle_memory *m)
 {
     enum { TERMS = IS_DOUBLE ? 4 : 1 };
     const int g = lane_index() / 4;
-    double sums[2][PARTS][8] = {{{0}}};
+    double sums[2][PARTS][8] = {};
     UNROLL_BY(1)
     for (int top = lane_index() % 4; top < BUNDLE_ROWS; top += 8) {
         UNROLL

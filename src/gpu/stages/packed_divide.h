@@ -206,12 +206,12 @@ INLINE void form_vectors(const seat *s, const new_vectors *v, int size, int long
     const tasks halves = share_tasks(s->t, 2);
     const seat part = on_side(*s, halves.t, 0);
     const int split = first_half(size);
-    real totals[SIDES] = {0};
+    real totals[SIDES] = {};
     UNROLL_BY(1)
     for (int turn = 0; turn < halves.turns; turn++) {
         const bool is_second = halves.first + turn == 0;
         const band_block half = {is_second ? split : 0, is_second ? size - split : split};
-        real squares[SIDES] = {0};
+        real squares[SIDES] = {};
         combine_half(&part, v, half, first_half(longest), squares);
         UNROLL
         for (int side = 0; side < SIDES; side++)

@@ -84,11 +84,11 @@ INLINE void keep_reflector(const seat *s, line_walk vectors, int side, int numbe
         vectors.own[number * vectors.line_stride] = choose(s->k == number, h.head, x);
 }
 
-/* `views` is NULL if the vectors are not wanted. Only the SVD's left side has a reflector 0, and the others'
+/* `views` is null if the vectors are not wanted. Only the SVD's left side has a reflector 0, and the others'
  * is I. */
 INLINE line_walk start_keeping(const seat *s, const orthon_view *views, int side)
 {
-    const line_walk nowhere = {NULL, 0, false};
+    const line_walk nowhere = {nullptr, 0, false};
     const line_walk vectors = views ? walk_lines(s, &views[side]) : nowhere;
     const reflector identity = {zero(), zero()};
     if (side == RIGHT && leads(s))
@@ -126,7 +126,7 @@ INLINE void tridiagonalize_packed(const seat *s, const orthon_view *views)
     const pass_lines lines = {work_line(s, US), work_line(s, WS), work_line(s, XS)};
     real *products = (real *)work_line(s, PRODUCTS);
     const line_walk vectors = start_keeping(s, views, RIGHT);
-    held_packs held = hold_for_reduction(s, RIGHT, views != NULL);
+    held_packs held = hold_for_reduction(s, RIGHT, views != nullptr);
     row_update update = {zero(), zero()};
     scalar x = announce_pivot(s, work_line(s, XS), s->memory->alphas, UNPACKED(s->own, 0), s->k - 1);
     band_entry entry = {0, real_part(UNPACKED(s->own, 0))};
@@ -209,8 +209,8 @@ INLINE void reflect_side(const seat *s, int side, int j, row_update updates[2], 
 INLINE void bidiagonalize_packed(const seat *s, const orthon_view *views)
 {
     const line_walk vectors[2] = {start_keeping(s, views, RIGHT), start_keeping(s, views, LEFT)};
-    held_packs held[2] = {hold_for_reduction(s, RIGHT, views != NULL),
-                          hold_for_reduction(s, LEFT, views != NULL)};
+    held_packs held[2] = {hold_for_reduction(s, RIGHT, views != nullptr),
+                          hold_for_reduction(s, LEFT, views != nullptr)};
     row_update updates[2] = {{UNPACKED(s->own, 0), zero()}, {zero(), zero()}};
     announce_pivot(s, x_line(s, LEFT, 0), &s->memory->alphas[LEFT], updates[RIGHT].u, s->k);
     if (s->k == 0 && leads(s))

@@ -76,7 +76,7 @@ INLINE void with_vectors(const arguments *a, int bits)
 INLINE void values_alone(const arguments *a, int bits)
 {
     seat s;
-    if (!load_and_reduce(&s, a, bits, NULL) || !take_seat(&s, &a->packed, 0, a->p.a.batch))
+    if (!load_and_reduce(&s, a, bits, nullptr) || !take_seat(&s, &a->packed, 0, a->p.a.batch))
         return;
 
     const band_entry entry = band_line(&s)[s.k];
@@ -114,7 +114,7 @@ static size_t least_shared_bytes(const problem *p)
 static orthon_status launch_solver(const queue *q, const problem *p)
 {
     kernel *const *kernels = p->wants_vectors ? with_vectors_kernels : values_alone_kernels;
-    arguments a = {*p, {view_transposed(p->right)}, {0}};
+    arguments a = {*p, {view_transposed(p->right)}, {}};
     a.vectors[LEFT] = p->left;
     const launch_shape shape = pack_blocks(q, &a.packed, (int)p->a.rows, p->a.batch);
     return gpu_launch(q, kernels[a.packed.lane_bits], shape, &a);
@@ -155,7 +155,7 @@ static orthon_status launch_leaves(const queue *q, const level_job *job)
     const int64_t leaves = job->band.batch * (job->padded / job->size);
     const orthon_view all =
         orthon_row_major(job->vectors, job->band.type, q->device, SIDES * leaves, job->size, job->size);
-    leaf_arguments a = {*job, {{0}}, {0}};
+    leaf_arguments a = {*job, {}, {}};
     for (int side = 0; side < SIDES; side++)
         a.vectors[side] = view_slice(all, side * leaves, leaves);
     const launch_shape shape = pack_blocks(q, &a.packed, job->size, leaves);

@@ -150,7 +150,7 @@ INLINE row_quad factor_quad(slab *s, scalar x[HELD], int q)
     const int count = s->p->job.count - q * QUAD;
     scalar *u11 =
         s->slab_top + ((a->row_stride + 1) * q * QUAD - (int64_t)s->slab * s->width + thread_index());
-    row_quad rows = {{0}};
+    row_quad rows = {};
     UNROLL
     for (int k = 0; k < QUAD; k++) {
         if (k >= count)

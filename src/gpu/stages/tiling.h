@@ -9,7 +9,7 @@
 #include "gpu/stage_launchers.h"
 #include "math/scalar.h"
 
-#define TILE(rows, columns, lanes, warps) ((((rows)*100 + (columns)) * 100 + (lanes)) * 100 + (warps))
+#define TILE(rows, columns, lanes, warps) ((((rows) * 100 + (columns)) * 100 + (lanes)) * 100 + (warps))
 #define BY_ELEMENT(of_4, of_8, of_16) (sizeof(scalar) == 4 ? (of_4) : sizeof(scalar) == 8 ? (of_8) : (of_16))
 
 #define IS_ALONE (SIZE_CLASS < ALONE_CLASSES)

@@ -208,7 +208,7 @@ INLINE void swap_columns_if(bool condition, scalar x[T], scalar y[T])
     }
 }
 
-/* Sorts the first n keys, rising, and with them the columns of x and, if it is not NULL, of y. */
+/* Sorts the first n keys, rising, and with them the columns of x and, if it is not null, of y. */
 INLINE void sort_columns(real keys[T], int n, scalar x[T][T], scalar y[T][T])
 {
     UNROLL
