@@ -27,12 +27,12 @@ static const axis grid[AXIS_COUNT] = {
                                        64, 65, 96, 128, 129, 192, 256, 512, 1024, 2048, 3072, 4096, 8192}},
     [BATCHES] = {.count = 10, .points = {1, 4, 16, 64, 256, 1024, 4096, 16384, 65536, 262144}},
 };
-enum { ARRAY_BYTES = 64 << 20, LONE_ARRAY_BYTES = 512 << 20 };
+enum { ARRAY_BYTES = 64 << 20, SQUARES_BYTES = 512 << 20 };
 #else
 static const axis grid[AXIS_COUNT] = {[STRETCHES] = {.count = 2, .points = {0, 1}},
                                       [SIZES] = {.count = 2, .points = {1, 3}},
                                       [BATCHES] = {.count = 2, .points = {1, 4}}};
-enum { ARRAY_BYTES = 4096, LONE_ARRAY_BYTES = ARRAY_BYTES };
+enum { ARRAY_BYTES = 4096, SQUARES_BYTES = ARRAY_BYTES };
 #endif
 
 /* In seconds. Batches grow until a call is `long_enough` and its time goes with the batch. */
@@ -47,7 +47,7 @@ static const effort thorough = {3e-3, 5e-2, 2e-3, 4};
 constexpr double HOPELESS = 4;       /* times the quickest route's time */
 constexpr double CATCHING_UP = 0.95; /* times that ratio at the size before */
 constexpr double NOISY = 1.4;        /* times the probe's least time */
-enum { LARGEST_CHECKED = 1 << 16 /* entries */, FULL_BATCH = 64 };
+enum { LARGEST_CHECKED = 1 << 16 /* entries */, FULL_BATCH = 64, LARGE_SQUARE = 1024 };
 
 typedef struct {
     const orthon_context *context;
@@ -92,8 +92,8 @@ static orthon_status measure(tuner *t, series s, grid_point point, double *secon
     const trial call = trial_at(t, s, point);
     const bool is_first = point.at[BATCHES] == 0;
     *seconds = HUGE_VAL;
-    const bool is_lone_square = is_first && call.a.rows == call.a.columns;
-    if (trial_bytes(&call) > (is_lone_square ? t->bench.capacity : ARRAY_BYTES))
+    const bool is_large_square = call.a.rows == call.a.columns && call.a.rows >= LARGE_SQUARE;
+    if (trial_bytes(&call) > (is_large_square ? t->bench.capacity : ARRAY_BYTES))
         return ORTHON_OK;
     const orthon_status status = time_trial(&t->bench, &call, t->limits.runs, t->limits.each_point, seconds);
     if (status == ORTHON_BAD_ROUTE || status == ORTHON_OUT_OF_MEMORY)
@@ -118,8 +118,13 @@ static bool is_variant(const tuner *t, int r)
     return strchr(t->times->routes[r], ':') != nullptr;
 }
 
-/* On a GPU, the methods for square matrices overtake each other at sizes that take long. So a route that is
- * catching up stays in the sweep, and with it the quickest. */
+/* On a GPU, the methods for square matrices overtake each other at sizes and batches that take long. */
+static bool is_contested(const tuner *t, sweep w)
+{
+    return t->bench.through && grid[STRETCHES].points[w.stretch] == 0;
+}
+
+/* A route that is catching up stays in the sweep, and with it the quickest. */
 static void keep_rivals(const tuner *t, const double *alone, standing *s)
 {
     const int count = t->times->route_count;
@@ -164,13 +169,14 @@ static orthon_status measure_size(tuner *t, sweep w, int size, standing *s)
             const bool is_long = now[r] > (w.threads == 0 ? 1 : 3) * e->long_enough;
             const bool is_linear =
                 !is_first && (is_long || w.threads == 0) && now[r] > (is_long ? 3 : 3.7) * latest[r];
-            goes_on[r] = is_timed_now && !is_linear && now[r] < e->too_long;
+            const bool is_rival = is_contested(t, w) && !is_variant(t, r) && now[r] < HOPELESS / 2 * quickest;
+            goes_on[r] = is_timed_now && !is_linear && now[r] < (is_rival ? 4 : 1) * e->too_long;
             if (is_timed_now && !goes_on[r] && alone[r] > e->long_enough)
                 stays[r] = alone[r] < e->too_long && now[r] < HOPELESS * quickest;
             latest[r] = now[r];
         }
     }
-    if (t->bench.through && grid[STRETCHES].points[w.stretch] == 0)
+    if (is_contested(t, w))
         keep_rivals(t, alone, s);
     return ORTHON_OK;
 }
@@ -336,7 +342,7 @@ orthon_status orthon_tune(const orthon_context *context, int64_t device, int is_
     *report = (orthon_tuning_report){.timings = 0};
     TRY(validate_context(t.context));
     TRY(apply_settings(t.context, &q));
-    TRY(workbench_open(&t.bench, device, device == ORTHON_HOST ? ARRAY_BYTES : LONE_ARRAY_BYTES));
+    TRY(workbench_open(&t.bench, device, device == ORTHON_HOST ? ARRAY_BYTES : SQUARES_BYTES));
     t.times = table_new();
     const orthon_status status = t.times
                                      ? tune(&t, pool_threads(q.thread_cap))
