@@ -40,8 +40,8 @@ else()
 endif()
 target_include_directories(orthon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-# The pool's threads outlive dlclose, so the library must too.
-target_link_options(orthon PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete LINKER:--no-undefined)
+# The pool's threads outlive dlclose, so the library must too. With the new tags, LD_LIBRARY_PATH comes before its own path.
+target_link_options(orthon PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete LINKER:--no-undefined LINKER:--enable-new-dtags)
 set_target_properties(orthon PROPERTIES LINKER_LANGUAGE C INSTALL_RPATH "$ORIGIN")
 
 if(ORTHON_PYTHON)

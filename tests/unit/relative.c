@@ -77,6 +77,7 @@ static long double *reference_values(matrix a, bool is_hermitian)
     const int64_t m = a.rows;
     const int64_t n = a.columns;
     wide *w = calloc((size_t)(m * n), sizeof *w);
+    long double *values = calloc((size_t)n, sizeof *values);
     for (int64_t i = 0; i < m * n; i++)
         w[i] = (wide)a.at[i];
     if (is_hermitian)
@@ -87,7 +88,6 @@ static long double *reference_values(matrix a, bool is_hermitian)
             for (int64_t j = i + 1; j < n; j++)
                 has_rotated |= rotate_columns(w + i * m, w + j * m, m);
     }
-    long double *values = calloc((size_t)n, sizeof *values);
     for (int64_t j = 0; j < n; j++) {
         for (int64_t i = 0; i < m; i++)
             values[j] += wide_abs2(w[i + j * m]);
