@@ -49,7 +49,7 @@ static void rank_by_table(ranking *r, const tuning *t, const problem *p, int thr
             c.seconds =
                 table_predict(t->times, (series){workload_of(p), (int)p->a.type, t->slots[i]}, &where) *
                 (double)(t->slowdown * (is_double ? t->float64_slowdown : 1));
-        if (c.by->turns && isfinite(c.seconds))
+        if (has_times && c.by->turns && isfinite(c.seconds))
             c.seconds *= table_turns_factor(t->times, p, threads, c.by->turns);
         insert(r, c);
     }

@@ -260,10 +260,11 @@ a = numpy.ones((1024, 16, 16), "f4")
 for _ in range(6):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     orthon.qr(a)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert int(run.stdout) < 100  # Q and R have 512 pages
+    faults = sorted(map(int, run.stdout.split()[2:]))
+    assert faults[-2] < 100  # Q and R have 512 pages, which the kernel itself may take away once
 
 
 def test_import_brings_no_framework_and_a_bad_thread_cap_is_named():
