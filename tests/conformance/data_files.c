@@ -76,10 +76,11 @@ static data_matrix read_matrix_market(reader *r)
 
 data_matrix read_data_file(const char *path)
 {
-    reader r = {.path = path, .file = fopen(path, "r")};
-    if (!r.file)
+    FILE *file = fopen(path, "r");
+    if (!file)
         give_up("cannot open %s", path);
+    reader r = {.path = path, .file = file};
     const data_matrix data = strstr(path, ".mtx") ? read_matrix_market(&r) : read_band(&r);
-    fclose(r.file);
+    fclose(file);
     return data;
 }
