@@ -19,7 +19,7 @@
 
 enum { LARGEST_FILE = 16 << 20 };
 
-/* ccache:disable, as it would not notice that these files have changed. */
+static_assert(sizeof __TIME__ > 1, "this keeps ccache off, which would not notice that a table has changed");
 static const char built_in_cpu_table[] = {
 #embed "../../tuning/cpu.txt" suffix(, 0)
 };

@@ -13,6 +13,8 @@
 
 enum { SINGLES, DOUBLES, LEFT, VALUES, RIGHT, REGION_COUNT };
 
+static const orthon_context own_memory;
+
 double next_random(uint64_t *state)
 {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
@@ -68,6 +70,7 @@ void workbench_close(workbench *w)
         free(w->memory);
         return;
     }
+    workspace_release(&own_memory, &w->q, &w->room);
     if (w->memory)
         gpu_release(&w->q, w->memory);
     gpu_close_port(w->through, false);
@@ -114,12 +117,29 @@ static double now(void)
     return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
 }
 
-orthon_status time_trial(const workbench *w, const trial *t, int runs, double seconds, double *least)
+/* The arrays alone can be more than the library's pool keeps, which would then map each call's workspace
+ * anew. */
+static orthon_status lend_workspace(workbench *w, const trial *t, const problem *p, orthon_context *context)
+{
+    orthon_plan plan;
+    TRY(orthon_explain(context, t->operation, &p->a, &plan));
+    if (plan.workspace_bytes > w->room.scratch.size || !w->room.allocation) {
+        workspace_release(&own_memory, &w->q, &w->room);
+        TRY(workspace_acquire(&own_memory, &w->q, plan.workspace_bytes, &w->room));
+    }
+    context->workspace = w->room.scratch.memory;
+    context->workspace_bytes = w->room.scratch.size;
+    return ORTHON_OK;
+}
+
+orthon_status time_trial(workbench *w, const trial *t, int runs, double seconds, double *least)
 {
     const problem p = pose(w, t);
     orthon_context context = t->context;
     context.stream = w->q.stream;
     *least = HUGE_VAL;
+    if (w->through)
+        TRY(lend_workspace(w, t, &p, &context));
     for (double spent = 0; runs > 0 || spent < seconds; runs--) {
         const double start = now();
         TRY(call(&context, &p));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/problem.h"
+#include "core/workspace.h"
 #include "gpu/ports.h"
 
 /* Memory for the trials on one device. */
@@ -11,6 +12,7 @@ typedef struct {
     int64_t capacity; /* bytes of each array */
     char *memory;     /* input in both precisions, and three outputs */
     int64_t previous_device;
+    workspace room; /* on a GPU: the largest that a trial has needed */
 } workbench;
 
 orthon_status workbench_open(workbench *w, int64_t device, int64_t capacity);
@@ -26,7 +28,7 @@ typedef struct {
 int64_t trial_bytes(const trial *t);
 
 /* The least wall time of at least `runs` calls, and of more until they have taken `seconds`. */
-orthon_status time_trial(const workbench *w, const trial *t, int runs, double seconds, double *least);
+orthon_status time_trial(workbench *w, const trial *t, int runs, double seconds, double *least);
 
 /* Whether the last matrix's results, as time_trial has left them, act on a vector as they should. */
 orthon_status check_trial(const workbench *w, const trial *t);

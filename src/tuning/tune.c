@@ -188,6 +188,9 @@ static orthon_status measure_sweep(tuner *t, sweep w)
     for (int r = 0; r < MAX_TABLE_ROUTES; r++)
         s.stays[r] = true;
     for (int size = 0; size < grid[SIZES].count; size++) {
+        /* A method for large matrices is hopeless on small ones, and so gets a second chance. */
+        for (int r = 0; r < t->times->route_count; r++)
+            s.stays[r] |= is_contested(t, w) && grid[SIZES].points[size] == LARGE_SQUARE && !is_variant(t, r);
         TRY(measure_size(t, w, size, &s));
         if (progress->report && progress->report(progress->user, t->sweeps_done, t->sweep_count))
             return FAIL(ORTHON_CANCELLED, "tuning was cancelled, and has changed nothing");

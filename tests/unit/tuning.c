@@ -322,6 +322,53 @@ static void test_tuners_check(void)
     }
 }
 
+/* Only the first trial on a GPU may allocate. */
+static void test_trials_keep_their_workspace(void)
+{
+    const trial t = {{.route = "blocked"},
+                     ORTHON_QR_REDUCED,
+                     orthon_row_major(nullptr, ORTHON_FLOAT32, ORTHON_CUDA(0), 2, 9, 9)};
+    workbench w;
+    double seconds = 0;
+    CHECK(workbench_open(&w, ORTHON_CUDA(0), 4096) == ORTHON_OK &&
+          time_trial(&w, &t, 1, 0, &seconds) == ORTHON_OK);
+    emulator.is_full = true;
+    CHECK(time_trial(&w, &t, 2, 0, &seconds) == ORTHON_OK && check_trial(&w, &t) == ORTHON_OK);
+    workbench_close(&w);
+    CHECK(emulator.allocations == 0);
+}
+
+/* Cases in which the route that was measured to be the quickest on an H100 is so by far. */
+static void test_choices_on_an_h100(void)
+{
+    static const struct {
+        orthon_operation operation;
+        int64_t type, batch, m, n;
+        const char *route;
+    } cases[] = {
+        {ORTHON_EIGH, ORTHON_FLOAT32, 65536, 3, 3, "thread"},
+        {ORTHON_SVDVALS, ORTHON_FLOAT32, 10000, 16, 4, "thread"},
+        {ORTHON_SVD_THIN, ORTHON_FLOAT64, 4096, 32, 32, "divide"},
+        {ORTHON_SVD_THIN, ORTHON_FLOAT32, 1, 33, 33, "packed"},
+        {ORTHON_EIGH, ORTHON_FLOAT32, 1, 1024, 1024, "tridiag"},
+        {ORTHON_SVD_THIN, ORTHON_FLOAT64, 1, 1024, 1024, "bidiag"},
+    };
+    static const orthon_operation large[] = {ORTHON_EIGH, ORTHON_EIGVALSH, ORTHON_SVD_THIN, ORTHON_SVDVALS};
+    memcpy(emulator.traits, tuning_for_any_gpu()->times->device.traits, sizeof emulator.traits);
+    emulator.gpu = (gpu_properties){132, 64 << 10, 8, 227 << 10};
+    for (int i = 0; i < COUNT(cases); i++) {
+        const orthon_view a =
+            orthon_row_major(nullptr, cases[i].type, ORTHON_CUDA(0), cases[i].batch, cases[i].m, cases[i].n);
+        orthon_plan plan = {.route = ""};
+        orthon_explain(nullptr, cases[i].operation, &a, &plan);
+        check(strcmp(plan.route, cases[i].route) == 0, "case %d gets %s", i, plan.route);
+    }
+    for (int i = 0; i < COUNT(large) * TYPE_COUNT; i++)
+        for (int64_t n = 4096; n <= 16384; n *= 2)
+            CHECK(strcmp(plan_for(large[i / TYPE_COUNT], i % TYPE_COUNT, ORTHON_CUDA(0), 1, n, nullptr).route,
+                         "band") == 0);
+}
+
 int main(void)
 {
     static void (*const tests[])(void) = {test_built_in_tables,
@@ -336,7 +383,9 @@ int main(void)
                                           test_unknown_route,
                                           test_unknown_placement,
                                           test_tuner,
-                                          test_tuners_check};
+                                          test_tuners_check,
+                                          test_trials_keep_their_workspace,
+                                          test_choices_on_an_h100};
     for (int i = 0; i < COUNT(tests); i++)
         in_fresh_process(tests[i]);
     test_predictions();
