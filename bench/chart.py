@@ -1,6 +1,6 @@
-"""Draws the README's chart of speed-ups from orthon-bench's output.
+"""Draws a chart of speed-ups from orthon-bench's output.
 
-usage: orthon-bench --no-errors < bench/chart_cases.tsv | chart.py > docs/speedup.svg
+usage: orthon-bench --no-errors < bench/chart_cases.tsv | chart.py > speedup.svg
 
 Cases whose peer is a loop over single matrices are left out, as their ratios say little.
 """
