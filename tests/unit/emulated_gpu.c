@@ -140,7 +140,7 @@ static void test_routing(void)
     CHECK(gets_route(ORTHON_SVD_FULL, 128, 32, "bidiag", "shared memory"));
     CHECK(gets_route(ORTHON_QR_REDUCED, 16, 16, "householder", "on the chip"));
     CHECK(gets_route(ORTHON_QR_R, 64, 32, "cyclic", "registers"));
-    CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "bidiag", "Not gram: it takes single precision"));
+    CHECK(gets_route(ORTHON_SVDVALS, 33, 33, "packed", "Not gram: it takes single precision"));
     CHECK(gets_route(ORTHON_QR_COMPLETE, 5000, 33, "blocked", "Not householder"));
     CHECK(gets_route(ORTHON_EIGH, 257, 257, "tridiag", "Not packed"));
 
@@ -166,12 +166,13 @@ static void test_tall_workspace(orthon_operation operation, int64_t m, int64_t n
 /* Four times the matrix, and what grows only with n. The padding is largest just past a power of two. */
 static void test_tridiag_workspace(void)
 {
+    const orthon_context context = {.route = "tridiag"};
     for (int64_t at = 0; at < (int64_t)TYPE_COUNT * 11; at++) {
         const int64_t n = ((int64_t)32 << at / TYPE_COUNT) + 1;
         const orthon_view a = orthon_row_major(nullptr, at % TYPE_COUNT, ORTHON_CUDA(0), 1000, n, n);
         const int64_t chunk = (n <= 1024 ? 2 : 1) * MAX(16384 / (n * n * element_bytes(a.type)), 1);
         orthon_plan plan;
-        CHECK(orthon_explain(nullptr, ORTHON_EIGH, &a, &plan) == ORTHON_OK &&
+        CHECK(orthon_explain(&context, ORTHON_EIGH, &a, &plan) == ORTHON_OK &&
               (int64_t)plan.workspace_bytes <= chunk * (4 * n * n + 500 * n) * element_bytes(a.type));
     }
 }
