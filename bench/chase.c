@@ -43,7 +43,7 @@ static void fill(char *memory, size_t bytes, int64_t type, double deviation)
 
 static void carve(setup *s, int64_t type, int sides, int64_t batch, int64_t n, arena *memory)
 {
-    const int64_t width = CHASE_WIDTH(type);
+    const int64_t width = chase_width(s->q.parameters, type);
     s->a = orthon_column_major(arena_take(memory, batch * n * (width + 1) * element_bytes(type)), type,
                                s->q.device, batch, n, n);
     s->a.column_stride = width;
@@ -52,7 +52,7 @@ static void carve(setup *s, int64_t type, int sides, int64_t batch, int64_t n, a
     s->band = orthon_column_major(arena_take(memory, batch * 2 * n * element_bytes(type)), real_type(type),
                                   s->q.device, batch, 2, n);
     s->x = view_transposed(arena_take_matrices(memory, type, s->q.device, sides * batch, n, n));
-    s->h = take_chased(memory, &s->a, sides, true);
+    s->h = take_chased(&s->q, memory, &s->a, sides, true);
     s->scratch = *memory;
     arena_take(memory, (int64_t)MAX(chase_bytes(&s->q, &s->h), apply_chased_bytes(&s->h)));
 }

@@ -39,11 +39,11 @@ class Calls(NamedTuple):
     empty: Call | None = None
 
 
-def median_us(*calls: Call) -> list[tuple[float, float]]:
-    """Until each returns, and until its results are there. They take turns for 50 ms, after a first round."""
+def median_us(*calls: Call, seconds: float = 0.5) -> list[tuple[float, float]]:
+    """Until each returns, and until its results are there. They take turns, after a first round."""
     rounds: list[list[tuple[float, float]]] = []
     begun = 0.0
-    while len(rounds) < 3 or time.perf_counter() - begun < 0.05:
+    while len(rounds) < 3 or time.perf_counter() - begun < (seconds if len(rounds) < 200 else 0.03):
         rounds.append([])
         for call in calls:
             start = time.perf_counter()
@@ -144,7 +144,7 @@ def measure(interface: str, name: str, shape: tuple[int, ...], device: str) -> l
         ours, c, *rest = median_us(calls.ours, c_call(name, a, device), *filter(None, [calls.empty]))
     empty = rest[0] if rest else (0, 0)
     queueing, overhead = (ours[i] - c[i] - empty[i] for i in range(2))
-    theirs = median_us(calls.theirs)[0][1]
+    theirs = median_us(calls.theirs, seconds=0.05)[0][1]
     return [c[1], empty[1], ours[1], overhead, queueing, theirs, theirs / ours[1]]
 
 

@@ -35,6 +35,17 @@ static void insert(ranking *r, choice c)
     r->at[place] = c;
 }
 
+static double predict(const tuning *t, const location *where, int index, const problem *p, int threads)
+{
+    const route *r = route_at(index);
+    const bool is_double = real_type(p->a.type) == ORTHON_FLOAT64 || r->uses_float64;
+    const double seconds =
+        table_predict(t->times, (series){workload_of(p), (int)p->a.type, t->slots[index]}, where) *
+        (double)(t->slowdown * (is_double ? t->float64_slowdown : 1));
+    return r->turns && isfinite(seconds) ? seconds * table_turns_factor(t->times, p, threads, r->turns)
+                                         : seconds;
+}
+
 static void rank_by_table(ranking *r, const tuning *t, const problem *p, int threads)
 {
     const bool has_times = t && t->times;
@@ -44,13 +55,8 @@ static void rank_by_table(ranking *r, const tuning *t, const problem *p, int thr
         choice c = {route_at(i), HUGE_VAL};
         if (!route_serves(c.by, p) || c.by->predict)
             continue;
-        const bool is_double = real_type(p->a.type) == ORTHON_FLOAT64 || c.by->uses_float64;
         if (has_times)
-            c.seconds =
-                table_predict(t->times, (series){workload_of(p), (int)p->a.type, t->slots[i]}, &where) *
-                (double)(t->slowdown * (is_double ? t->float64_slowdown : 1));
-        if (has_times && c.by->turns && isfinite(c.seconds))
-            c.seconds *= table_turns_factor(t->times, p, threads, c.by->turns);
+            c.seconds = predict(t, &where, i, p, threads);
         insert(r, c);
     }
 }

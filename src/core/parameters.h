@@ -7,7 +7,9 @@ enum {
     BY_TEAMS = 1 << 1,
     IN_REGISTERS = 1 << 2, /* how reflectors are applied to vectors */
     BY_PRODUCTS = 1 << 3,
-    WITHOUT_HALVES = 1 << 4 /* not for tuning: a route forbids split products, for its parts too */
+    NARROW_BAND = 1 << 4, /* the sizes of gpu/chase_sizes.h */
+    WIDE_SLABS = 1 << 5,
+    WITHOUT_HALVES = 1 << 6 /* not for tuning: a route forbids split products, for its parts too */
 };
 
 static inline bool is_chosen(unsigned parameters, unsigned yes, unsigned no, bool by_rule)

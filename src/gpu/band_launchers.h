@@ -21,7 +21,7 @@ typedef struct {
     orthon_view stored;
     storage how;
     int terms, lines;
-    reflectors panel;       /* CHASE_WIDTH of them */
+    reflectors panel;       /* as many as the band's width, b */
     orthon_view own, other; /* with room for this step's rows */
     int earlier;            /* rows of those */
     void *parts;            /* Vᴴ [stored M, ownᴴ, V]: for each matrix, `groups` parts of so many columns */
@@ -34,7 +34,7 @@ typedef struct {
 
 /* Fills `parts`. */
 typedef orthon_status band_product_launcher(const queue *q, const band_step *step);
-band_product_launcher EACH_TYPE(band_product);
+band_product_launcher EACH_WIDTH(band_product);
 
 /* The rest of a step. With no `groups` it only makes the next panel. */
 typedef struct {
@@ -42,13 +42,13 @@ typedef struct {
     reflectors kept;       /* gets the panel's, conjugated for STORED_ADJOINT; may be empty */
     orthon_view r, r_home; /* the second gets the adjoint of the first; may be empty */
     orthon_view next;      /* gets the adjoint of the first rows of the new M, with zeros as padding */
-    orthon_view sums;      /* scratch: `earlier` + 3 CHASE_WIDTH rows by CHASE_WIDTH */
-    void *cores;           /* scratch, for a Hermitian M: CHASE_WIDTH² elements for each square of lines */
+    orthon_view sums;      /* scratch: `earlier` + 3b rows by b */
+    void *cores;           /* scratch, for a Hermitian M: b² elements for each square of lines */
     uint32_t *arrivals;    /* a zero for each matrix */
     int blocks; /* for a matrix. If that is more than one, the batch's blocks must fit on the GPU at once. */
 } band_update_job;
 typedef orthon_status band_update_launcher(const queue *q, const band_update_job *job);
-band_update_launcher EACH_TYPE(band_update);
+band_update_launcher EACH_WIDTH(band_update);
 
 /* For squares from arena_take_matrices, or their transposes. */
 typedef orthon_status identity_launcher(const queue *q, const orthon_view *squares);

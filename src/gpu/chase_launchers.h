@@ -36,15 +36,15 @@ typedef struct {
     size_t shared_bytes;
     orthon_status (*launch)(const queue *q, const chase_job *job);
 } chase_kernel;
-extern const chase_kernel EACH_TYPE(chase_bulges);
+extern const chase_kernel EACH_WIDTH(chase_bulges);
 
 /* For the back-transformation, the rows after the first and the sweeps go in tiles of 16. A bundle is the
  * reflectors of one window and one tile of sweeps. Pass p applies those of CHASE_PASS_WINDOWS windows, in a
  * step for each tile of sweeps that the first of them has, from the last. */
 enum { BUNDLE = 16 };
 
-#define BUNDLE_ELEMENTS(type) ((int64_t)2 * BUNDLE * (CHASE_WIDTH(type) + BUNDLE))
-#define PASS_TILES(type) (CHASE_PASS_WINDOWS(type) * CHASE_WIDTH(type) / BUNDLE)
+#define BUNDLE_ELEMENTS(width) ((int64_t)2 * BUNDLE * ((width) + BUNDLE))
+#define PASS_TILES(type, width) (CHASE_PASS_WINDOWS(type, width) * (width) / BUNDLE)
 
 typedef struct {
     orthon_view reflectors; /* a column for each matrix */
@@ -54,6 +54,6 @@ typedef struct {
     uint32_t *counts;    /* zeros: one, and one for each pass of each slab of each matrix */
 } chased_job;
 typedef orthon_status chased_launcher(const queue *q, const chased_job *job);
-chased_launcher EACH_TYPE(reflect_chased);
+chased_launcher EACH_WIDTH(reflect_chased);
 
 END_C

@@ -1,13 +1,34 @@
-/* The tuning parameters of the bulge chase and of its back-transformation, for a type's number. */
+/* The tuning parameters of the bulge chase and of its back-transformation. */
 #pragma once
 
 #include "core/common.h"
+#include "core/parameters.h"
 
-/* The diagonals of the band beside its main one: 32 or 64. */
-#define CHASE_WIDTH(type) ((type) == ORTHON_FLOAT32 ? 64 : 32)
+/* The diagonals of the band beside its main one are the size class of its kernels. Only float32 has the
+ * registers for a wide band. */
+enum { NARROW_WIDTH = 32, WIDE_WIDTH = 64 };
+
+static inline int chase_width(unsigned parameters, int64_t type)
+{
+    return type == ORTHON_FLOAT32 && !(parameters & NARROW_BAND) ? WIDE_WIDTH : NARROW_WIDTH;
+}
+
+/* The builds of a name, and the place of one among them. */
+#define EACH_WIDTH(name) EACH_TYPE(name##_32), name##_64_f32
+
+static inline int width_build(int64_t type, int64_t width)
+{
+    return width == WIDE_WIDTH ? TYPE_COUNT : (int)type;
+}
 
 /* The columns that a block carries through the reflectors: a multiple of 16, up to 128. */
-#define CHASE_SLAB(type) 64
+enum { PLAIN_SLAB = 64, WIDE_SLAB = 128 };
+
+static inline int chase_slab(unsigned parameters)
+{
+    return parameters & WIDE_SLABS ? WIDE_SLAB : PLAIN_SLAB;
+}
 
 /* The windows of the band whose reflectors it applies in one pass over those columns. */
-#define CHASE_PASS_WINDOWS(type) ((type) == ORTHON_COMPLEX128 ? 1 : (type) == ORTHON_FLOAT64 ? 3 : 2)
+#define CHASE_PASS_WINDOWS(type, width) \
+    ((type) == ORTHON_COMPLEX128 ? 1 : (type) == ORTHON_COMPLEX64 || (int)(width) == WIDE_WIDTH ? 2 : 3)

@@ -45,6 +45,7 @@ static const effort quick = {3e-4, 5e-3, 1e-4, 2};
 static const effort thorough = {3e-3, 5e-2, 2e-3, 4};
 
 constexpr double HOPELESS = 4;       /* times the quickest route's time */
+constexpr double CLOSE = 1.2;        /* likewise */
 constexpr double CATCHING_UP = 0.95; /* times that ratio at the size before */
 constexpr double NOISY = 1.4;        /* times the probe's least time */
 enum { LARGEST_CHECKED = 1 << 16 /* entries */, FULL_BATCH = 64, LARGE_SQUARE = 1024 };
@@ -113,28 +114,23 @@ typedef struct {
     double behind[MAX_TABLE_ROUTES]; /* a lone matrix's time over the quickest route's */
 } standing;
 
-static bool is_variant(const tuner *t, int r)
-{
-    return strchr(t->times->routes[r], ':') != nullptr;
-}
-
 /* On a GPU, the methods for square matrices overtake each other at sizes and batches that take long. */
 static bool is_contested(const tuner *t, sweep w)
 {
     return t->bench.through && grid[STRETCHES].points[w.stretch] == 0;
 }
 
-/* A route that is catching up stays in the sweep, and with it the quickest. */
+/* A route that is close to the quickest or catching up stays in the sweep, and so does one that costs little
+ * to time, as a method for large matrices is hopeless on small ones. */
 static void keep_rivals(const tuner *t, const double *alone, standing *s)
 {
-    const int count = t->times->route_count;
-    int quickest = 0;
-    for (int r = 0; r < count; r++)
-        quickest = alone[r] < alone[quickest] && !is_variant(t, r) ? r : quickest;
-    for (int r = 0; r < count; r++) {
-        const double behind = alone[r] / alone[quickest];
-        if (behind > 1 && behind < fmin(CATCHING_UP * s->behind[r], HOPELESS) && !is_variant(t, r))
-            s->stays[r] = s->stays[quickest] = true;
+    double quickest = HUGE_VAL;
+    for (int r = 0; r < t->times->route_count; r++)
+        quickest = fmin(quickest, alone[r]);
+    for (int r = 0; r < t->times->route_count; r++) {
+        const double behind = alone[r] / quickest;
+        s->stays[r] |= behind < CLOSE || behind < fmin(CATCHING_UP * s->behind[r], HOPELESS) ||
+                       alone[r] < t->limits.too_long;
         s->behind[r] = behind;
     }
 }
@@ -169,8 +165,8 @@ static orthon_status measure_size(tuner *t, sweep w, int size, standing *s)
             const bool is_long = now[r] > (w.threads == 0 ? 1 : 3) * e->long_enough;
             const bool is_linear =
                 !is_first && (is_long || w.threads == 0) && now[r] > (is_long ? 3 : 3.7) * latest[r];
-            const bool is_rival = is_contested(t, w) && !is_variant(t, r) && now[r] < HOPELESS / 2 * quickest;
-            goes_on[r] = is_timed_now && !is_linear && now[r] < (is_rival ? 4 : 1) * e->too_long;
+            const bool is_rival = is_contested(t, w) && now[r] < HOPELESS / 2 * quickest;
+            goes_on[r] = is_timed_now && !is_linear && now[r] < (is_rival ? 8 : 1) * e->too_long;
             if (is_timed_now && !goes_on[r] && alone[r] > e->long_enough)
                 stays[r] = alone[r] < e->too_long && now[r] < HOPELESS * quickest;
             latest[r] = now[r];
@@ -188,9 +184,6 @@ static orthon_status measure_sweep(tuner *t, sweep w)
     for (int r = 0; r < MAX_TABLE_ROUTES; r++)
         s.stays[r] = true;
     for (int size = 0; size < grid[SIZES].count; size++) {
-        /* A method for large matrices is hopeless on small ones, and so gets a second chance. */
-        for (int r = 0; r < t->times->route_count; r++)
-            s.stays[r] |= is_contested(t, w) && grid[SIZES].points[size] == LARGE_SQUARE && !is_variant(t, r);
         TRY(measure_size(t, w, size, &s));
         if (progress->report && progress->report(progress->user, t->sweeps_done, t->sweep_count))
             return FAIL(ORTHON_CANCELLED, "tuning was cancelled, and has changed nothing");

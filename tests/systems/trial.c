@@ -205,44 +205,6 @@ orthon_status system_call_run(const system_call *c)
     return status;
 }
 
-/* Pᵀ L U, times 2^-exponent. `size` gets the product of the factors' norms. */
-static matrix lu_product(matrix lu, const system_call *c, int64_t index, int exponent, double *size)
-{
-    const int64_t m = lu.rows;
-    const int64_t n = lu.columns;
-    const int64_t k = MIN(m, n);
-    const matrix l = matrix_new(m, k);
-    const matrix u = matrix_new(k, n);
-    const matrix a = matrix_new(m, n);
-    for (int64_t j = 0; j < n; j++)
-        for (int64_t i = 0; i < m; i++)
-            AT(i > j ? l : u, i, j) = AT(lu, i, j);
-    for (int64_t j = 0; j < k; j++)
-        AT(l, j, j) = 1;
-    matrix_scale(u, -exponent);
-    matrix_add_product(a, 1, 'N', l, 'N', u);
-    *size = matrix_norm(l) * matrix_norm(u);
-    for (int64_t j = 0; j < n; j++) {
-        for (int64_t i = k - 1; i >= 0; i--) {
-            const int64_t other = MIN(MAX(integer_at(&c->pivots, index, i), 1), m) - 1;
-            const double complex displaced = AT(a, i, j);
-            AT(a, i, j) = AT(a, other, j);
-            AT(a, other, j) = displaced;
-        }
-    }
-    matrix_free(l);
-    matrix_free(u);
-    return a;
-}
-
-static matrix cholesky_product(matrix factor, orthon_triangle triangle)
-{
-    const matrix a = matrix_new(factor.rows, factor.rows);
-    matrix_add_product(a, 1, triangle == ORTHON_LOWER ? 'N' : 'C', factor,
-                       triangle == ORTHON_LOWER ? 'C' : 'N', factor);
-    return a;
-}
-
 /* Leaves in x what lies below the leading bits of its largest entry, and returns the rest. */
 static matrix split_off_leading_bits(matrix x)
 {
@@ -280,6 +242,43 @@ static void subtract_product(int64_t type, matrix c, double alpha, matrix a, mat
     }
 }
 
+/* C -= α Pᵀ L U, with U taken times 2^-exponent. Returns the product of the factors' norms. */
+static double subtract_lu(matrix target, double alpha, matrix lu, const system_call *c, int64_t index,
+                          int exponent)
+{
+    const int64_t m = lu.rows;
+    const int64_t n = lu.columns;
+    const int64_t k = MIN(m, n);
+    const matrix l = matrix_new(m, k);
+    const matrix u = matrix_new(k, n);
+    for (int64_t j = 0; j < n; j++)
+        for (int64_t i = 0; i < m; i++)
+            AT(i > j ? l : u, i, j) = AT(lu, i, j);
+    for (int64_t j = 0; j < k; j++) {
+        AT(l, j, j) = 1;
+        for (int64_t i = k - 1; i >= 0; i--) {
+            const int64_t other = MIN(MAX(integer_at(&c->pivots, index, i), 1), m) - 1;
+            const double complex displaced = AT(l, i, j);
+            AT(l, i, j) = AT(l, other, j);
+            AT(l, other, j) = displaced;
+        }
+    }
+    matrix_scale(u, -exponent);
+    subtract_product(c->shape.type, target, alpha, l, u);
+    const double size = matrix_norm(l) * matrix_norm(u);
+    matrix_free(l);
+    matrix_free(u);
+    return size;
+}
+
+static matrix cholesky_product(matrix factor, orthon_triangle triangle)
+{
+    const matrix a = matrix_new(factor.rows, factor.rows);
+    matrix_add_product(a, 1, triangle == ORTHON_LOWER ? 'N' : 'C', factor,
+                       triangle == ORTHON_LOWER ? 'C' : 'N', factor);
+    return a;
+}
+
 static matrix sized_matrix(const system_call *c, int64_t index, int *exponent, double *size)
 {
     const system_shape s = c->shape;
@@ -294,8 +293,10 @@ static matrix sized_matrix(const system_call *c, int64_t index, int *exponent, d
         return given;
     *exponent *= 2;
     *size *= *size;
-    const matrix a = s.operation == ORTHON_LU_SOLVE ? lu_product(given, c, index, 0, size)
-                                                    : cholesky_product(given, s.triangle);
+    const bool is_lu = s.operation == ORTHON_LU_SOLVE;
+    const matrix a = is_lu ? matrix_new(s.n, s.n) : cholesky_product(given, s.triangle);
+    if (is_lu)
+        *size = subtract_lu(a, -1, given, c, index, 0);
     matrix_free(given);
     return a;
 }
@@ -330,12 +331,9 @@ static double error_of_factors(const system_call *c, int64_t index, matrix a, in
 {
     if (!has_form_of_factors(c, index, x))
         return (double)NAN;
-    double size = 0;
-    const bool is_lu = c->shape.operation == ORTHON_LU_FACTOR;
-    const matrix rest = is_lu ? lu_product(x, c, index, exponent, &size) : matrix_copy(a);
-    if (is_lu) {
-        for (int64_t at = 0; at < a.rows * a.columns; at++)
-            rest.at[at] -= a.at[at];
+    const matrix rest = matrix_copy(a);
+    if (c->shape.operation == ORTHON_LU_FACTOR) {
+        subtract_lu(rest, 1, x, c, index, exponent);
     } else {
         const bool is_lower = c->shape.triangle == ORTHON_LOWER;
         matrix_scale(x, -exponent / 2);

@@ -26,7 +26,7 @@ static generator numbers;
 static bool is_in_band(trial t, int64_t i, int64_t j)
 {
     const int64_t offset = t.sides == 1 ? i - j : j - i;
-    return offset >= 0 && offset <= CHASE_WIDTH(t.type);
+    return offset >= 0 && offset <= chase_width(0, t.type);
 }
 
 /* Stores matrix number `index`, and returns all of it as it has been rounded. */
@@ -141,9 +141,9 @@ static void run_trial(trial t)
         array_upload(arrays[i]);
 
     arena kept = {nullptr, 0, 0};
-    take_chased(&kept, &a.view, t.sides, true);
+    take_chased(&q, &kept, &a.view, t.sides, true);
     kept = new_arena(kept.used);
-    const chased h = take_chased(&kept, &a.view, t.sides, true);
+    const chased h = take_chased(&q, &kept, &a.view, t.sides, true);
     const arena scratch[] = {new_arena(chase_bytes(&q, &h)), new_arena(apply_chased_bytes(&h))};
     CHECK(chase_band(&q, &a.view, &h, bands.view, scratch[0]) == ORTHON_OK);
     CHECK(apply_chased(&q, &h, view_block(x.view, 0, 0, t.n, t.n), scratch[1]) == ORTHON_OK);

@@ -11,17 +11,16 @@
 #define MOST_WINDOWS_BESIDE 96
 #endif
 
-bool forms_beside_chase(const problem *p)
+bool forms_beside_chase(const problem *p, const chased *chase)
 {
     return p->a.batch == 1 && p->left.columns >= p->a.rows &&
-           p->a.rows <= (int64_t)MOST_WINDOWS_BESIDE * CHASE_WIDTH(p->a.type);
+           p->a.rows <= (int64_t)MOST_WINDOWS_BESIDE * chase->width;
 }
 
 /* A column for each of the matrix's, from its diagonal down. The last ones run past its end. */
 static orthon_view take_diagonals(arena *scratch, const chased *chase, int64_t device)
 {
-    return arena_take_matrices(scratch, chase->type, device, chase->batch, CHASE_WIDTH(chase->type) + 1,
-                               chase->n);
+    return arena_take_matrices(scratch, chase->type, device, chase->batch, chase->width + 1, chase->n);
 }
 
 size_t chase_and_form_bytes(const queue *q, const chased *chase, const reflectors *h)

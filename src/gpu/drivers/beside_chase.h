@@ -6,7 +6,7 @@
 #include "gpu/stage_launchers.h"
 
 /* Whether that pays, for a problem that wants vectors. */
-bool forms_beside_chase(const problem *p);
+bool forms_beside_chase(const problem *p, const chased *chase);
 
 size_t chase_and_form_bytes(const queue *q, const chased *chase, const reflectors *h);
 

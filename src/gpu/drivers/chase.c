@@ -3,20 +3,24 @@
 #include "core/view.h"
 #include "gpu/chase_launchers.h"
 
-static const chase_kernel *const kernels[] = {&chase_bulges_f32, &chase_bulges_f64, &chase_bulges_c64,
-                                              &chase_bulges_c128};
+static const chase_kernel *kernel_for(const chased *h)
+{
+    static const chase_kernel *const kernels[] = {&chase_bulges_32_f32, &chase_bulges_32_f64,
+                                                  &chase_bulges_32_c64, &chase_bulges_32_c128,
+                                                  &chase_bulges_64_f32};
+    return kernels[width_build(h->type, h->width)];
+}
 
 static int64_t windows_of(const chased *h)
 {
-    return DIVIDE_UP(h->n - 1, CHASE_WIDTH(h->type));
+    return DIVIDE_UP(h->n - 1, h->width);
 }
 
 /* Those of all sides, with a column for each. */
 static orthon_view reflectors_of(const chased *h)
 {
-    const int width = CHASE_WIDTH(h->type);
     return orthon_column_major(h->data, h->type, ORTHON_HOST, h->sides * h->batch,
-                               REFLECTORS_BEFORE(h->n, width, windows_of(h)) * width, 1);
+                               REFLECTORS_BEFORE(h->n, h->width, windows_of(h)) * h->width, 1);
 }
 
 static int64_t bytes_of(orthon_view v)
@@ -24,9 +28,10 @@ static int64_t bytes_of(orthon_view v)
     return v.batch * v.batch_stride * element_bytes(v.type);
 }
 
-chased take_chased(arena *scratch, const orthon_view *matrices, int sides, bool is_kept)
+chased take_chased(const queue *q, arena *scratch, const orthon_view *matrices, int sides, bool is_kept)
 {
-    chased h = {nullptr, matrices->type, matrices->batch, matrices->rows, sides};
+    chased h = {nullptr,        matrices->type, matrices->batch,
+                matrices->rows, sides,          chase_width(q->parameters, matrices->type)};
     if (is_kept)
         h.data = arena_take(scratch, bytes_of(reflectors_of(&h)));
     return h;
@@ -48,8 +53,8 @@ typedef struct {
 
 static chase_plan plan_chase(const queue *q, const chased *h, arena *scratch)
 {
-    const int64_t width = CHASE_WIDTH(h->type);
-    const int64_t blocks = capacity(q, kernels[h->type]);
+    const int64_t width = h->width;
+    const int64_t blocks = capacity(q, kernel_for(h));
     chase_plan p = {.windows = windows_of(h)};
     p.teams = p.windows <= blocks ? p.windows : blocks / 2 * 2;
     p.together = DIVIDE_UP(h->batch, DIVIDE_UP(h->batch, blocks / p.teams));
@@ -86,7 +91,7 @@ orthon_status chase_band(const queue *q, const orthon_view *matrices, const chas
             job.right = view_slice(reflectors_of(h), (h->sides - 1) * h->batch + first, count);
         }
         TRY(gpu_clear(q, p.mail, (size_t)p.mail_bytes));
-        TRY(kernels[h->type]->launch(q, &job));
+        TRY(kernel_for(h)->launch(q, &job));
     }
     return ORTHON_OK;
 }
@@ -98,21 +103,21 @@ static int64_t tiles_of(const chased *h)
 
 static int64_t passes_of(const chased *h)
 {
-    return DIVIDE_UP(tiles_of(h), PASS_TILES(h->type));
+    return DIVIDE_UP(tiles_of(h), PASS_TILES(h->type, h->width));
 }
 
 /* The elements in the bundles of one side for `count` passes. */
 static int64_t bundle_elements(const chased *h, int64_t first, int64_t count)
 {
-    const int64_t fall = PASS_TILES(h->type);
-    return FALLING_SUM(tiles_of(h) - first * fall, fall, count) * CHASE_PASS_WINDOWS(h->type) *
-           BUNDLE_ELEMENTS(h->type);
+    const int64_t fall = PASS_TILES(h->type, h->width);
+    return FALLING_SUM(tiles_of(h) - first * fall, fall, count) * CHASE_PASS_WINDOWS(h->type, h->width) *
+           BUNDLE_ELEMENTS(h->width);
 }
 
+/* Enough for either width of slab. */
 static int64_t count_bytes(const chased *h, int64_t passes)
 {
-    return (1 + passes * h->sides * h->batch * DIVIDE_UP(h->n, CHASE_SLAB(h->type))) *
-           (int64_t)sizeof(uint32_t);
+    return (1 + passes * h->sides * h->batch * DIVIDE_UP(h->n, PLAIN_SLAB)) * (int64_t)sizeof(uint32_t);
 }
 
 /* Bundles take up to three times the room of their reflectors, so they may be made for some passes at a time.
@@ -138,7 +143,7 @@ size_t apply_chased_bytes(const chased *h)
 
 orthon_status apply_chased(const queue *q, const chased *h, orthon_view x, arena scratch)
 {
-    static chased_launcher *const reflect[] = {EACH_TYPE(reflect_chased)};
+    static chased_launcher *const reflect[] = {EACH_WIDTH(reflect_chased)};
     chased_job job = carve_for_bundles(h, &scratch);
     job.x = x;
     for (; job.first_pass < passes_of(h); job.first_pass += job.passes) {
@@ -147,7 +152,7 @@ orthon_status apply_chased(const queue *q, const chased *h, orthon_view x, arena
                bundle_elements(h, job.first_pass, job.passes + 1) <= job.bundles.rows)
             job.passes++;
         TRY(gpu_clear(q, job.counts, (size_t)count_bytes(h, job.passes)));
-        TRY(reflect[h->type](q, &job));
+        TRY(reflect[width_build(h->type, h->width)](q, &job));
     }
     return ORTHON_OK;
 }

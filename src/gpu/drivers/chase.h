@@ -11,15 +11,16 @@ typedef struct {
     void *data; /* null if they are not kept */
     int64_t type, batch, n;
     int sides; /* 1 for a Hermitian band, and 2 for an upper one */
+    int width; /* the diagonals beside the main one */
 } chased;
 
 /* For the n × n `matrices`. It needs no clearing. */
-chased take_chased(arena *scratch, const orthon_view *matrices, int sides, bool is_kept);
+chased take_chased(const queue *q, arena *scratch, const orthon_view *matrices, int sides, bool is_kept);
 
 size_t chase_bytes(const queue *q, const chased *h);
 
 /* `matrices` may have any strides, and must be scaled as by the load stage. Only the diagonal and
- * CHASE_WIDTH more are read: those below it of a Hermitian matrix, and those above it otherwise. The first
+ * `width` more are read: those below it of a Hermitian matrix, and those above it otherwise. The first
  * entry must be real. `band` is as in a `reduction`. */
 orthon_status chase_band(const queue *q, const orthon_view *matrices, const chased *h, orthon_view band,
                          arena scratch);

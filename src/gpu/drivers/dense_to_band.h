@@ -1,4 +1,4 @@
-/* The first stage of a two-stage reduction, which leaves CHASE_WIDTH diagonals beside the main one. */
+/* The first stage of a two-stage reduction, which leaves `chase_width` diagonals beside the main one. */
 #pragma once
 
 #include "core/workspace.h"

@@ -111,8 +111,8 @@ static memory carve(const queue *q, const band_method *method, const problem *p,
     else if (p->kind == SVD)
         m.phases = arena_take(&scratch, batch * n * element_bytes(type));
     if (method->needs_chase) {
-        m.chase = take_chased(&scratch, &p->a, m.sides, p->wants_vectors);
-        m.forms = p->wants_vectors && !is_reflected_in_registers(&p->a) && forms_beside_chase(p);
+        m.chase = take_chased(q, &scratch, &p->a, m.sides, p->wants_vectors);
+        m.forms = p->wants_vectors && !is_reflected_in_registers(&p->a) && forms_beside_chase(p, &m.chase);
     }
     carve_for_reduction(q, method, &m, &scratch);
     if (p->wants_vectors)

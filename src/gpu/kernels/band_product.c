@@ -11,7 +11,7 @@
 #endif
 
 enum {
-    WIDTH = CHASE_WIDTH(TYPE),
+    WIDTH = SIZE_CLASS,
     RUN = MAX(PACK, 2), /* lines of a lane */
     THREADS = STRIP_LINES / (8 * RUN) * WARP,
     CHUNK = 8 * PACK, /* terms */
@@ -329,7 +329,7 @@ INLINE void multiply_strip(const band_step *step)
 
 KERNEL(product_kernel, multiply_strip, band_step, THREADS, THREADS > 4 * WARP ? 2 : 3);
 
-orthon_status TYPED(band_product)(const queue *q, const band_step *step)
+orthon_status CLASSED(band_product)(const queue *q, const band_step *step)
 {
     const int64_t blocks = step->stored.batch * step->groups * product_strips(step->lines, step->earlier);
     return gpu_launch(q, &product_kernel,

@@ -9,7 +9,7 @@
 #include "gpu/stages/exchange.h"
 #include "gpu/stages/gram_reflectors.h"
 
-enum { THREADS = SQUARE_WARPS * WARP, WIDTH = CHASE_WIDTH(TYPE), SIDE = WIDTH / WARP };
+enum { THREADS = SQUARE_WARPS * WARP, WIDTH = SIZE_CLASS, SIDE = WIDTH / WARP };
 
 /* In `sums`, S is followed by the adjoints of these. */
 enum { OF_GRAM, OF_CORE, OF_T };
@@ -352,7 +352,7 @@ INLINE void update(const band_update_job *job)
 
 KERNEL(update_kernel, update, band_update_job, THREADS, 1);
 
-orthon_status TYPED(band_update)(const queue *q, const band_update_job *job)
+orthon_status CLASSED(band_update)(const queue *q, const band_update_job *job)
 {
     launch_shape shape =
         independent_blocks(job->step.panel.vectors.batch * job->blocks, SQUARE_WARPS, sizeof(block_memory));

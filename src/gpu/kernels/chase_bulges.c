@@ -297,4 +297,4 @@ static orthon_status launch(const queue *q, const chase_job *job)
     return gpu_launch(q, job->is_hermitian ? &hermitian_kernel : &general_kernel, shape, job);
 }
 
-const chase_kernel TYPED(chase_bulges) = {BLOCKS, sizeof(window_lines), launch};
+const chase_kernel CLASSED(chase_bulges) = {BLOCKS, sizeof(window_lines), launch};

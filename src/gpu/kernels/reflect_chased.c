@@ -6,10 +6,9 @@
 #include "gpu/stages/make_bundle.h"
 
 enum {
-    WINDOWS = CHASE_PASS_WINDOWS(TYPE),
-    HELD = PASS_TILES(TYPE), /* tiles, between steps */
-    SLAB = CHASE_SLAB(TYPE),
-    THREADS = SLAB / BUNDLE * WARP,
+    WINDOWS = CHASE_PASS_WINDOWS(TYPE, WIDTH),
+    HELD = PASS_TILES(TYPE, WIDTH), /* tiles, between steps */
+    COLUMN_THREADS = WARP / BUNDLE,
     REPORTED = 8 /* tiles at a time */
 };
 
@@ -99,12 +98,12 @@ typedef struct {
     uint32_t ticket, progress[2];
 } slab_memory;
 
-INLINE void start_stage(bundle *to, const bundle *from)
+INLINE void start_stage(bundle *to, const bundle *from, int threads)
 {
     enum { PACKS = WINDOWS * sizeof(bundle) / PACK_BYTES };
     UNROLL
-    for (int i = 0; i < PACKS; i += THREADS)
-        if (i + THREADS <= PACKS || i + thread_index() < PACKS)
+    for (int i = 0; i < PACKS; i += threads)
+        if (i + threads <= PACKS || i + thread_index() < PACKS)
             start_streaming((pack *)to + i + thread_index(), (const pack *)from + i + thread_index());
 }
 
@@ -129,24 +128,24 @@ INLINE tile take_step(tile held[HELD], tile top, const bundle *stage)
 
 /* Counted from the bottom, step i takes in tile i and stores tile i - HELD, so a pass's steps store just the
  * tiles that the next one needs. */
-INLINE void slide_up(const chased_job *job)
+INLINE void slide_up(const chased_job *job, int slab)
 {
     slab_memory *memory = (slab_memory *)pinned_shared(shared_memory());
-    const int slabs = DIVIDE_UP((int)job->x.columns, SLAB);
+    const int slabs = DIVIDE_UP((int)job->x.columns, slab);
     const int all_slabs = slabs * (int)job->x.batch;
     const int ticket = take_ticket(job->counts, &memory->ticket);
     const int pass = ticket / all_slabs;
     const int matrix = ticket % all_slabs / slabs;
     const int steps = steps_of(job, pass);
     const int row = 1 + ((job->first_pass + pass) * HELD + steps - 1) * BUNDLE + entry_column(0);
-    const int column = ticket % slabs * SLAB + warp_index() * BUNDLE + entry_row(0) * 2;
+    const int column = ticket % slabs * slab + warp_index() * BUNDLE + entry_row(0) * 2;
     const bool is_inside = column < job->x.columns;
     cursor c = {matrix_at(&job->x, matrix) + row * job->x.row_stride + column,
                 is_inside ? (int)job->x.row_stride : 0, is_inside ? (int)job->x.rows - row : INT32_MIN / 2};
     const bundle *bundles = bundles_of(job, matrix, pass);
     uint32_t *progress = job->counts + 1 + ticket;
 
-    start_stage(memory->stages[0], bundles);
+    start_stage(memory->stages[0], bundles, slab * COLUMN_THREADS);
     int ready = pass == 0 ? steps : REPORTED * await_progress(progress - all_slabs, 1, &memory->progress[0]);
     tile held[HELD];
     UNROLL
@@ -167,7 +166,8 @@ INLINE void slide_up(const chased_job *job)
         else
             block_barrier();
         if (has_next) {
-            start_stage(memory->stages[(i + 1) % 2], bundles + (ptrdiff_t)(i + 1) * WINDOWS);
+            start_stage(memory->stages[(i + 1) % 2], bundles + (ptrdiff_t)(i + 1) * WINDOWS,
+                        slab * COLUMN_THREADS);
             coming = load_tile(c);
         }
         store_tile(tiles_down(c, HELD + 1), take_step(held, top, memory->stages[i % 2]));
@@ -178,17 +178,29 @@ INLINE void slide_up(const chased_job *job)
         store_tile(tiles_down(c, i + 1), held[i]);
 }
 
-KERNEL(bundle_kernel, make_bundles, chased_job, WARP, 8);
-KERNEL(slab_kernel, slide_up, chased_job, THREADS, DIVIDE_UP(8 * WARP, THREADS));
+INLINE void slide_plain(const chased_job *job)
+{
+    slide_up(job, PLAIN_SLAB);
+}
 
-orthon_status TYPED(reflect_chased)(const queue *q, const chased_job *job)
+INLINE void slide_wide(const chased_job *job)
+{
+    slide_up(job, WIDE_SLAB);
+}
+
+KERNEL(bundle_kernel, make_bundles, chased_job, WARP, 8);
+KERNEL(plain_kernel, slide_plain, chased_job, PLAIN_SLAB *COLUMN_THREADS, 8 * BUNDLE / PLAIN_SLAB);
+KERNEL(wide_kernel, slide_wide, chased_job, WIDE_SLAB *COLUMN_THREADS, 8 * BUNDLE / WIDE_SLAB);
+
+orthon_status CLASSED(reflect_chased)(const queue *q, const chased_job *job)
 {
     const int64_t passes = job->x.batch * job->passes;
     const int64_t steps = DIVIDE_UP(job->x.rows - 1, BUNDLE) - (int64_t)job->first_pass * HELD;
     TRY(gpu_launch(q, &bundle_kernel, independent_blocks(passes * steps * WINDOWS, 1, sizeof(bundle_memory)),
                    job));
+    const int slab = chase_slab(q->parameters);
     return gpu_launch(
-        q, &slab_kernel,
-        independent_blocks(passes * DIVIDE_UP(job->x.columns, SLAB), THREADS / WARP, sizeof(slab_memory)),
+        q, slab == WIDE_SLAB ? &wide_kernel : &plain_kernel,
+        independent_blocks(passes * DIVIDE_UP(job->x.columns, slab), slab / BUNDLE, sizeof(slab_memory)),
         job);
 }

@@ -10,7 +10,7 @@
 #include "gpu/stages/block.h"
 #include "matrix_units.h"
 
-enum { WIDTH = CHASE_WIDTH(TYPE), BUNDLE_TILES = WIDTH / BUNDLE + 1, PARTS = 1 + IS_COMPLEX };
+enum { WIDTH = SIZE_CLASS, BUNDLE_TILES = WIDTH / BUNDLE + 1, PARTS = 1 + IS_COMPLEX };
 
 #define X_SCALE REAL(IS_DOUBLE ? 1 : 0x1p9)
 #define Y_SCALE REAL(IS_DOUBLE ? 1 : 0x1p5)

@@ -12,7 +12,7 @@
 #include "gpu/chase_launchers.h"
 #include "gpu/stages/block.h"
 
-enum { WIDTH = CHASE_WIDTH(TYPE), SIDE = 8, TILE = WIDTH / SIDE, HOLDERS = 2 * SIDE * SIDE };
+enum { WIDTH = SIZE_CLASS, SIDE = 8, TILE = WIDTH / SIDE, HOLDERS = 2 * SIDE * SIDE };
 enum { DIAGONAL, BELOW };
 
 typedef struct {
