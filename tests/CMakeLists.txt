@@ -41,8 +41,13 @@ if(is_x86 AND EXISTS /proc/cpuinfo)
     endif()
 endif()
 
+# The other types take their objects from the plain builds.
+set(ORTHON_SANITIZED_TYPES "0;3" CACHE STRING "The types that are built under the sanitizers, as orthon.h numbers them")
+
+# ASan's checks compile much quicker as calls than inline.
 add_emulated_build(orthon_emulated -O2)
-add_emulated_build(orthon_sanitized -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_emulated_build(orthon_sanitized -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                   --param=asan-instrumentation-with-call-threshold=0)
 
 # In the sanitized build, mid sizes with vectors keep to one stage, as they do in the library.
 target_compile_definitions(orthon_emulated PRIVATE TWO_STAGE_BYTES_WITH_VECTORS=4096)
@@ -80,7 +85,7 @@ add_program(test-quota sanitized unit/quota.c)
 add_program(test-large real unit/large.c unit/many_cores.c)
 add_program(test-large-sanitized sanitized unit/large.c unit/many_cores.c)
 
-# .ci/cpu builds and runs this.
+# Not in `make test`, as ThreadSanitizer does not start on every kernel. .ci/run builds and runs it.
 orthon_sources(threaded core/pool.c core/quota.c core/status.c core/workspace.c cpu/crew.c)
 add_executable(test-races EXCLUDE_FROM_ALL unit/races.c support/check.c ${threaded})
 target_include_directories(test-races PRIVATE .)
@@ -248,6 +253,16 @@ add_check(systems-emulated-panels test-systems-emulated gpu c128 40 131 150x9 30
 add_check(systems-emulated-large test-systems-emulated gpu f32 40 290)
 add_check(systems-sanitized test-systems-sanitized gpu f32 18 5 67 400x35 6x37)
 add_check(systems-sanitized-host test-systems-sanitized host c128 9 0 3 18)
+
+# These repeat, at length or in another type, what other tests reach too. .ci/run leaves them to --all.
+set_tests_properties(emulated-layouts host-layouts host-c64 host-f64 emulated-c64 emulated-f64 emulated-data-c64 emulated-data-f64
+                     large large-sanitized sanitized-host-c128 sanitized-c128 sanitized-band-layouts emulated-split-eigh
+                     emulated-large-batches PROPERTIES LABELS long)
+add_check(some-emulated-f64 conformance-emulated --gpu --route ${small_routes} --type f64 --sample 5 families)
+add_check(some-emulated-c64 conformance-emulated --gpu --route ${small_routes} --type c64 --sample 5 families)
+add_check(some-emulated-layouts conformance-emulated --gpu --route ${small_routes},lapack --type f32 --all-layouts --max-size 17 --sample 9 families)
+add_check(some-host conformance --sample 7 families)
+add_check(some-host-layouts conformance --type c64 --all-layouts --max-size 40 --sample 9 families)
 
 add_check(demo orthon-demo)
 add_check(bench orthon-bench svd c64 20 9 5)

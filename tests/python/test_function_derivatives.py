@@ -209,6 +209,7 @@ def test_jacobians():
         assert_allclose(jax.jit(jacobian(orthon.solve))(a, b), expected, atol=1e-14)
 
 
+@pytest.mark.long
 def test_torch_compiles_them_whole():
     def all_cases(a, b):
         return sum(function(a, b).sum().real for function in CASES.values())

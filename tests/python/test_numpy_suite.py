@@ -40,7 +40,7 @@ def pytest_configure():
             setattr(module, name, partial(in_double, function) if os.environ["IN_DOUBLE"] else function)
 
 
-@pytest.mark.parametrize("double", [False, True])
+@pytest.mark.parametrize("double", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_numpys_tests_pass(tmp_path, double):
     here = Path(__file__)
     path = os.pathsep.join([str(here.parent), str(Path(orthon.__file__).parents[1])])
@@ -54,7 +54,10 @@ def test_numpys_tests_pass(tmp_path, double):
         "numpy.linalg",
         "numpy.matrixlib.tests.test_matrix_linalg",
     ]
-    command += ["-k", "not (blas64 or sdot_bug or xerbla)"]  # these are slow, and test NumPy's own BLAS
+    command += [
+        "-k",
+        "not (blas64 or sdot_bug or xerbla or openblas)",
+    ]  # these are slow, and test NumPy's own BLAS
     output = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
 
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?(\w+)(?:[\[ ]|$)", output, re.MULTILINE))

@@ -100,6 +100,7 @@ def test_kernels_that_uncompiled_code_calls_are_not_compiled():
     assert not graphs
 
 
+@pytest.mark.long
 def test_the_first_call_may_be_a_compiled_one():
     code = """
 import orthon, torch
