@@ -1,4 +1,4 @@
-/* The pool and its crews, with several callers at once, for ThreadSanitizer (.ci/cpu). Each step reads what
+/* The pool and its crews, with several callers at once, for ThreadSanitizer. Each step reads what
  * other threads wrote in the step before, with nothing but the pool or the crew to order them. */
 #include <pthread.h>
 #include <stdlib.h>

@@ -8,8 +8,8 @@
  *
  * Terms that cancel most of an entry must go in one by one, or the later ones would be rounded at the size of
  * the first. Any others must go in short sums, or the roundings of equal ones would add up. A group of
- * columns counts as cancelling if it is the first or its pivots differ much. A bit for each is kept above the
- * diagonal.
+ * columns counts as cancelling if its pivots differ much, or if it is the first and its terms fall. A bit for
+ * each is kept above the diagonal. Over whole pieces without such a group, the sums are banked.
  *
  * The working copy of L is that of A scaled as math/pivot.h says. The caller's is written on the side. */
 #include "front_barrier.h"
@@ -132,9 +132,12 @@ INLINE void take_piece(leg *g, scalar sums[PIECE_SUMS])
     }
 }
 
+/* The last piece is on the relay's path, so the bank is closed before it. */
 INLINE void add_earlier_columns(leg *g, scalar sums[PIECE_SUMS])
 {
     int ready = g->progress ? 0 : g->column;
+    bank totals;
+    bool is_open = false;
     UNROLL_BY(1)
     for (int k = 0; k < g->column; k++) {
         const int left = g->p->job.first + k * WARP;
@@ -147,8 +150,18 @@ INLINE void add_earlier_columns(leg *g, scalar sums[PIECE_SUMS])
             start_copy(&g->memory->cancelling, entry_of_l(g, left, left + 1), sizeof(uint32_t));
         finish_copies();
         block_barrier();
+        const bool banks = g->has_piece && !g->memory->cancelling && k + 1 < g->column;
+        if (banks)
+            deposit_sums(totals, sums, is_open);
+        else if (is_open)
+            withdraw_sums(totals, sums);
+        is_open = banks;
         if (g->has_piece)
             take_piece(g, sums);
+        if (is_open && k + 2 == g->column) {
+            withdraw_sums(totals, sums);
+            is_open = false;
+        }
         block_barrier();
     }
 }
@@ -180,7 +193,9 @@ INLINE void eliminate_in_group(scalar x[WARP], const piece *columns, int j)
 INLINE bool eliminate_group(const leg *g, scalar x[WARP], int first, const real inverses[GROUP])
 {
     real least = inverses[0];
-    bool cancels = g->left + first == 0;
+    const piece *columns = g->memory->pieces;
+    bool cancels = g->left + first == 0 && abs2(entry_below(columns, 0, GROUP - 1)) >=
+                                               REAL(1.25) * abs2(entry_below(columns, 1, GROUP - 1));
     UNROLL
     for (int k = 1; k < GROUP; k++) {
         cancels |= inverses[k] > 4 * least;
@@ -192,7 +207,7 @@ INLINE bool eliminate_group(const leg *g, scalar x[WARP], int first, const real 
         scalar part = scale(inside, x[c]);
         UNROLL
         for (int j = first; j < first + GROUP; j++)
-            part = subtract_product(part, x[j], entry_below(g->memory->pieces, j, c));
+            part = subtract_product(part, x[j], entry_below(columns, j, c));
         x[c] = add(scale(1 - inside, x[c]), part);
     }
     return cancels;

@@ -2,10 +2,69 @@
  * columns before it as they appear, and then factors its own and passes them on. A last leg turns the chosen
  * rows into LAPACK's exchanges, and settle_rows.c then puts L in place. */
 #include "gpu/stages/pivot_slab.h"
+#include "math/long_sum.h"
+
+/* While a slab follows others, each entry is the sum of what its thread holds and of a balance in shared
+ * memory (math/long_sum.h). Otherwise a large entry would lose a rounding with each of many small terms. */
+INLINE pack *balance_at(const slab *s, int at)
+{
+    return s->bank + (ptrdiff_t)(at / PACK * s->workers);
+}
+
+INLINE void deposit_slab(const slab *s, scalar x[HELD], bool is_open)
+{
+    UNROLL
+    for (int at = 0; at < s->depth * s->width; at += PACK) {
+        pack totals = {{zero()}};
+        if (is_open)
+            totals = *balance_at(s, at);
+        UNROLL
+        for (int k = 0; k < PACK; k++)
+            carry_over(&totals.at[k], &x[at + k]);
+        *balance_at(s, at) = totals;
+    }
+}
+
+INLINE void withdraw_row(const slab *s, scalar x[HELD], int r)
+{
+    UNROLL
+    for (int at = r * s->width; at < (r + 1) * s->width; at += PACK) {
+        const pack totals = *balance_at(s, at);
+        const pack zeros = {{zero()}};
+        *balance_at(s, at) = zeros;
+        UNROLL
+        for (int k = 0; k < PACK; k++)
+            x[at + k] = add(totals.at[k], x[at + k]);
+    }
+}
+
+/* The pivots' rows must be whole, and so must their twins. */
+INLINE void withdraw_pivot_rows(const slab *s, scalar x[HELD], row_quad rows)
+{
+    UNROLL
+    for (int r = 0; r < s->depth; r++) {
+        bool is_needed = false;
+        UNROLL
+        for (int k = 0; k < QUAD; k++)
+            is_needed |= (rows.at[k] == s->name + r) | may_be_twin(held_pack(s, k / PACK, r)->at[k % PACK]);
+        if (is_needed && s->open >> r & 1)
+            withdraw_row(s, x, r);
+    }
+}
+
+/* The first terms are often the largest, and should not stay beside later ones. */
+INLINE bool is_time_to_deposit(int quads_done)
+{
+    enum { USUAL_QUADS = 8 };
+    return quads_done % USUAL_QUADS == 0 || (quads_done & (quads_done - 1)) == 0;
+}
 
 INLINE void follow_earlier_slabs(slab *s, scalar x[HELD], const uint32_t *progress)
 {
     const int end = s->slab * s->width / QUAD;
+    const bool banks = end > 0 && thread_index() < s->workers;
+    if (banks)
+        deposit_slab(s, x, false);
     int waits = 0;
     UNROLL_BY(1)
     for (int q = 0; q < end;) {
@@ -21,12 +80,18 @@ INLINE void follow_earlier_slabs(slab *s, scalar x[HELD], const uint32_t *progre
         UNROLL_BY(1)
         for (; q < ready; q++) {
             finish_copies();
+            withdraw_pivot_rows(s, x, rows);
             solve_pivot_rows(s, x, q, rows, 0);
             if (q + 1 < ready)
                 rows = s->chosen[q + 1];
             update(s, x, q, 0, q + 1 < ready);
+            if (q + 1 < end && is_time_to_deposit(q + 1))
+                deposit_slab(s, x, true);
         }
     }
+    UNROLL
+    for (int r = 0; banks && r < s->depth; r++)
+        withdraw_row(s, x, r);
 }
 
 INLINE void run_slab(slab *s, uint32_t *progress)
@@ -126,6 +191,7 @@ INLINE void factor_in_relay(const arguments *p, int depth, bool is_lone)
     s.boxes = (scalar *)(s.board + 1);
     s.u = s.boxes + (ptrdiff_t)(2 * layout->blocks * lu_message_scalars(s.width));
     s.held_l = (pack *)(s.u + (ptrdiff_t)(s.workers / WARP * QUAD * s.width)) + thread_index();
+    s.bank = s.held_l + (ptrdiff_t)(QUAD / PACK * depth * s.workers);
     s.u += (ptrdiff_t)(warp_index() * QUAD * s.width);
     s.slab = 0;
     const int number = number_team(&s);
@@ -193,7 +259,8 @@ static size_t shared_bytes(lu_layout layout)
 {
     const int width = width_at(layout.depth);
     const int scalars = 2 * layout.blocks * lu_message_scalars(width) +
-                        QUAD * (layout.workers / WARP * width + layout.workers * layout.depth);
+                        QUAD * (layout.workers / WARP) * width +
+                        (QUAD + width) * layout.workers * layout.depth;
     return sizeof(slab_board) + sizeof(scalar) * (size_t)scalars;
 }
 

@@ -20,6 +20,14 @@ INLINE real_bits pivot_key(bool is_open, scalar x)
     return is_open ? bits_of(absolute(pivot_size(x))) + 1 : 0;
 }
 
+/* Whether a row with this multiplier may be a copy of the pivot's, give or take a power of two. It must then
+ * take its terms one by one, as the pivot's row does, so that it becomes zero. */
+INLINE bool may_be_twin(scalar l)
+{
+    const real size = absolute(real_part(l));
+    return (size == binade_of(size)) & (imaginary_part(l) == 0);
+}
+
 /* The halves of a warp each have the whole warp's instruction, which is quicker than four shuffles. */
 INLINE uint32_t largest_word(team t, uint32_t word)
 {
@@ -191,11 +199,14 @@ INLINE void solve_quad(const squad *s, int first, sweep_kind kind, bool is_forwa
 }
 
 /* Takes from this thread's row, in the columns from `from` on, its multiples of the four rows at `first`.
- * Sweeps sum the terms first, as the roundings of equal ones would add up. LU takes them in the order of
- * solve_quad, so that a row that equals a pivot's becomes zero. */
-INLINE void update_row(const squad *s, int first, int from, bool sums_first)
+ * The terms are summed first, as the roundings of equal ones would add up. */
+INLINE void update_row(const squad *s, int first, int from, bool factors)
 {
     const quad l = *quad_at(s, s->row, first);
+    bool is_twin = false;
+    UNROLL
+    for (int k = 0; factors && k < QUAD; k++)
+        is_twin |= may_be_twin(l.at[k]);
     const int stride = QUAD * s->parts;
     const int start = from + QUAD * s->part;
     const scalar *above = entry_at(s, first, start);
@@ -209,13 +220,12 @@ INLINE void update_row(const squad *s, int first, int from, bool sums_first)
             const quad u = *(const quad *)(above + (ptrdiff_t)(k * s->pitch));
             UNROLL
             for (int i = 0; i < QUAD; i++)
-                x.at[i] = k > 0        ? subtract_product(x.at[i], l.at[k], u.at[i])
-                          : sums_first ? mul(negate(l.at[k]), u.at[i])
-                                       : subtract_product(before.at[i], l.at[k], u.at[i]);
+                x.at[i] = subtract_product(k > 0 ? x.at[i] : choose(is_twin, before.at[i], zero()), l.at[k],
+                                           u.at[i]);
         }
         UNROLL
-        for (int i = 0; sums_first && i < QUAD; i++)
-            x.at[i] = add(before.at[i], x.at[i]);
+        for (int i = 0; i < QUAD; i++)
+            x.at[i] = is_twin ? x.at[i] : add(before.at[i], x.at[i]);
         *(quad *)own = x;
     }
 }
@@ -234,7 +244,7 @@ INLINE void go_forward(const squad *s, bool factors, sweep_kind kind)
         solve_quad(s, first, kind, true, from);
         squad_barrier(s);
         if (s->row >= first + QUAD && s->row < s->n)
-            update_row(s, first, from, !factors);
+            update_row(s, first, from, factors);
         squad_barrier(s);
     }
 }
@@ -246,7 +256,7 @@ INLINE void go_backward(const squad *s, sweep_kind kind)
         solve_quad(s, first, kind, false, s->n);
         squad_barrier(s);
         if (s->row < first)
-            update_row(s, first, s->n, true);
+            update_row(s, first, s->n, false);
         squad_barrier(s);
     }
 }

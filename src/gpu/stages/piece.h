@@ -4,6 +4,7 @@
 
 #include "gpu/stages/square.h"
 #include "gpu/stages/tile_products.h"
+#include "math/long_sum.h"
 
 enum { PIECE_PITCH = WARP + 4, PIECE_SUMS = WARP };
 
@@ -53,6 +54,34 @@ INLINE int column_of_sum(int e)
 {
     const int lane = lane_index();
     return e / 4 % 4 * 8 + 2 * (IS_DOUBLE ? lane % 4 : lane / 4 % 2 * 2 + lane % 2) + e % 2;
+}
+
+/* While a bank is open, it has the totals of a lane's sums (math/long_sum.h). It is volatile to keep it out
+ * of the registers. */
+typedef volatile real bank[PIECE_SUMS][1 + IS_COMPLEX];
+
+INLINE scalar balance(bank totals, int e)
+{
+    return make_scalar(totals[e][0], IS_COMPLEX ? totals[e][IS_COMPLEX] : 0);
+}
+
+INLINE void deposit_sums(bank totals, scalar sums[PIECE_SUMS], bool is_open)
+{
+    UNROLL
+    for (int e = 0; e < PIECE_SUMS; e++) {
+        scalar total = is_open ? balance(totals, e) : zero();
+        carry_over(&total, &sums[e]);
+        totals[e][0] = real_part(total);
+        if (IS_COMPLEX)
+            totals[e][IS_COMPLEX] = imaginary_part(total);
+    }
+}
+
+INLINE void withdraw_sums(bank totals, scalar sums[PIECE_SUMS])
+{
+    UNROLL
+    for (int e = 0; e < PIECE_SUMS; e++)
+        sums[e] = add(balance(totals, e), sums[e]);
 }
 
 enum { GROUP = 8 }; /* terms */

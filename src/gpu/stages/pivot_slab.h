@@ -6,7 +6,8 @@
  * threads, in packs of columns.
  *
  * A block has workers and then a courier (exchange.h). Its shared memory is a slab_board, two boxes with a
- * message for each block of the team, four rows of U for each warp, and a quad of L for each row. */
+ * message for each block of the team, four rows of U for each warp, and a quad of L and a bank for each row.
+ */
 #pragma once
 
 #include "gpu/stages/eliminate.h"
@@ -61,6 +62,7 @@ typedef struct {
     scalar *boxes, *u;
     pack *held_l; /* this thread's first */
     pack *l;      /* likewise, in the relay */
+    pack *bank;   /* likewise */
     scalar *slab_top;
     row_quad *chosen;
 } slab;
