@@ -19,7 +19,7 @@ endif()
 
 function(add_emulated_build name)
     add_library(${name}_options INTERFACE)
-    target_compile_options(${name}_options INTERFACE -g1 -fno-strict-aliasing ${ARGN})
+    target_compile_options(${name}_options INTERFACE -fno-strict-aliasing ${ARGN})
     target_link_options(${name}_options INTERFACE ${ARGN})
     add_library(${name} STATIC emulator/fibers.c emulator/halves.c emulator/messages.c emulator/ports.c emulator/products.c emulator/runtime.c)
     orthon_add_cpu_sources(${name} ${name}_options)
@@ -45,8 +45,8 @@ endif()
 set(ORTHON_SANITIZED_TYPES "0;3" CACHE STRING "The types that are built under the sanitizers, as orthon.h numbers them")
 
 # ASan's checks compile much quicker as calls than inline.
-add_emulated_build(orthon_emulated -O2)
-add_emulated_build(orthon_sanitized -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+add_emulated_build(orthon_emulated -O1)
+add_emulated_build(orthon_sanitized -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
                    --param=asan-instrumentation-with-call-threshold=0)
 
 # In the sanitized build, mid sizes with vectors keep to one stage, as they do in the library.
@@ -262,9 +262,13 @@ add_check(systems-sanitized-host test-systems-sanitized host c128 9 0 3 18)
 # These repeat, at length or in another type, what other tests reach too. .ci/run leaves them to --all.
 set_tests_properties(emulated-layouts host-layouts host-c64 host-f64 emulated-c64 emulated-f64 emulated-data-c64 emulated-data-f64
                      large large-sanitized sanitized-host-c128 sanitized-c128 sanitized-band-layouts emulated-split-eigh
-                     emulated-large-batches PROPERTIES LABELS long)
+                     emulated-large-batches emulated-c128 host-c128 sanitized-band-teams sanitized-panels
+                     PROPERTIES LABELS long)
 add_check(some-emulated-f64 conformance-emulated --gpu --route ${small_routes} --type f64 --sample 5 families)
 add_check(some-emulated-c64 conformance-emulated --gpu --route ${small_routes} --type c64 --sample 5 families)
+add_check(some-emulated-c128 conformance-emulated --gpu --route ${small_routes} --type c128 --sample 5 families)
+add_large_check(some-band emulated band c128 131 131 "zero rows and columns")
+add_large_check(some-panels emulated tridiag c128 131 131 "low rank")
 add_check(some-emulated-layouts conformance-emulated --gpu --route ${small_routes},lapack --type f32 --all-layouts --max-size 17 --sample 9 families)
 add_check(some-host conformance --sample 7 families)
 add_check(some-host-layouts conformance --type c64 --all-layouts --max-size 40 --sample 9 families)

@@ -34,7 +34,7 @@ typedef struct {
 
 /* Fills `parts`. */
 typedef orthon_status band_product_launcher(const queue *q, const band_step *step);
-band_product_launcher EACH_WIDTH(band_product);
+band_product_launcher EACH_BAND_WIDTH(band_product);
 
 /* The rest of a step. With no `groups` it only makes the next panel. */
 typedef struct {
@@ -48,7 +48,7 @@ typedef struct {
     int blocks; /* for a matrix. If that is more than one, the batch's blocks must fit on the GPU at once. */
 } band_update_job;
 typedef orthon_status band_update_launcher(const queue *q, const band_update_job *job);
-band_update_launcher EACH_WIDTH(band_update);
+band_update_launcher EACH_BAND_WIDTH(band_update);
 
 /* For squares from arena_take_matrices, or their transposes. */
 typedef orthon_status identity_launcher(const queue *q, const orthon_view *squares);

@@ -36,7 +36,7 @@ typedef struct {
     size_t shared_bytes;
     orthon_status (*launch)(const queue *q, const chase_job *job);
 } chase_kernel;
-extern const chase_kernel EACH_WIDTH(chase_bulges);
+extern const chase_kernel EACH_BAND_WIDTH(chase_bulges);
 
 /* For the back-transformation, the rows after the first and the sweeps go in tiles of 16. A bundle is the
  * reflectors of one window and one tile of sweeps. Pass p applies those of CHASE_PASS_WINDOWS windows, in a
@@ -54,6 +54,6 @@ typedef struct {
     uint32_t *counts;    /* zeros: one, and one for each pass of each slab of each matrix */
 } chased_job;
 typedef orthon_status chased_launcher(const queue *q, const chased_job *job);
-chased_launcher EACH_WIDTH(reflect_chased);
+chased_launcher EACH_BAND_WIDTH(reflect_chased);
 
 END_C

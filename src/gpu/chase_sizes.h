@@ -14,9 +14,9 @@ static inline int chase_width(unsigned parameters, int64_t type)
 }
 
 /* The builds of a name, and the place of one among them. */
-#define EACH_WIDTH(name) EACH_TYPE(name##_32), name##_64_f32
+#define EACH_BAND_WIDTH(name) EACH_TYPE(name##_32), name##_64_f32
 
-static inline int width_build(int64_t type, int64_t width)
+static inline int band_build(int64_t type, int64_t width)
 {
     return width == WIDE_WIDTH ? TYPE_COUNT : (int)type;
 }

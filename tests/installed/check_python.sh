@@ -28,6 +28,6 @@ env -u LD_LIBRARY_PATH ldd "$site/orthon/probe.so" > needed
 grep -q "libcublas.so.13 => $site/" needed || { cat needed; exit 1; }
 
 # The wheel has shown that the build requirements suffice, so this build is made short.
-python -m pip install --quiet --no-deps --no-build-isolation --target from_git "git+file://$checkout" \
+CFLAGS= python -m pip install --quiet --no-deps --no-build-isolation --target from_git "git+file://$checkout" \
     --config-settings cmake.define.ORTHON_CUDA=OFF --config-settings cmake.build-type=None
 PYTHONPATH=$work/from_git python -c "$decompose"

@@ -108,6 +108,7 @@ def test_a_gpu_has_the_same_derivatives(name, dtype):
         "generalized eigvalsh",
     ],
 )
+@pytest.mark.long
 def test_jax_has_the_same_derivatives(name):
     jax = pytest.importorskip("jax")
     a, b = inputs("D")

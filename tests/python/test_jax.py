@@ -95,6 +95,7 @@ def test_repeated_values(put, case):
 
 
 @pytest.mark.parametrize("name", ["eigh", "svdvals", "svd_thin", "qr_reduced"])
+@pytest.mark.long
 def test_hessians(put, name):
     gradient = jax.grad(lambda a: sum((x**3).sum() for x in SMOOTH[name](a)))
     assert_derivatives(jax.jit(gradient), gaussian((3, 3)), put)

@@ -52,7 +52,7 @@ int main(int count, char **words)
     const command c = read_command(count, words);
     for (int64_t type = c.first_type; type <= c.last_type; type++) {
         for (int word = FIRST_SIZE; word < count; word++) {
-            system_shape s = {ORTHON_LU_FACTOR, type, c.device, 1, parse_count("the size", words[word])};
+            system_shape s = {ORTHON_LU_FACTOR, type, c.device, 1, .n = parse_count("the size", words[word])};
             const orthon_view like = orthon_row_major(nullptr, type, c.device, 1, s.n, s.n);
             for (int i = 0; (s.route = orthon_route_name(s.operation, i)); i++)
                 if (orthon_explain(&(orthon_context){.route = s.route}, s.operation, &like,

@@ -8,7 +8,7 @@ static const chase_kernel *kernel_for(const chased *h)
     static const chase_kernel *const kernels[] = {&chase_bulges_32_f32, &chase_bulges_32_f64,
                                                   &chase_bulges_32_c64, &chase_bulges_32_c128,
                                                   &chase_bulges_64_f32};
-    return kernels[width_build(h->type, h->width)];
+    return kernels[band_build(h->type, h->width)];
 }
 
 static int64_t windows_of(const chased *h)
@@ -143,7 +143,7 @@ size_t apply_chased_bytes(const chased *h)
 
 orthon_status apply_chased(const queue *q, const chased *h, orthon_view x, arena scratch)
 {
-    static chased_launcher *const reflect[] = {EACH_WIDTH(reflect_chased)};
+    static chased_launcher *const reflect[] = {EACH_BAND_WIDTH(reflect_chased)};
     chased_job job = carve_for_bundles(h, &scratch);
     job.x = x;
     for (; job.first_pass < passes_of(h); job.first_pass += job.passes) {
@@ -152,7 +152,7 @@ orthon_status apply_chased(const queue *q, const chased *h, orthon_view x, arena
                bundle_elements(h, job.first_pass, job.passes + 1) <= job.bundles.rows)
             job.passes++;
         TRY(gpu_clear(q, job.counts, (size_t)count_bytes(h, job.passes)));
-        TRY(reflect[width_build(h->type, h->width)](q, &job));
+        TRY(reflect[band_build(h->type, h->width)](q, &job));
     }
     return ORTHON_OK;
 }

@@ -189,15 +189,15 @@ static band_update_job job_at(const queue *q, const state *s, storage how, int64
 
 static orthon_status launch_update(const queue *q, const band_update_job *job)
 {
-    static band_update_launcher *const update[] = {EACH_WIDTH(band_update)};
-    return update[width_build(job->sums.type, job->sums.columns)](q, job);
+    static band_update_launcher *const update[] = {EACH_BAND_WIDTH(band_update)};
+    return update[band_build(job->sums.type, job->sums.columns)](q, job);
 }
 
 /* The panel is the one before `line`, and its reflectors go to `kept`. */
 static orthon_status take_step(const queue *q, state *s, storage how, int64_t term, int64_t line,
                                const reflectors *kept)
 {
-    static band_product_launcher *const multiply[] = {EACH_WIDTH(band_product)};
+    static band_product_launcher *const multiply[] = {EACH_BAND_WIDTH(band_product)};
     band_update_job job = job_at(q, s, how, term, line);
     band_step *step = &job.step;
     const orthon_view panel =
@@ -217,7 +217,7 @@ static orthon_status take_step(const queue *q, state *s, storage how, int64_t te
 
     TRY(factor_panel(q, s, panel));
     if (step->lines)
-        TRY(multiply[width_build(panel.type, s->width)](q, step));
+        TRY(multiply[band_build(panel.type, s->width)](q, step));
     return launch_update(q, &job);
 }
 

@@ -104,7 +104,7 @@ INLINE void subtract_column(narrow_state *s, int slots, int j, int c, scalar wei
 INLINE scalar factor_step(narrow_state *s, int slots, int j)
 {
     const real is_top = REAL(s->t.lane == j);
-    scalar tops[C];
+    scalar tops[C] = {zero()};
     UNROLL
     for (int c = j; c < C; c++)
         tops[c] = from_lane(s->x[c][0], j, s->t.lanes);

@@ -152,14 +152,14 @@ INLINE void add_earlier_columns(leg *g, scalar sums[PIECE_SUMS])
         block_barrier();
         const bool banks = g->has_piece && !g->memory->cancelling && k + 1 < g->column;
         if (banks)
-            deposit_sums(totals, sums, is_open);
+            deposit_sums(&totals, sums, is_open);
         else if (is_open)
-            withdraw_sums(totals, sums);
+            withdraw_sums(&totals, sums);
         is_open = banks;
         if (g->has_piece)
             take_piece(g, sums);
         if (is_open && k + 2 == g->column) {
-            withdraw_sums(totals, sums);
+            withdraw_sums(&totals, sums);
             is_open = false;
         }
         block_barrier();

@@ -126,7 +126,7 @@ INLINE void store_sums(window w, tile_sums sums)
 
 INLINE void add_old(window w, tile_sums sums)
 {
-    tile_sums old;
+    tile_sums old = {};
     load_sums(w, true, old);
     UNROLL
     for (int at = 0; at < 2 * w.pairs; at++)

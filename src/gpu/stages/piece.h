@@ -58,26 +58,28 @@ INLINE int column_of_sum(int e)
 
 /* While a bank is open, it has the totals of a lane's sums (math/long_sum.h). It is volatile to keep it out
  * of the registers. */
-typedef volatile real bank[PIECE_SUMS][1 + IS_COMPLEX];
+typedef struct {
+    volatile real at[PIECE_SUMS][1 + IS_COMPLEX];
+} bank;
 
-INLINE scalar balance(bank totals, int e)
+INLINE scalar balance(const bank *totals, int e)
 {
-    return make_scalar(totals[e][0], IS_COMPLEX ? totals[e][IS_COMPLEX] : 0);
+    return make_scalar(totals->at[e][0], IS_COMPLEX ? totals->at[e][IS_COMPLEX] : 0);
 }
 
-INLINE void deposit_sums(bank totals, scalar sums[PIECE_SUMS], bool is_open)
+INLINE void deposit_sums(bank *totals, scalar sums[PIECE_SUMS], bool is_open)
 {
     UNROLL
     for (int e = 0; e < PIECE_SUMS; e++) {
         scalar total = is_open ? balance(totals, e) : zero();
         carry_over(&total, &sums[e]);
-        totals[e][0] = real_part(total);
+        totals->at[e][0] = real_part(total);
         if (IS_COMPLEX)
-            totals[e][IS_COMPLEX] = imaginary_part(total);
+            totals->at[e][IS_COMPLEX] = imaginary_part(total);
     }
 }
 
-INLINE void withdraw_sums(bank totals, scalar sums[PIECE_SUMS])
+INLINE void withdraw_sums(const bank *totals, scalar sums[PIECE_SUMS])
 {
     UNROLL
     for (int e = 0; e < PIECE_SUMS; e++)
