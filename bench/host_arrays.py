@@ -1,10 +1,14 @@
 """Times NumPy in, NumPy out on a machine with a GPU: by default, on each side alone, on both, and by PyTorch.
 
+usage: host_arrays.py [FACTOR]
+
+With a factor, only the batches are timed, and are so many times as long.
 Prints TSV, in ms. PyTorch is timed on the CPU and with a round trip to the GPU. Where it takes one matrix
 at a time, or fails on a large batch, it is timed on the start of the batch, and that is scaled.
 """
 
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -30,7 +34,7 @@ SHAPES = [
 
 def median_ms(call: Callable[[], Any]) -> float:
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 10 and sum(times) < 0.04):
+    while len(times) < 4 or (len(times) < 10 and sum(times) < 0.04):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -44,11 +48,15 @@ def torch_ms(name: str, a: Any, device: str) -> float:
     return median_ms(lambda: [x.cpu().numpy() for x in function(part.to(device))]) * len(a) / len(part)
 
 
-def main() -> None:
+def main(factor: int) -> None:
     print("op\tbatch\tn\troute\tdefault\tcpu\tstaged\tcombined\ttorch_cpu\ttorch_gpu")
     for name, options in OPTIONS.items():
-        for batch, n in SHAPES:
-            a = np.random.default_rng(0).standard_normal((batch, n, n), np.float32)
+        for batch, n in [(factor * batch, n) for batch, n in SHAPES if batch > 1 or factor == 1]:
+            a = (
+                np.random.default_rng(0)
+                .standard_normal((batch // factor, n, n), np.float32)
+                .repeat(factor, 0)
+            )
             ours = partial(getattr(orthon, name), a, **options)
             times = [median_ms(ours)]
             with orthon.placement("cpu"):
@@ -61,4 +69,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else 1)

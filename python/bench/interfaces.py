@@ -39,11 +39,11 @@ class Calls(NamedTuple):
     empty: Call | None = None
 
 
-def median_us(*calls: Call, seconds: float = 0.5) -> list[tuple[float, float]]:
+def median_us(*calls: Call, seconds: float = 0.3) -> list[tuple[float, float]]:
     """Until each returns, and until its results are there. They take turns, after a first round."""
     rounds: list[list[tuple[float, float]]] = []
     begun = 0.0
-    while len(rounds) < 3 or time.perf_counter() - begun < (seconds if len(rounds) < 200 else 0.03):
+    while len(rounds) < 3 or time.perf_counter() - begun < (seconds if len(rounds) < 1000 else 0.03):
         rounds.append([])
         for call in calls:
             start = time.perf_counter()

@@ -77,7 +77,7 @@ static double plan_feeding(const request *r, sharing *s, int threads)
     const double exposed = s->feeders == 1 ? 1 : 1 / (double)(rounds + 1);
 
     /* Waking the threads, and their turns at the driver, in units of the shortest staged call on an H100. */
-    const double latencies = 3 + 0.5 * (double)chunks;
+    const double latencies = 0.8 * (double)chunks;
     return 1e-9 * latencies * (double)t->link[LINK_LATENCY] + fmax(copying, solving) +
            exposed * fmin(copying, solving);
 }

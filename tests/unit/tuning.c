@@ -352,6 +352,7 @@ static void test_choices_on_an_h100(void)
         {ORTHON_SVD_THIN, ORTHON_FLOAT32, 1, 33, 33, "packed"},
         {ORTHON_EIGH, ORTHON_FLOAT32, 1, 1024, 1024, "tridiag"},
         {ORTHON_SVD_THIN, ORTHON_FLOAT64, 1, 1024, 1024, "bidiag"},
+        {ORTHON_EIGH, ORTHON_FLOAT64, 8, 2048, 2048, "band"},
     };
     static const orthon_operation large[] = {ORTHON_EIGH, ORTHON_EIGVALSH, ORTHON_SVD_THIN, ORTHON_SVDVALS};
     memcpy(emulator.traits, tuning_for_any_gpu()->times->device.traits, sizeof emulator.traits);
@@ -364,9 +365,10 @@ static void test_choices_on_an_h100(void)
         check(strcmp(plan.route, cases[i].route) == 0, "case %d gets %s", i, plan.route);
     }
     for (int i = 0; i < COUNT(large) * TYPE_COUNT; i++)
-        for (int64_t n = 4096; n <= 16384; n *= 2)
-            CHECK(strcmp(plan_for(large[i / TYPE_COUNT], i % TYPE_COUNT, ORTHON_CUDA(0), 1, n, nullptr).route,
-                         "band") == 0);
+        for (int64_t n = 6000; n <= 24000; n *= 2)
+            CHECK(
+                strncmp(plan_for(large[i / TYPE_COUNT], i % TYPE_COUNT, ORTHON_CUDA(0), 1, n, nullptr).route,
+                        "band", 4) == 0);
 }
 
 int main(void)

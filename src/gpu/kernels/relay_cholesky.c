@@ -135,6 +135,7 @@ INLINE void take_piece(leg *g, scalar sums[PIECE_SUMS])
 /* The last piece is on the relay's path, so the bank is closed before it. */
 INLINE void add_earlier_columns(leg *g, scalar sums[PIECE_SUMS])
 {
+    enum { DEPOSITED = 4 }; /* pieces at a time */
     int ready = g->progress ? 0 : g->column;
     bank totals;
     bool is_open = false;
@@ -151,9 +152,9 @@ INLINE void add_earlier_columns(leg *g, scalar sums[PIECE_SUMS])
         finish_copies();
         block_barrier();
         const bool banks = g->has_piece && !g->memory->cancelling && k + 1 < g->column;
-        if (banks)
+        if (banks && (!is_open || k % DEPOSITED == 0))
             deposit_sums(&totals, sums, is_open);
-        else if (is_open)
+        if (!banks && is_open)
             withdraw_sums(&totals, sums);
         is_open = banks;
         if (g->has_piece)
