@@ -15,6 +15,10 @@ enum { MEBIBYTE = 1 << 20, SMALLEST_CHUNK_BYTES = MEBIBYTE / 2, MOST_BYTES_UNDER
 /* A further GPU costs a context of its own, so it must get this much to do. */
 constexpr double SECONDS_A_GPU = 0.02;
 
+/* Copies take so many times as long while the other cores solve, as both go through memory and fault pages.
+ */
+constexpr double CROWDED = 2;
+
 typedef struct {
     const queue *gpu;
     const problem *p;
@@ -70,7 +74,7 @@ static double plan_feeding(const request *r, sharing *s, int threads)
     const double mebibytes = (double)(count * r->bytes) / MEBIBYTE;
     const double copying_threads = fmin(s->feeders * s->copiers, fmax(2 * mebibytes, 1));
     const double copying =
-        1e-9 * mebibytes *
+        1e-9 * mebibytes * (s->cpu_threads ? CROWDED : 1) *
         hypot((double)t->link[LINK_ALONE] / copying_threads, (double)t->link[LINK_TOGETHER]);
     const int64_t rounds = DIVIDE_UP(chunks, s->feeders);
     const double solving = fmax(solving_seconds(r, count), (double)rounds * solving_seconds(r, s->chunk));

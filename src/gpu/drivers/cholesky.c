@@ -14,13 +14,24 @@ typedef struct {
     arena products;
 } cholesky_memory;
 
-enum { PANEL = 2 * LARGE_PANEL, STRIP = PANEL };
+enum { PANEL = 2 * LARGE_PANEL };
+
+static bool is_double(const orthon_view *a)
+{
+    return real_type(a->type) == ORTHON_FLOAT64;
+}
+
+/* A product in single precision first splits its operands, which a wider strip repays better. */
+static int64_t strip_width(const orthon_view *a)
+{
+    return (int64_t)PANEL * (is_double(a) ? 1 : 2);
+}
 
 /* The last panel takes all that is left once products would no longer pay. In double precision the relay has
  * the matrix units too. */
 static int64_t panel_width(const orthon_view *a, int64_t first)
 {
-    const int64_t last = (int64_t)PANEL * (real_type(a->type) == ORTHON_FLOAT64 ? 4 : 2);
+    const int64_t last = (int64_t)PANEL * (is_double(a) ? 3 : 2);
     return a->rows - first <= last ? a->rows - first : PANEL;
 }
 
@@ -38,7 +49,8 @@ static cholesky_memory carve(const orthon_view *a, arena *scratch)
     memory.counts = arena_take(scratch, DIVIDE_UP(a->rows, panel_width(a, 0)) * memory.counts_each * word);
     memory.zeroed_bytes = scratch->used - start;
     if (cholesky_needs_products(a)) {
-        const orthon_view strip = orthon_row_major(nullptr, a->type, a->device, a->batch, a->rows, STRIP);
+        const orthon_view strip =
+            orthon_row_major(nullptr, a->type, a->device, a->batch, a->rows, strip_width(a));
         memory.products = gemm_take_room(scratch, large_gemm_bytes(&strip, panel_width(a, 0)));
     }
     return memory;
@@ -57,8 +69,9 @@ size_t cholesky_bytes(const orthon_view *a)
 static orthon_status update(const queue *q, orthon_view a, int64_t first, int64_t count, arena room)
 {
     enum { LEADING = 4 };
-    for (int64_t left = first + count; left < a.rows; left += STRIP) {
-        const orthon_view strip = view_block(a, left, left, a.rows - left, MIN(STRIP, a.rows - left));
+    for (int64_t left = first + count; left < a.rows; left += strip_width(&a)) {
+        const orthon_view strip =
+            view_block(a, left, left, a.rows - left, MIN(strip_width(&a), a.rows - left));
         for (int64_t done = 0, terms = 0; done < count; done += terms) {
             terms = first + done == 0 ? LEADING : count - done;
             const orthon_view l = view_block(a, left, first + done, strip.rows, terms);
