@@ -264,13 +264,15 @@ add_check(systems-sanitized test-systems-sanitized gpu f32 18 5 67 400x35 6x37)
 add_check(systems-sanitized-host test-systems-sanitized host c128 9 0 3 18)
 
 # These repeat, at length or in another type, what other tests reach too. .ci/run leaves them to --all.
-set_tests_properties(emulated-layouts host-layouts host-c64 host-f64 emulated-c64 emulated-f64 emulated-data-c64 emulated-data-f64
-                     large large-sanitized sanitized-host-c128 sanitized-c128 sanitized-band-layouts emulated-split-eigh
-                     emulated-large-batches emulated-c128 host-c128 sanitized-band-teams sanitized-panels
-                     PROPERTIES LABELS long)
-add_check(some-emulated-f64 conformance-emulated --gpu --route ${small_routes} --type f64 --sample 5 families)
-add_check(some-emulated-c64 conformance-emulated --gpu --route ${small_routes} --type c64 --sample 5 families)
-add_check(some-emulated-c128 conformance-emulated --gpu --route ${small_routes} --type c128 --sample 5 families)
+set_tests_properties(
+    emulated-layouts emulated-f32 emulated-f64 emulated-c64 emulated-c128 emulated-data-f64 emulated-data-c64 emulated-data-c128
+    emulated-large-batches emulated-split-eigh emulated-band-batches emulated-band-ranks host-layouts host-f32 host-f64 host-c64 host-c128
+    large large-sanitized sanitized-f32 sanitized-c128 sanitized-host-f32 sanitized-host-c128 sanitized-band-layouts
+    sanitized-band-teams sanitized-panels sanitized-teams composed-sanitized-products
+    PROPERTIES LABELS long)
+add_check(some-emulated conformance-emulated --gpu --route ${small_routes} --sample 5 families)
+add_check(some-sanitized conformance-sanitized --gpu --route ${small_routes} --type f32 --sample 13 families)
+add_check(some-sanitized-host conformance-sanitized --route lanes,cores,lapack,jacobi --type f32 --sample 17 families)
 add_large_check(some-band emulated band c128 131 131 "zero rows and columns")
 add_large_check(some-panels emulated tridiag c128 131 131 "low rank")
 add_check(some-emulated-layouts conformance-emulated --gpu --route ${small_routes},lapack --type f32 --all-layouts --max-size 17 --sample 9 families)

@@ -50,17 +50,22 @@ static const route *const table[] = {
 
 /* A variant is a route with a parameter set. It is timed and chosen as the others are, after which it comes.
  */
+// clang-format off
 static const struct {
     const route *of;
     const char *name;
     unsigned parameters;
 } variants[] = {
 #if HAS_GPU
-    {&blocked_route, "blocked:relay", BY_RELAY},       {&blocked_route, "blocked:teams", BY_TEAMS},
-    {&blocked_route, "blocked:products", BY_PRODUCTS}, {&blocked_route, "blocked:registers", IN_REGISTERS},
-    {&band_route, "band:narrow", NARROW_BAND},         {&band_route, "band:slabs", WIDE_SLABS},
+    {&blocked_route, "blocked:relay", BY_RELAY},
+    {&blocked_route, "blocked:teams", BY_TEAMS},
+    {&blocked_route, "blocked:products", BY_PRODUCTS},
+    {&blocked_route, "blocked:registers", IN_REGISTERS},
+    {&band_route, "band:narrow", NARROW_BAND},
+    {&band_route, "band:slabs", WIDE_SLABS},
 #endif
 };
+// clang-format on
 static_assert(COUNT(table) + COUNT(variants) <= MAX_ROUTES, "too many routes");
 
 static route varied[COUNT(variants)];

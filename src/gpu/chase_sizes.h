@@ -4,8 +4,8 @@
 #include "core/common.h"
 #include "core/parameters.h"
 
-/* The diagonals of the band beside its main one are the size class of its kernels. Only float32 has the
- * registers for a wide band. */
+/* The diagonals of the band beside its main one are the size class of its kernels. Only float32 is built
+ * for a wide band. */
 enum { NARROW_WIDTH = 32, WIDE_WIDTH = 64 };
 
 static inline int chase_width(unsigned parameters, int64_t type)

@@ -32,6 +32,7 @@ def test_shampoo():
     assert (patched_first, patched_last) == pytest.approx((first, last), rel=1e-2)
 
 
+@pytest.mark.long
 def test_dask_batches():
     pytest.importorskip("distributed")
     (distance,) = numbers_printed_by("dask_batches.py")

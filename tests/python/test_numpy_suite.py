@@ -40,7 +40,8 @@ def pytest_configure():
             setattr(module, name, partial(in_double, function) if os.environ["IN_DOUBLE"] else function)
 
 
-@pytest.mark.parametrize("double", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("double", [False, True])
 def test_numpys_tests_pass(tmp_path, double):
     here = Path(__file__)
     path = os.pathsep.join([str(here.parent), str(Path(orthon.__file__).parents[1])])

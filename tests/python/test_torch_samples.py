@@ -45,7 +45,8 @@ def test_results(device, name, dtype):
                 check(name, sample.input.numpy(force=True), result, sample.kwargs)
 
 
-@pytest.mark.parametrize("through", ["orthon", pytest.param("patch", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("through", ["orthon", "patch"])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex128], ids=str)
 @pytest.mark.parametrize("name", NAMES)
 def test_derivatives(device, name, dtype, through):

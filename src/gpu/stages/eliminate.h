@@ -25,7 +25,7 @@ INLINE real_bits pivot_key(bool is_open, scalar x)
 INLINE bool may_be_twin(scalar l)
 {
     const real size = absolute(real_part(l));
-    return (size == binade_of(size)) & (imaginary_part(l) == 0);
+    return size == binade_of(size) && imaginary_part(l) == 0;
 }
 
 /* The halves of a warp each have the whole warp's instruction, which is quicker than four shuffles. */
