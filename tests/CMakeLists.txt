@@ -85,7 +85,7 @@ add_program(test-quota sanitized unit/quota.c)
 add_program(test-large real unit/large.c unit/many_cores.c)
 add_program(test-large-sanitized sanitized unit/large.c unit/many_cores.c)
 
-# Not in `make test`, as ThreadSanitizer does not start on every kernel. .ci/run builds and runs it.
+# .ci/run builds and runs this.
 orthon_sources(threaded core/pool.c core/quota.c core/status.c core/workspace.c cpu/crew.c)
 add_executable(test-races EXCLUDE_FROM_ALL unit/races.c support/check.c ${threaded})
 target_include_directories(test-races PRIVATE .)

@@ -260,11 +260,13 @@ a = numpy.ones((1024, 16, 16), "f4")
 for _ in range(6):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     orthon.qr(a)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
     # Dask's cluster leaves MALLOC_TRIM_THRESHOLD_ behind, which tells glibc to give freed pages back.
     defaults = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
-    assert int(subprocess.check_output([sys.executable, "-c", code], env=defaults)) < 100  # of 512 in Q and R
+    counts = subprocess.check_output([sys.executable, "-c", code], env=defaults)
+    faults = sorted(map(int, counts.split()[2:]))
+    assert faults[-2] < 100  # Q and R have 512 pages, which the kernel itself may take away once
 
 
 def test_import_brings_no_framework_and_a_bad_thread_cap_is_named():

@@ -55,10 +55,7 @@ def test_numpys_tests_pass(tmp_path, double):
         "numpy.linalg",
         "numpy.matrixlib.tests.test_matrix_linalg",
     ]
-    command += [
-        "-k",
-        "not (blas64 or sdot_bug or xerbla or openblas)",
-    ]  # these are slow, and test NumPy's own BLAS
+    command += ["-k", "not (blas64 or sdot_bug or xerbla)"]  # these are slow, and test NumPy's own BLAS
     output = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
 
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?(\w+)(?:[\[ ]|$)", output, re.MULTILINE))

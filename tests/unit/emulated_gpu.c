@@ -262,8 +262,6 @@ static void test_stages(orthon_operation operation, int64_t m, int64_t n)
 {
     const char *route = nullptr;
     for (int number = 0; (route = orthon_route_name(operation, number)); number++) {
-        if (strchr(route, ':')) /* a variant has its route's stages */
-            continue;
         for (int stage = ORTHON_STAGE_LOAD; stage <= ORTHON_STAGE_BACK_TRANSFORM; stage++) {
             call c = gaussian_call(operation, 2, m, n);
             const orthon_status status = call_run(&c, &(orthon_context){.route = route, .last_stage = stage});

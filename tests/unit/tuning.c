@@ -364,11 +364,16 @@ static void test_choices_on_an_h100(void)
         orthon_explain(nullptr, cases[i].operation, &a, &plan);
         check(strcmp(plan.route, cases[i].route) == 0, "case %d gets %s", i, plan.route);
     }
-    for (int i = 0; i < COUNT(large) * TYPE_COUNT; i++)
-        for (int64_t n = 6000; n <= 24000; n *= 2)
-            CHECK(
-                strncmp(plan_for(large[i / TYPE_COUNT], i % TYPE_COUNT, ORTHON_CUDA(0), 1, n, nullptr).route,
-                        "band", 4) == 0);
+    for (int i = 0; i < COUNT(large) * TYPE_COUNT; i++) {
+        const orthon_operation operation = large[i / TYPE_COUNT];
+        for (int64_t n = 4096; n <= 16384; n *= 2) {
+            /* There `gram` is as quick, and is listed first. */
+            const bool is_tie = operation == ORTHON_SVDVALS && i % TYPE_COUNT == ORTHON_FLOAT32 && n == 4096;
+            const char *name = plan_for(operation, i % TYPE_COUNT, ORTHON_CUDA(0), 1, n, nullptr).route;
+            check(strcmp(name, is_tie ? "gram" : "band") == 0, "large case %d gets %s at %d", i, name,
+                  (int)n);
+        }
+    }
 }
 
 int main(void)
