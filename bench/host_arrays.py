@@ -51,12 +51,11 @@ def torch_ms(name: str, a: Any, device: str) -> float:
 def main(factor: int) -> None:
     print("op\tbatch\tn\troute\tdefault\tcpu\tstaged\tcombined\ttorch_cpu\ttorch_gpu")
     for name, options in OPTIONS.items():
-        for batch, n in [(factor * batch, n) for batch, n in SHAPES if batch > 1 or factor == 1]:
-            a = (
-                np.random.default_rng(0)
-                .standard_normal((batch // factor, n, n), np.float32)
-                .repeat(factor, 0)
-            )
+        for count, n in SHAPES:
+            if count == 1 and factor > 1:
+                continue
+            a = np.random.default_rng(0).standard_normal((count, n, n), np.float32).repeat(factor, 0)
+            batch = len(a)
             ours = partial(getattr(orthon, name), a, **options)
             times = [median_ms(ours)]
             with orthon.placement("cpu"):

@@ -5,9 +5,7 @@
 
 static const chase_kernel *kernel_for(const chased *h)
 {
-    static const chase_kernel *const kernels[] = {&chase_bulges_32_f32, &chase_bulges_32_f64,
-                                                  &chase_bulges_32_c64, &chase_bulges_32_c128,
-                                                  &chase_bulges_64_f32};
+    static const chase_kernel *const kernels[] = {EACH_BAND_WIDTH(&chase_bulges)};
     return kernels[band_build(h->type, h->width)];
 }
 
