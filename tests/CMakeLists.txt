@@ -102,10 +102,13 @@ endfunction()
 foreach(program bad-input bad-input-sanitized emulated-gpu faults endurance hybrid tuning resident-teams split-product-emulated threads)
     add_check(${program} test-${program})
 endforeach()
+add_check(emulated-gpu-launches test-emulated-gpu launches)
 # Triples of sides, batch and size. The last two have more windows than the GPU has room for.
-add_check(emulated-chase-f32 test-chase-emulated f32 1 2 2 2 2 3 1 5 67 2 5 66 1 1 330 2 1 275)
-foreach(type f64 c64 c128)
-    add_check(emulated-chase-${type} test-chase-emulated ${type} 1 2 2 2 2 3 1 5 35 2 5 34 1 1 170 2 1 131)
+foreach(type f32 f64 c64 c128)
+    add_check(emulated-chase-${type} test-chase-emulated ${type} narrow 1 2 2 2 2 3 1 5 35 2 5 34 1 1 170 2 1 131)
+endforeach()
+foreach(type f32 f64 c64)
+    add_check(emulated-wide-chase-${type} test-chase-emulated ${type} wide 1 2 2 2 2 3 1 5 67 2 5 66 1 1 330 2 1 275)
 endforeach()
 if(CMAKE_CUDA_COMPILER_LOADED) # The library hides the stage, so this program has its own copy.
     orthon_sources(products core/status.c core/view.c core/workspace.c gpu/cuda/products.c gpu/cuda/runtime.c gpu/drivers/gemm.c)
@@ -118,8 +121,9 @@ if(CMAKE_CUDA_COMPILER_LOADED) # The library hides the stage, so this program ha
     orthon_share_objects(orthon_chase_stage chase)
     add_program(test-chase real unit/chase.c)
     target_link_libraries(test-chase PRIVATE orthon_chase_stage)
-    foreach(type f32 f64 c64 c128)
-        add_check(gpu-chase-${type} test-chase ${type} 1 2 2 2 2 3 1 5 257 2 5 258 1 5 1301 2 2 1025)
+    foreach(build "f32;narrow" "f64;narrow" "c64;narrow" "c128;narrow" "f32;wide" "f64;wide" "c64;wide")
+        list(JOIN build - name)
+        add_check(gpu-chase-${name} test-chase ${build} 1 2 2 2 2 3 1 5 257 2 5 258 1 5 1301 2 2 1025)
     endforeach()
 endif()
 
@@ -185,7 +189,7 @@ add_large_check(band-complex emulated band c64 131 131 "low rank")
 add_large_check(band-variants emulated band:narrow,band:slabs f32 163 163 "low rank")
 add_large_check(band-teams sanitized band c128 131 131 "zero rows and columns")
 add_large_check(band-layouts sanitized band f32 67 70 "low rank" --rounds 2)
-add_check(emulated-band conformance-emulated --gpu --route band --type f64 --size 35 --sample 2 families)
+add_check(emulated-band conformance-emulated --gpu --route band:narrow --type f64 --size 35 --sample 2 families)
 add_check(emulated-band-batches conformance-emulated --gpu --route band --type f32 --size 65 --rounds 3 --sample 12 families)
 add_check(emulated-large-batches conformance-emulated --gpu --route householder --type f32 --rounds 10 --sample 2 families)
 foreach(bits 128 256)
@@ -269,6 +273,7 @@ set_tests_properties(
     emulated-large-batches emulated-split-eigh emulated-band-batches emulated-band-ranks host-layouts host-f32 host-f64 host-c64 host-c128
     large large-sanitized sanitized-f32 sanitized-c128 sanitized-host-f32 sanitized-host-c128 sanitized-band-layouts
     sanitized-band-teams sanitized-panels sanitized-teams composed-sanitized-products
+    emulated-gpu-launches emulated-wide-chase-c64
     PROPERTIES LABELS long)
 add_check(some-emulated conformance-emulated --gpu --route ${small_routes} --sample 5 families)
 add_check(some-sanitized conformance-sanitized --gpu --route ${small_routes} --type f32 --sample 13 families)

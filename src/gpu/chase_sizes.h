@@ -4,21 +4,21 @@
 #include "core/common.h"
 #include "core/parameters.h"
 
-/* The diagonals of the band beside its main one are the size class of its kernels. Only float32 is built
- * for a wide band. */
+/* The diagonals of the band beside its main one are the size class of its kernels. A wide window in
+ * complex128 would not fit in the chase's registers. */
 enum { NARROW_WIDTH = 32, WIDE_WIDTH = 64 };
 
 static inline int chase_width(unsigned parameters, int64_t type)
 {
-    return type == ORTHON_FLOAT32 && !(parameters & NARROW_BAND) ? WIDE_WIDTH : NARROW_WIDTH;
+    return type == ORTHON_COMPLEX128 || parameters & NARROW_BAND ? NARROW_WIDTH : WIDE_WIDTH;
 }
 
 /* The builds of a name, and the place of one among them. */
-#define EACH_BAND_WIDTH(name) EACH_TYPE(name##_32), name##_64_f32
+#define EACH_BAND_WIDTH(name) EACH_TYPE(name##_32), name##_64_f32, name##_64_f64, name##_64_c64
 
 static inline int band_build(int64_t type, int64_t width)
 {
-    return width == WIDE_WIDTH ? TYPE_COUNT : (int)type;
+    return (width == WIDE_WIDTH ? TYPE_COUNT : 0) + (int)type;
 }
 
 /* The columns that a block carries through the reflectors: a multiple of 16, up to 128. */
@@ -31,4 +31,4 @@ static inline int chase_slab(unsigned parameters)
 
 /* The windows of the band whose reflectors it applies in one pass over those columns. */
 #define CHASE_PASS_WINDOWS(type, width) \
-    ((type) == ORTHON_COMPLEX128 ? 1 : (type) == ORTHON_COMPLEX64 || (int)(width) == WIDE_WIDTH ? 2 : 3)
+    ((type) == ORTHON_COMPLEX128 ? 1 : ((type) == ORTHON_COMPLEX64 ? 2 : 3) - ((int)(width) == WIDE_WIDTH))

@@ -40,7 +40,7 @@ INLINE real fused(real x, real y, real z)
 
 INLINE real root(real x)
 {
-    real roots;
+    real roots = {};
     UNROLL_LANES
     for (int lane = 0; lane < LANES; lane++)
         roots[lane] = WITH_PRECISION(sqrt)(x[lane]);

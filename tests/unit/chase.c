@@ -1,5 +1,5 @@
 /* The bulge chase and its back-transformation: Q is unitary and rebuilds the band, for both kinds of band and
- * in batches. What lies outside the band is NaN. The arguments are a type and the trials. */
+ * in batches. What lies outside the band is NaN. The arguments are a type, a width and the trials. */
 #include "gpu/drivers/chase.h"
 
 #include <math.h>
@@ -19,6 +19,7 @@ enum { MOST_MATRICES = 5 };
 typedef struct {
     int64_t type, n, batch;
     int sides;
+    unsigned parameters;
 } trial;
 
 static generator numbers;
@@ -26,7 +27,7 @@ static generator numbers;
 static bool is_in_band(trial t, int64_t i, int64_t j)
 {
     const int64_t offset = t.sides == 1 ? i - j : j - i;
-    return offset >= 0 && offset <= chase_width(0, t.type);
+    return offset >= 0 && offset <= chase_width(t.parameters, t.type);
 }
 
 /* Stores matrix number `index`, and returns all of it as it has been rounded. */
@@ -123,7 +124,7 @@ static arena new_arena(size_t bytes)
 
 static void run_trial(trial t)
 {
-    queue q = {.device = ORTHON_CUDA(0)};
+    queue q = {.device = ORTHON_CUDA(0), .parameters = t.parameters};
     CHECK(gpu_describe(q.device, &q.gpu) == ORTHON_OK);
     const int64_t pitch = ROUND_UP(t.n, 2);
     array a = array_new(t.type, q.device, t.batch, t.n, t.n, t.n % 2 ? SLICED : COLUMN_MAJOR);
@@ -162,16 +163,17 @@ static void run_trial(trial t)
 
 int main(int argc, char **argv)
 {
-    if (argc < 5 || argc % 3 != 2)
-        give_up("usage: %s TYPE [SIDES BATCH N]...", argv[0]);
+    if (argc < 6 || argc % 3 != 0)
+        give_up("usage: %s TYPE narrow|wide [SIDES BATCH N]...", argv[0]);
     if (gpu_count() == 0) {
         printf("skipped: there is no GPU\n");
         return EXIT_SKIPPED;
     }
     const int64_t type = parse_name("type", argv[1], type_names, TYPE_COUNT);
-    for (int i = 2; i < argc; i += 3) {
+    const bool is_wide = parse_name("width", argv[2], (const char *[]){"narrow", "wide"}, 2);
+    for (int i = 3; i < argc; i += 3) {
         const trial t = {type, parse_count("the size", argv[i + 2]), parse_count("the batch", argv[i + 1]),
-                         (int)parse_count("the sides", argv[i])};
+                         (int)parse_count("the sides", argv[i]), is_wide ? 0 : NARROW_BAND};
         if (t.n < 2 || t.batch < 1 || t.batch > MOST_MATRICES || t.sides < 1 || t.sides > 2)
             give_up("a trial has 1 or 2 sides, 1 to %d matrices, and 2 rows or more", MOST_MATRICES);
         run_trial(t);

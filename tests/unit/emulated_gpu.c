@@ -275,15 +275,19 @@ static void test_stages(orthon_operation operation, int64_t m, int64_t n)
     }
 }
 
-int main(void)
+/* With an argument, it fails the routes that have many launches, which takes long. */
+int main(int argc, char **)
 {
+    if (argc > 1) {
+        test_failures(ORTHON_EIGH, 2, 33, 33, "tridiag");
+        test_failures(ORTHON_SVD_THIN, 1, 35, 33, "bidiag");
+        test_failures(ORTHON_EIGH, 1, 33, 33, "band");
+        return check_summary();
+    }
     test_emulator();
     test_failures(ORTHON_SVD_THIN, 3, 9, 6, "divide");
     test_failures(ORTHON_SVD_THIN, 3, 40, 34, "lapack");
     test_failures(ORTHON_SVD_THIN, 1, 9, 6, "gram");
-    test_failures(ORTHON_EIGH, 2, 33, 33, "tridiag");
-    test_failures(ORTHON_SVD_THIN, 1, 35, 33, "bidiag");
-    test_failures(ORTHON_EIGH, 1, 33, 33, "band");
     test_capture();
     test_routing();
     test_tridiag_workspace();

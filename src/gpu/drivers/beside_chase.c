@@ -69,7 +69,7 @@ static orthon_view take_product(arena *scratch, const orthon_view *x, arena *roo
 {
     const orthon_view product =
         view_transposed(arena_take_matrices(scratch, x->type, x->device, x->batch, x->columns, x->rows));
-    *room = gemm_take_room(scratch, large_gemm_bytes(&product, range_terms(x->type)));
+    *room = gemm_take_room(scratch, large_gemm_bytes(&product, MIN(range_terms(x->type), x->rows)));
     return product;
 }
 
