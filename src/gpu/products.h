@@ -18,6 +18,7 @@ typedef struct {
     int64_t type, batch, m, n, k;
     operand a, b, c;
     int alpha, beta;
+    bool is_gram; /* in double precision: A is the ADJOINT of B, and only C's upper triangle is made */
 } blas_product;
 
 /* Why there are no products, or null. The first call loads cuBLAS. */

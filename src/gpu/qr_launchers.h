@@ -97,7 +97,8 @@ typedef struct {
     int tiles_of[2]; /* of a step, in a matrix. For B that covers a multiple of SPLIT_COLUMNS. */
     int steps;
     int first_column; /* of B, where C starts, at a multiple of SPLIT_COLUMNS */
-    int diagonals;    /* unless it is 0, entries of C that are so far above the diagonal need not be made */
+    int diagonals;    /* unless it is 0, entries of C that are so far above the diagonal, or if it is negative
+                         below, need not be made */
 } halves_job;
 typedef orthon_status halves_launcher(const queue *q, const halves_job *job);
 halves_launcher split_operands_f32, split_operands_c64, multiply_split_f32, multiply_split_c64;

@@ -42,6 +42,9 @@ orthon_status gpu_multiply(const queue *, const blas_product *p, void *)
     const double doubles[][2] = {{p->alpha, 0}, {p->beta, 0}};
     const lapack_int sizes[] = {(lapack_int)p->m, (lapack_int)p->n, (lapack_int)p->k};
     const lapack_int pitches[] = {(lapack_int)p->a.pitch, (lapack_int)p->b.pitch, (lapack_int)p->c.pitch};
+    if (p->is_gram &&
+        !(is_double && p->a.form == ADJOINT && p->b.form == AS_STORED && p->a.data == p->b.data))
+        return FAIL(ORTHON_GPU_ERROR, "cuBLAS would make another Gram matrix");
     for (int64_t i = 0; i < p->batch; i++)
         routines[p->type](&forms[p->a.form], &forms[p->b.form], &sizes[0], &sizes[1], &sizes[2],
                           is_double ? (const void *)doubles[0] : floats[0], member(p, p->a, i), &pitches[0],

@@ -3,6 +3,7 @@
  * square product of that size, and one with 32 times the terms, which is for a real GPU. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/view.h"
 #include "gpu/drivers/gemm.h"
@@ -54,8 +55,18 @@ static matrix member(trial t, int64_t rows, int64_t columns)
     return x;
 }
 
-/* A B or C - A B, against the sum of their norms, and with `diagonals` only as far above the diagonal. A GPU
- * that seems small splits every product that may be. */
+/* With negative `diagonals`, by the transposed product, whose C is row-major. */
+static orthon_status subtract_triangle(const queue *q, const factor f[3], int diagonals, arena scratch)
+{
+    if (diagonals > 0)
+        return subtract_lower(q, f[2].view, diagonals, f[0], f[1], scratch);
+    return subtract_lower(q, view_transposed(f[2].view), -diagonals,
+                          (factor){view_transposed(f[1].view), f[1].is_conjugated},
+                          (factor){view_transposed(f[0].view), f[0].is_conjugated}, scratch);
+}
+
+/* A B or C - A B, against the sum of their norms, and with `diagonals` only as far above the diagonal, or if
+ * it is negative below. A GPU that seems small splits every product that may be. */
 static void run_part(trial t, int beta, int diagonals)
 {
     queue q = {.device = ORTHON_CUDA(0)};
@@ -71,7 +82,7 @@ static void run_part(trial t, int beta, int diagonals)
     const size_t bytes = large_gemm_bytes(&f[2].view, t.k) + gpu_product_bytes() + 1;
     const arena scratch = {device_allocate(bytes), bytes, 0};
     CHECK((diagonals
-               ? subtract_lower(&q, f[2].view, diagonals, f[0], f[1], scratch)
+               ? subtract_triangle(&q, f, diagonals, scratch)
                : large_gemm(&q, f[2].view, beta ? SUBTRACT : SET_TO, f[0], f[1], scratch)) == ORTHON_OK);
     array_download(&arrays[2]);
 
@@ -82,8 +93,9 @@ static void run_part(trial t, int beta, int diagonals)
     bool keeps_padding = true;
     for (int64_t j = 0; j < t.n; j++) {
         for (int64_t i = 0; i < t.m; i++)
-            AT(error, i, j) =
-                diagonals && j - i >= diagonals ? 0 : AT(error, i, j) + AT(got, i, j) - beta * AT(c, i, j);
+            AT(error, i, j) = diagonals && (diagonals > 0 ? j - i : i - j) >= abs(diagonals)
+                                  ? 0
+                                  : AT(error, i, j) + AT(got, i, j) - beta * AT(c, i, j);
         for (int64_t i = t.m; i < got.rows; i++)
             keeps_padding &= AT(got, i, j) == 7;
     }
@@ -121,6 +133,7 @@ int main(int argc, char **argv)
         run_trial((trial){type, rows, 259, 203, AS_STORED, ADJOINT, "graded down", false}, 1);
         run_trial((trial){type, rows, 201, 1030, ADJOINT, AS_STORED, "constant", false}, 1);
         run_part((trial){type, 259, 259, rows, ADJOINT, AS_STORED, "Gaussian", false}, 1, 128);
+        run_part((trial){type, 259, 259, rows, ADJOINT, AS_STORED, "Gaussian", true}, 1, -1);
         run_part((trial){type, 389, 389, 20, ADJOINT, AS_STORED, "Gaussian", false}, 1, 128);
         for (int i = 0; i < 2 * COUNT(families); i++) {
             run_trial((trial){type, 96, 96, 70, ADJOINT, AS_STORED, families[i / 2], i % 2}, 0);

@@ -22,6 +22,8 @@ static struct {
     typeof(cublasSetStream) *set_stream;
     typeof(cublasSetWorkspace) *set_workspace;
     typeof(cublasGemmStridedBatchedEx_64) *multiply;
+    typeof(cublasDsyrk_64) *real_gram;
+    typeof(cublasZherk_64) *complex_gram;
     typeof(cublasGetStatusString) *describe;
 } cublas;
 
@@ -45,6 +47,8 @@ static void load(void)
     cublas.set_stream = dlsym(library, QUOTED(cublasSetStream));
     cublas.set_workspace = dlsym(library, QUOTED(cublasSetWorkspace));
     cublas.multiply = dlsym(library, QUOTED(cublasGemmStridedBatchedEx_64));
+    cublas.real_gram = dlsym(library, QUOTED(cublasDsyrk_64));
+    cublas.complex_gram = dlsym(library, QUOTED(cublasZherk_64));
     cublas.describe = dlsym(library, QUOTED(cublasGetStatusString));
 }
 
@@ -103,6 +107,23 @@ static void return_handle(handle *h)
     pthread_mutex_unlock(&idle_lock);
 }
 
+static orthon_status multiply_gram(cublasHandle_t h, const blas_product *p)
+{
+    const double alpha = p->alpha;
+    const double beta = p->beta;
+    for (int64_t index = 0; index < p->batch; index++) {
+        const void *b = (char *)p->b.data + index * p->b.batch_stride * element_bytes(p->type);
+        void *c = (char *)p->c.data + index * p->c.batch_stride * element_bytes(p->type);
+        TRY(check(p->type == ORTHON_FLOAT64
+                      ? cublas.real_gram(h, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_T, p->n, p->k, &alpha, b,
+                                         p->b.pitch, &beta, c, p->c.pitch)
+                      : cublas.complex_gram(h, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_C, p->n, p->k, &alpha, b,
+                                            p->b.pitch, &beta, c, p->c.pitch),
+                  "multiply"));
+    }
+    return ORTHON_OK;
+}
+
 static orthon_status multiply(cublasHandle_t h, const queue *q, const blas_product *p, void *scratch)
 {
     static const cudaDataType types[TYPE_COUNT] = {CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
@@ -118,6 +139,8 @@ static orthon_status multiply(cublasHandle_t h, const queue *q, const blas_produ
     const cublasComputeType_t precision = is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F_PEDANTIC;
     TRY(check(cublas.set_stream(h, q->stream), "take the stream"));
     TRY(check(cublas.set_workspace(h, scratch, SCRATCH_BYTES), "take its workspace"));
+    if (p->is_gram)
+        return multiply_gram(h, p);
     return check(cublas.multiply(h, forms[p->a.form], forms[p->b.form], p->m, p->n, p->k, alpha, p->a.data,
                                  type, p->a.pitch, p->a.batch_stride, p->b.data, type, p->b.pitch,
                                  p->b.batch_stride, beta, p->c.data, type, p->c.pitch, p->c.batch_stride,

@@ -14,25 +14,16 @@ typedef struct {
     arena products;
 } cholesky_memory;
 
-enum { PANEL = 2 * LARGE_PANEL };
-
-static bool is_double(const orthon_view *a)
-{
-    return real_type(a->type) == ORTHON_FLOAT64;
-}
-
-/* A product in single precision first splits its operands, which a wider strip repays better. */
-static int64_t strip_width(const orthon_view *a)
-{
-    return (int64_t)PANEL * (is_double(a) ? 1 : 2);
-}
+/* A relay's arithmetic is slow, so panels are narrow. But the rest of the matrix is updated only after a
+ * block of them. */
+enum { PANEL = LARGE_PANEL, BLOCK = 2 * PANEL };
 
 /* The last panel takes all that is left once products would no longer pay. In double precision the relay has
  * the matrix units too. */
 static int64_t panel_width(const orthon_view *a, int64_t first)
 {
-    const int64_t last = (int64_t)PANEL * (is_double(a) ? 3 : 2);
-    return a->rows - first <= last ? a->rows - first : PANEL;
+    const int64_t last = (int64_t)BLOCK * (real_type(a->type) == ORTHON_FLOAT64 ? 3 : 2);
+    return first % BLOCK == 0 && a->rows - first <= last ? a->rows - first : PANEL;
 }
 
 bool cholesky_needs_products(const orthon_view *a)
@@ -48,11 +39,8 @@ static cholesky_memory carve(const orthon_view *a, arena *scratch)
     memory.fates = arena_take(scratch, 2 * a->batch * word);
     memory.counts = arena_take(scratch, DIVIDE_UP(a->rows, panel_width(a, 0)) * memory.counts_each * word);
     memory.zeroed_bytes = scratch->used - start;
-    if (cholesky_needs_products(a)) {
-        const orthon_view strip =
-            orthon_row_major(nullptr, a->type, a->device, a->batch, a->rows, strip_width(a));
-        memory.products = gemm_take_room(scratch, large_gemm_bytes(&strip, panel_width(a, 0)));
-    }
+    if (cholesky_needs_products(a))
+        memory.products = gemm_take_room(scratch, large_gemm_bytes(a, range_terms(a->type)));
     return memory;
 }
 
@@ -63,23 +51,27 @@ size_t cholesky_bytes(const orthon_view *a)
     return counter.used;
 }
 
-/* A22 -= L21 L21ᴴ for `count` columns of L. It goes in strips,
- * which leave out most of what is above the diagonal. The leading columns go apart: they may cancel nearly
- * all of A, and each later term would be rounded at their size. */
-static orthon_status update(const queue *q, orthon_view a, int64_t first, int64_t count, arena room)
+/* A22 -= L21 L21ᴴ, for `count` columns of L and `width` of A22, which starts at row `top`. */
+static orthon_status subtract_columns(const queue *q, orthon_view a, int64_t top, int64_t width,
+                                      int64_t first, int64_t count, arena room)
+{
+    const orthon_view a22 = view_block(a, top, top, a.rows - top, width);
+    const orthon_view l21 = view_block(a, top, first, a22.rows, count);
+    return width == a22.rows ? subtract_gram(q, a22, l21, room)
+                             : large_gemm(q, a22, SUBTRACT, plain(l21),
+                                          adjoint_of(view_block(l21, 0, 0, width, count)), room);
+}
+
+/* Brings the panel at `top` up to date, and after a block all that follows. The leading columns go apart:
+ * they may cancel nearly all of A, and each later term would be rounded at their size. */
+static orthon_status update(const queue *q, orthon_view a, int64_t top, arena room)
 {
     enum { LEADING = 4 };
-    for (int64_t left = first + count; left < a.rows; left += strip_width(&a)) {
-        const orthon_view strip =
-            view_block(a, left, left, a.rows - left, MIN(strip_width(&a), a.rows - left));
-        for (int64_t done = 0, terms = 0; done < count; done += terms) {
-            terms = first + done == 0 ? LEADING : count - done;
-            const orthon_view l = view_block(a, left, first + done, strip.rows, terms);
-            TRY(large_gemm(q, strip, SUBTRACT, plain(l),
-                           adjoint_of(view_block(l, 0, 0, strip.columns, terms)), room));
-        }
-    }
-    return ORTHON_OK;
+    const int64_t width = top % BLOCK ? PANEL : a.rows - top;
+    const int64_t first = MAX((top - 1) / BLOCK * BLOCK, LEADING);
+    if (first == LEADING)
+        TRY(subtract_columns(q, a, top, width, 0, LEADING, room));
+    return subtract_columns(q, a, top, width, first, top - first, room);
 }
 
 orthon_status factor_cholesky(const queue *q, const system_memory *m, arena scratch)
@@ -98,11 +90,10 @@ orthon_status factor_cholesky(const queue *q, const system_memory *m, arena scra
         TRY(system_pass_over(q, &job.m, LOAD_A));
     TRY(launchers[a->type](q, &job));
     while (job.first + job.count < a->rows) {
-        const cholesky_job done = job;
         job.first += job.count;
         job.count = (int)panel_width(a, job.first);
         job.counts += memory.counts_each;
-        TRY(update(q, *a, done.first, done.count, memory.products));
+        TRY(update(q, *a, job.first, memory.products));
         TRY(launchers[a->type](q, &job));
     }
     return ORTHON_OK;

@@ -304,7 +304,7 @@ orthon_status subtract_lower(const queue *q, orthon_view c, int diagonals, facto
     enum { RANGES = 8 };
     const blas_product p = product_for(c, SUBTRACT, a, b);
     if (split_parts(&p) == 1 && columns_at_a_time(q, &p, room))
-        return multiply_split_first(q, &p, p.n, diagonals, room);
+        return multiply_split_first(q, &p, p.n, c.row_stride == 1 ? diagonals : -diagonals, room);
     const int64_t filling = (int64_t)2 * q->gpu.multiprocessors * SPLIT_LINES * SPLIT_LINES / (p.batch * p.m);
     const int64_t width = ROUND_UP(MAX(p.n / RANGES, filling) + 1, SPLIT_LINES);
     for (int64_t left = 0; left < p.n; left += width) {
@@ -314,6 +314,36 @@ orthon_status subtract_lower(const queue *q, orthon_view c, int diagonals, facto
         const factor columns_of_b = {view_block(b.view, 0, left, p.k, columns), b.is_conjugated};
         TRY(gemm(q, view_block(c, top, left, p.m - top, columns), SUBTRACT, rows_of_a, columns_of_b,
                  room.memory));
+    }
+    return ORTHON_OK;
+}
+
+/* cuBLAS's routine for a triangle falls behind its plain product in larger matrices. */
+static orthon_status subtract_gram_of_doubles(const queue *q, orthon_view c, orthon_view l, void *memory)
+{
+    enum { LARGEST_TRIANGLE = 4096 };
+    for (int64_t left = 0; left < c.rows; left += LARGEST_TRIANGLE) {
+        const int64_t width = MIN(LARGEST_TRIANGLE, c.rows - left);
+        const int64_t top = left + width;
+        const orthon_view l1 = view_block(l, left, 0, width, l.columns);
+        blas_product triangle =
+            product_for(view_block(c, left, left, width, width), SUBTRACT, plain(l1), adjoint_of(l1));
+        triangle.is_gram = true;
+        TRY(gpu_multiply(q, &triangle, memory));
+        if (top < c.rows)
+            TRY(gemm(q, view_block(c, top, left, c.rows - top, width), SUBTRACT,
+                     plain(view_block(l, top, 0, c.rows - top, l.columns)), adjoint_of(l1), memory));
+    }
+    return ORTHON_OK;
+}
+
+orthon_status subtract_gram(const queue *q, orthon_view c, orthon_view l, arena room)
+{
+    if (real_type(c.type) == ORTHON_FLOAT64)
+        return subtract_gram_of_doubles(q, c, l, room.memory);
+    for (int64_t first = 0; first < l.columns; first += range_terms(c.type)) {
+        const orthon_view part = view_block(l, 0, first, l.rows, MIN(range_terms(c.type), l.columns - first));
+        TRY(subtract_lower(q, c, 1, plain(part), adjoint_of(part), room));
     }
     return ORTHON_OK;
 }

@@ -31,9 +31,13 @@ orthon_status large_gemm(const queue *q, orthon_view c, gemm_update update, fact
  * entries, as reflectors do, whose roundings do not cancel. */
 orthon_status gemm_in_parts(const queue *q, orthon_view c, factor a, factor b, arena room);
 
-/* Likewise C - A B, for a square column-major C and terms that need no parts. Only the entries below its
+/* Likewise C - A B, for a square C and terms that need no parts. Only the entries below its
  * diagonal, or less than `diagonals` above it, are sure to be changed. */
 orthon_status subtract_lower(const queue *q, orthon_view c, int diagonals, factor a, factor b, arena room);
+
+/* Likewise C - L Lᴴ on and below the diagonal, for row-major views. It is quickest with large_gemm_bytes for
+ * range_terms. */
+orthon_status subtract_gram(const queue *q, orthon_view c, orthon_view l, arena room);
 
 /* Likewise C = A B, a range of terms at a time. It is quickest with large_gemm_bytes for range_terms. */
 orthon_status gemm_in_ranges(const queue *q, orthon_view c, factor a, factor b, arena room);

@@ -284,6 +284,8 @@ INLINE place place_of(const wide_arguments *p, int block)
 
 INLINE bool is_left_out(const halves_job *job, place at)
 {
+    if (job->diagonals < 0)
+        return at.left + SPLIT_COLUMNS - at.top / PARTS <= job->diagonals;
     return job->diagonals && at.left - (at.top + SPLIT_LINES) / PARTS >= job->diagonals;
 }
 
