@@ -12,7 +12,8 @@
 #include "tuning/source.h"
 
 /* A call so short is not worth asking how many threads there are, or whether a GPU would help. */
-constexpr double SHORT_CALL = 4e-5;
+constexpr double SHORT_FOR_THREADS = 1.5e-5;
+constexpr double SHORT_FOR_GPU = 4e-5;
 
 /* Times that are closer than this are noise, and some routes share kernels. The earlier route then wins. */
 constexpr double TIE = 1.03;
@@ -86,7 +87,7 @@ static const ranking *remembered_ranking(const queue *q, const problem *p, int t
 static void rank(ranking *r, const queue *q, const problem *p)
 {
     const ranking *known = remembered_ranking(q, p, 1);
-    if (q->device == ORTHON_HOST && known->count > 0 && known->at[0].seconds > SHORT_CALL &&
+    if (q->device == ORTHON_HOST && known->count > 0 && known->at[0].seconds > SHORT_FOR_THREADS &&
         isfinite(known->at[0].seconds))
         known = remembered_ranking(q, p, pool_threads(q->thread_cap));
     r->count = known->count;
@@ -132,7 +133,7 @@ orthon_status choose_timed(const queue *q, const problem *p, const char *forced,
 
     /* The routes that are made of others must beat the best of those. */
     const bool may_gain =
-        q->placement != ORTHON_CPU_ONLY && chosen->seconds > SHORT_CALL && isfinite(chosen->seconds);
+        q->placement != ORTHON_CPU_ONLY && chosen->seconds > SHORT_FOR_GPU && isfinite(chosen->seconds);
     const bool is_settled = forced ? chosen->by != nullptr : !may_gain;
     for (int i = 0; !is_settled && route_at(i); i++) {
         const route *made = route_at(i);

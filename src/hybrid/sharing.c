@@ -15,9 +15,8 @@ enum { MEBIBYTE = 1 << 20, SMALLEST_CHUNK_BYTES = MEBIBYTE / 2, MOST_BYTES_UNDER
 /* A further GPU costs a context of its own, so it must get this much to do. */
 constexpr double SECONDS_A_GPU = 0.02;
 
-/* Copies take so many times as long while the other cores solve, as both go through memory and fault pages.
- */
-constexpr double CROWDED = 2;
+/* Copies and the cores that solve slow each other by this factor, as both go through memory. */
+constexpr double CROWDED = 1.5;
 
 typedef struct {
     const queue *gpu;
@@ -76,6 +75,7 @@ static double plan_feeding(const request *r, sharing *s, int threads)
     const double copying =
         1e-9 * mebibytes * (s->cpu_threads ? CROWDED : 1) *
         hypot((double)t->link[LINK_ALONE] / copying_threads, (double)t->link[LINK_TOGETHER]);
+    s->copying_seconds = copying;
     const int64_t rounds = DIVIDE_UP(chunks, s->feeders);
     const double solving = fmax(solving_seconds(r, count), (double)rounds * solving_seconds(r, s->chunk));
     const double exposed = s->feeders == 1 ? 1 : 1 / (double)(rounds + 1);
@@ -100,7 +100,8 @@ static sharing meet(const request *r, int gpus, int gpu_threads, int cpu_threads
     sharing s = {.gpus = gpus, .cpu_threads = cpu_threads, .on_gpus = batch / 2};
     for (int moves = 0;; moves++) {
         const double on_gpus = plan_feeding(r, &s, gpu_threads);
-        const double on_cpu = cpu_seconds(r, cpu_threads, batch - s.on_gpus);
+        const double on_cpu =
+            cpu_seconds(r, cpu_threads, batch - s.on_gpus) + (1 - 1 / CROWDED) * s.copying_seconds;
         s.seconds = fmax(on_gpus, on_cpu);
         if (moves == 3 || isinf(s.seconds))
             return s;

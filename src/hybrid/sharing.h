@@ -10,7 +10,7 @@ typedef struct {
     int under_way;        /* chunks of a feeder */
     int cpu_threads;
     int64_t on_gpus, chunk; /* matrices */
-    double seconds;
+    double seconds, copying_seconds;
 } sharing;
 
 /* The problem for so many matrices on `device`, with no memory. */

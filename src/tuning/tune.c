@@ -44,6 +44,10 @@ typedef struct {
 static const effort quick = {3e-4, 5e-3, 1e-4, 2};
 static const effort thorough = {3e-3, 5e-2, 2e-3, 4};
 
+/* In seconds. A call that may have helpers is repeated until they are surely awake. */
+constexpr double THREADED_CALL = 1.5e-5;
+constexpr double WAKING = 1.5e-3;
+
 constexpr double HOPELESS = 4;       /* times the quickest route's time */
 constexpr double CLOSE = 1.2;        /* likewise */
 constexpr double CATCHING_UP = 0.95; /* times that ratio at the size before */
@@ -100,6 +104,8 @@ static orthon_status measure(tuner *t, series s, grid_point point, double *secon
     if (status == ORTHON_BAD_ROUTE || status == ORTHON_OUT_OF_MEMORY)
         return ORTHON_OK;
     TRY(status);
+    if (call.context.threads > 1 && *seconds > THREADED_CALL && *seconds < WAKING)
+        TRY(time_trial(&t->bench, &call, t->limits.runs, WAKING, seconds));
     if (call.a.rows * call.a.columns <= LARGEST_CHECKED && (is_first || call.a.batch == FULL_BATCH))
         TRY(check_trial(&t->bench, &call));
     t->report->timings++;
