@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,6 +41,14 @@ def _is_a(a: Any, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(a, getattr(sys.modules[module], name, ()))
 
 
+@cache
+def _cupy_adapter() -> Adapter:
+    """An import statement would add a tenth to what a call costs."""
+    import orthon._cupy as adapter
+
+    return adapter
+
+
 def adapter_for(a: Any) -> Adapter:
     """torch.compile traces this. It can follow import statements, but a cache would make it compile again."""
     adapter: Adapter
@@ -48,7 +57,7 @@ def adapter_for(a: Any) -> Adapter:
     if _is_a(a, "torch", "Tensor"):
         import orthon.torch._adapter as adapter
     elif _is_a(a, "cupy", "ndarray"):
-        import orthon._cupy as adapter
+        return _cupy_adapter()
     elif _is_a(a, "jax", "Array"):
         import orthon._jax as adapter
     elif _is_a(a, "dask.array", "Array"):

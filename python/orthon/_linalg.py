@@ -32,7 +32,7 @@ QR_MODES = {"reduced": op.QR_REDUCED, "complete": op.QR_COMPLETE, "r": op.QR_R}
 
 
 def is_upper(triangle: str) -> bool:
-    if getattr(triangle, "ndim", 0):
+    if type(triangle) is not str and getattr(triangle, "ndim", 0):
         raise TypeError("UPLO must be 'L' or 'U', not an array; a second matrix goes by the keyword b")
     if triangle in ("L", "l"):
         return False
@@ -49,7 +49,7 @@ def is_relative(accuracy: str) -> bool:
 
 def route_for(accuracy: str, route: str | None) -> str | None:
     """Relative accuracy is one route, and goes by its name through operators, derivatives and task graphs."""
-    if not is_relative(accuracy):
+    if accuracy == "norm" or not is_relative(accuracy):
         return route
     if route not in (None, "jacobi"):
         raise ValueError(f"route {route!r} does not give relative accuracy: only 'jacobi' does")

@@ -21,7 +21,7 @@ static const char usage[] =
     "  --size N       generated matrices of N x N alone, a family at a time\n"
     "  --columns N    with --size, so many columns\n"
     "  --family NAME  with --size, this family only\n"
-    "  --rounds N     members of each family in a batch (default 1)\n"
+    "  --rounds N     members of each family in a batch, or a factor for random batches (default 1)\n"
     "  --sample N     one in N of the generated shapes, the families of --size, or the files\n"
     "  --from N       start the sample with number N (default 1)\n"
     "  --all-layouts  every layout at every shape, not one after another\n"

@@ -195,7 +195,8 @@ void run_random(settings *s)
     while (made < s->matrices) {
         const family_shape f = random_shape(s);
         const int64_t fitting = MAX(4 * s->max_size * s->max_size / (f.m * f.n), 1);
-        const int batch = (int)log_uniform(&s->random, MIN(MIN(fitting, LARGEST_BATCH), s->matrices - made));
+        const int batch =
+            s->rounds * (int)log_uniform(&s->random, MIN(MIN(fitting, LARGEST_BATCH), s->matrices - made));
         sample *samples = members(s, f, (int)(family_count() * uniform(&s->random)), family_count(), batch);
         for (int i = 0; i < batch; i++)
             if (uniform(&s->random) < 0.5)
