@@ -36,9 +36,9 @@ class Call(NamedTuple):
 
 
 class Calls(NamedTuple):
+    a: Any
     ours: Call
     theirs: Call
-    a: Any
     ffi_call: Callable[..., Call] | None = None
 
 
@@ -76,10 +76,10 @@ def waiting_for(device: str) -> Callable[[Any], Any]:
 
 def c_call(name: str, calls: Calls, device: str) -> Call:
     """Times on a GPU depend on where arrays lie. So its results are let go, and lie where the next will."""
-    import torch
+    from torch.utils.dlpack import from_dlpack
 
     def view(x: Any) -> Any:
-        x = torch.from_dlpack(x)
+        x = from_dlpack(x)
         x = x if x.ndim == 3 else x[..., None]
         members = (ctypes.c_int64 * 9)(x.data_ptr(), 0, device == "cuda", *x.shape, *x.stride())
         members.owner = x if device == "cpu" else None  # type: ignore[attr-defined]
@@ -95,7 +95,7 @@ def c_call(name: str, calls: Calls, device: str) -> Call:
 
 
 def numpy_calls(name: str, a: Any, device: str) -> Calls:
-    return Calls(*(Call(call_of(module, name, a)) for module in (orthon, np.linalg)), a=a)
+    return Calls(a, Call(call_of(orthon, name, a)), Call(call_of(np.linalg, name, a)))
 
 
 def torch_calls(name: str, a: Any, device: str, patched: bool = False) -> Calls:
@@ -103,16 +103,16 @@ def torch_calls(name: str, a: Any, device: str, patched: bool = False) -> Calls:
 
     a = torch.from_numpy(a).to(device)
     modules = torch.linalg if patched else orthon, torch.linalg
-    return Calls(*(Call(call_of(module, name, a), waiting_for(device)) for module in modules), a=a)
+    ours, theirs = (Call(call_of(module, name, a), waiting_for(device)) for module in modules)
+    return Calls(a, ours, theirs)
 
 
 def cupy_calls(name: str, a: Any, device: str) -> Calls:
     import cupy
 
     a = cupy.asarray(a)
-    return Calls(
-        *(Call(call_of(module, name, a), waiting_for(device)) for module in (orthon, cupy.linalg)), a=a
-    )
+    ours, theirs = (Call(call_of(module, name, a), waiting_for(device)) for module in (orthon, cupy.linalg))
+    return Calls(a, ours, theirs)
 
 
 def jax_calls(name: str, a: Any, device: str) -> Calls:
@@ -129,7 +129,7 @@ def jax_calls(name: str, a: Any, device: str) -> Calls:
 
     a = jax.device_put(a, jax.devices(device)[0])
     ours = partial(results, orthon)
-    return Calls(compiled(ours), compiled(partial(results, jax.numpy.linalg)), a, ffi_call)
+    return Calls(a, compiled(ours), compiled(partial(results, jax.numpy.linalg)), ffi_call)
 
 
 def register_floors(build: Path, device: str) -> Any:

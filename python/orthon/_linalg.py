@@ -32,7 +32,7 @@ QR_MODES = {"reduced": op.QR_REDUCED, "complete": op.QR_COMPLETE, "r": op.QR_R}
 
 
 def is_upper(triangle: str) -> bool:
-    if type(triangle) is not str and getattr(triangle, "ndim", 0):
+    if type(triangle) is not str and getattr(triangle, "ndim", False):
         raise TypeError("UPLO must be 'L' or 'U', not an array; a second matrix goes by the keyword b")
     if triangle in ("L", "l"):
         return False
