@@ -27,7 +27,9 @@ patchelf --add-needed libcublas.so.13 --output "$site/orthon/probe.so" "$site/or
 env -u LD_LIBRARY_PATH ldd "$site/orthon/probe.so" > needed
 grep -q "libcublas.so.13 => $site/" needed || { cat needed; exit 1; }
 
-# The wheel has shown that the build requirements suffice, so this build is made short.
-CFLAGS= python -m pip install --quiet --no-deps --no-build-isolation --target from_git "git+file://$checkout" \
-    --config-settings cmake.define.ORTHON_CUDA=OFF --config-settings cmake.build-type=None
+# The wheel has shown that the build requirements suffice, so this build is made short. With ccache, it gets
+# the objects of the checkout's.
+TMPDIR=$work CCACHE_BASEDIR=$work python -m pip install --quiet --no-deps --no-build-isolation --target from_git "git+file://$checkout" \
+    --config-settings cmake.define.ORTHON_CUDA=OFF --config-settings build-dir=build \
+    --config-settings cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON
 PYTHONPATH=$work/from_git python -c "$decompose"
