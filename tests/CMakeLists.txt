@@ -213,6 +213,8 @@ add_check(host-layouts conformance --all-layouts --sample 9 families)
 add_check(endurance-gpu test-endurance gpu)
 set_tests_properties(endurance-gpu PROPERTIES RUN_SERIAL ON) # it watches the whole GPU's memory
 add_check(random conformance --max-size 70 --matrices 10000 random)
+# Without fused products, more squares underflow.
+add_check(random-128 ${CMAKE_COMMAND} -E env ORTHON_VECTOR_BITS=128 $<TARGET_FILE:conformance> --max-size 70 --matrices 10000 random)
 add_check(random-emulated conformance-emulated --gpu --max-size 12 --matrices 300 random)
 add_check(random-gpu conformance --gpu --matrices 10000 random)
 add_check(emulated-layouts conformance-emulated --gpu --route ${small_routes},lapack --all-layouts --max-size 70 --sample 9 families)

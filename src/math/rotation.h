@@ -16,11 +16,18 @@ INLINE void rotate(rotation g, real *x, real *y)
     *y = fused(g.c, *y, -g.s * old_x);
 }
 
+/* Where a subnormal square may be flushed to zero, it must be below rounding in the bulge's. */
+#ifdef MAY_FLUSH_SUBNORMALS
+#define LEAST_BULGE (ROOT_OF_MIN * (1 << (IS_DOUBLE ? 28 : 14)))
+#else
+#define LEAST_BULGE (8 * ROOT_OF_MIN)
+#endif
+
 /* bulge · factor for a positive factor, pushed away from zero by far less than rounding in the matrix. Then
  * f² + bulge² cannot underflow, and a rotation needs no branch. */
 INLINE real nonzero_bulge(real bulge, real factor)
 {
-    return fused(bulge, factor, with_sign_of(REAL(8 * ROOT_OF_MIN), bulge));
+    return fused(bulge, factor, with_sign_of(REAL(LEAST_BULGE), bulge));
 }
 
 /* The rotation that takes (f, bulge) to (length, 0). */
