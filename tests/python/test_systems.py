@@ -189,6 +189,18 @@ def torch():
     return module
 
 
+def wide(torch, x):
+    return x.to(torch.promote_types(x.dtype, torch.float64))
+
+
+def cholesky_error(torch, a, lower):
+    """One long sum would round as much as the factorization, and just as the vendor's does."""
+    rest = wide(torch, a).clone()
+    for part in wide(torch, lower).split(32, -1):
+        rest -= part @ part.mH
+    return rest.tril().norm()
+
+
 @pytest.mark.parametrize(
     ("batch", "n", "dtype"),
     [
@@ -205,18 +217,34 @@ def test_cuda_panels_of_many_blocks(torch, batch, n, dtype):
     a = torch.randn(batch, n, n, dtype=getattr(torch, dtype), device="cuda")
     b, positive = a[..., :3] ** 2, a @ a.mH / n + 0.01 * torch.eye(n, device="cuda")
 
-    def wide(x):
-        return x.to(torch.promote_types(x.dtype, torch.float64))
-
     def errors(lower, x):
-        # One long sum would round as much as the factorization, and just as the vendor's does.
-        rest = wide(positive[-1]).clone()
-        for part in wide(lower).split(32, -1):
-            rest -= part @ part.mH
-        return torch.stack([rest.tril().norm(), (wide(a[-1]) @ wide(x) - b[-1]).norm() / x.norm()])
+        residual = (wide(torch, a[-1]) @ wide(torch, x) - b[-1]).norm() / x.norm()
+        return torch.stack([cholesky_error(torch, positive[-1], lower), residual])
 
     ours = errors(orthon.cholesky(positive)[-1], orthon.solve(a, b)[-1])
     assert (ours <= 3 * errors(torch.linalg.cholesky(positive[-1]), torch.linalg.solve(a[-1], b[-1]))).all()
+
+
+@pytest.mark.parametrize(
+    ("n", "dtype"), [(3301, "float32"), (5301, "float64"), (2501, "complex64"), (3301, "complex128")]
+)
+def test_cuda_cholesky_with_products_keeps_to_lapack(torch, n, dtype):
+    torch.manual_seed(0)
+    g = torch.randn(n, n, dtype=getattr(torch, dtype), device="cuda")
+    identity, steps = torch.eye(n, device="cuda"), torch.linspace(0, 1, n, device="cuda")
+    scales, few = 1e-6**steps, g[:, :40]
+    for name, given in {
+        "equicorrelated": 0.3816 + 0.6184 * identity,
+        "near the identity": identity + 2e-4,
+        "graded": scales[:, None] * (g @ g.mH / n + identity) * scales,
+        "nearly of low rank": few @ few.mH + 0.01 * identity,
+        "smooth": (-(steps[:, None] - steps).abs()).exp() + 0.01 * identity,
+    }.items():
+        a = given.to(g.dtype)
+        a.diagonal().copy_(a.diagonal().real.clone())
+        lapack = cholesky_error(torch, a, torch.linalg.cholesky(a.cpu()).cuda())
+        least = 1.5 * torch.finfo(a.dtype).eps * a.tril().norm()
+        assert cholesky_error(torch, a, orthon.cholesky(a)) <= max(3 * lapack, least), name
 
 
 def test_ten_million_solves(torch):
