@@ -355,6 +355,9 @@ static void test_choices_on_an_h100(void)
         {ORTHON_EIGH, ORTHON_FLOAT64, 8, 2048, 2048, "band"},
     };
     static const orthon_operation large[] = {ORTHON_EIGH, ORTHON_EIGVALSH, ORTHON_SVD_THIN, ORTHON_SVDVALS};
+    /* In complex128 the two are the same, and the table's noise decides. */
+    static const int64_t narrow_up_to[][TYPE_COUNT] = {
+        {0, 0, 16384, 0}, {0, 4096, 16384, 0}, {0, 0, 0, 16384}, {0, 0, 4096, 0}};
     memcpy(emulator.traits, tuning_for_any_gpu()->times->device.traits, sizeof emulator.traits);
     emulator.gpu = (gpu_properties){132, 64 << 10, 8, 227 << 10};
     for (int i = 0; i < COUNT(cases); i++) {
@@ -367,11 +370,10 @@ static void test_choices_on_an_h100(void)
     for (int i = 0; i < COUNT(large) * TYPE_COUNT; i++) {
         const orthon_operation operation = large[i / TYPE_COUNT];
         for (int64_t n = 4096; n <= 16384; n *= 2) {
-            /* There `gram` is as quick, and is listed first. */
-            const bool is_tie = operation == ORTHON_SVDVALS && i % TYPE_COUNT == ORTHON_FLOAT32 && n == 4096;
+            const bool is_narrow = n <= narrow_up_to[i / TYPE_COUNT][i % TYPE_COUNT];
             const char *name = plan_for(operation, i % TYPE_COUNT, ORTHON_CUDA(0), 1, n, nullptr).route;
-            check(strcmp(name, is_tie ? "gram" : "band") == 0, "large case %d gets %s at %d", i, name,
-                  (int)n);
+            check(strcmp(name, is_narrow ? "band:narrow" : "band") == 0, "large case %d gets %s at %d", i,
+                  name, (int)n);
         }
     }
 }
