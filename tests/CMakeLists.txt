@@ -44,9 +44,6 @@ endif()
 # The other types take their objects from the plain builds.
 set(ORTHON_SANITIZED_TYPES "0;3" CACHE STRING "The types that are built under the sanitizers, as orthon.h numbers them")
 
-# The matrix units' stand-ins are much of the emulator's time, and touch no memory of the library's.
-set_source_files_properties(emulator/halves.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
-
 # ASan's checks compile much quicker as calls than inline.
 add_emulated_build(orthon_emulated -O1)
 add_emulated_build(orthon_sanitized -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
