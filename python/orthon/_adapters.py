@@ -43,7 +43,7 @@ def _is_a(a: Any, module: str, name: str) -> bool:
 
 @cache
 def _cupy_adapter() -> Adapter:
-    """An import statement would add a tenth to what a call costs."""
+    """Spares each call an import statement."""
     import orthon._cupy as adapter
 
     return adapter
